@@ -1,0 +1,35 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+)
+
+// Stats takes one sample of a container's counters. A container that does not run has a zero Read time.
+func Stats(ctx context.Context, api client.APIClient, id string) (container.StatsResponse, error) {
+	return Do(ctx, func(ctx context.Context) (container.StatsResponse, error) {
+		var stats container.StatsResponse
+		result, err := api.ContainerStats(ctx, id, client.ContainerStatsOptions{})
+		if err != nil {
+			return stats, err
+		}
+		defer result.Body.Close()
+		err = json.NewDecoder(result.Body).Decode(&stats)
+		return stats, err
+	})
+}
+
+// MemoryInUse is the figure that docker stats shows: usage less the file cache that is ready to be dropped.
+func MemoryInUse(memory container.MemoryStats) int64 {
+	inactive, v1 := memory.Stats["total_inactive_file"]
+	if !v1 {
+		inactive = memory.Stats["inactive_file"]
+	}
+	if inactive >= memory.Usage {
+		inactive = 0
+	}
+	return int64(memory.Usage - inactive)
+}

@@ -1,0 +1,157 @@
+// Package marks stores on the engine what cannot be a label, because labels never change.
+//
+// A mark is a labelled config-only network. It survives restarts and every docker prune, takes
+// no address range, and has an exact creation time on the engine's clock.
+package marks
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/api/types/network"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+)
+
+// Kind is what a mark says.
+type Kind string
+
+// The kinds of mark.
+const (
+	Keep    Kind = "keep"
+	Renew   Kind = "renew"
+	Release Kind = "release"
+	Stop    Kind = "stop" // We stopped the sandbox, so its exit code is no failure.
+	Caps    Kind = "caps" // The project's caps, or which of a sandbox's were set by name.
+)
+
+var kinds = []Kind{Keep, Renew, Release, Stop, Caps}
+
+// Field names a value that a mark holds.
+type Field string
+
+// The fields of marks.
+const (
+	Reason Field = "reason"
+	For    Field = "for"
+	TTL    Field = "ttl"
+	CPUs   Field = "cpus"
+	Memory Field = "memory"
+	PIDs   Field = "pids"
+)
+
+const (
+	labelKind    = "harness.mark"
+	labelPrefix  = labelKind + "."
+	labelVersion = labelPrefix + "version"
+	labelProject = labelPrefix + "project"
+	labelSandbox = labelPrefix + "sandbox"
+
+	version = "1"
+)
+
+// Mark is one statement about a sandbox, or about the project if Sandbox is empty.
+type Mark struct {
+	ID      string
+	Name    string
+	Kind    Kind
+	Project string
+	Sandbox string
+	Created time.Time
+	Fields  map[Field]string
+	// Foreign marks come from a later release. They may mean anything, so their sandbox is kept.
+	Foreign bool
+}
+
+// Set is the marks on one subject, oldest first.
+type Set []Mark
+
+// Latest returns the mark of a kind that is in force.
+func (s Set) Latest(kind Kind) (Mark, bool) {
+	for _, m := range slices.Backward(s) {
+		if m.Kind == kind && !m.Foreign {
+			return m, true
+		}
+	}
+	return Mark{}, false
+}
+
+// Of returns the marks of one kind.
+func (s Set) Of(kind Kind) Set {
+	return slices.DeleteFunc(slices.Clone(s), func(m Mark) bool { return m.Kind != kind || m.Foreign })
+}
+
+// Index holds a project's marks by sandbox ID.
+type Index map[string]Set
+
+// Project returns the marks on the project itself.
+func (i Index) Project() Set { return i[""] }
+
+// Read lists a project's marks.
+func Read(ctx context.Context, api client.APIClient, project string) (Index, error) {
+	list, err := engine.Call(ctx, api.NetworkList, client.NetworkListOptions{Filters: engine.Labelled(labelProject + "=" + project)})
+	if err != nil {
+		return nil, fmt.Errorf("listing marks: %w", err)
+	}
+	index := Index{}
+	for _, n := range list.Items {
+		if n.ConfigOnly {
+			m := decode(n.Network)
+			index[m.Sandbox] = append(index[m.Sandbox], m)
+		}
+	}
+	for _, set := range index {
+		slices.SortFunc(set, func(a, b Mark) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	}
+	return index, nil
+}
+
+func decode(n network.Network) Mark {
+	m := Mark{
+		ID: n.ID, Name: n.Name, Created: n.Created, Fields: map[Field]string{},
+		Kind: Kind(n.Labels[labelKind]), Project: n.Labels[labelProject], Sandbox: n.Labels[labelSandbox],
+	}
+	m.Foreign = n.Labels[labelVersion] != version || !slices.Contains(kinds, m.Kind)
+	for key, value := range n.Labels {
+		if field, ok := strings.CutPrefix(key, labelPrefix); ok && key != labelVersion && key != labelProject && key != labelSandbox {
+			m.Fields[Field(field)] = value
+		}
+	}
+	return m
+}
+
+// Put writes m and only then removes the marks that it replaces, so that there is never a moment with none.
+// Writers remove only what they read beforehand: of two that race, both marks stay and the later one counts.
+func Put(ctx context.Context, api client.APIClient, m Mark, replaced Set) (Mark, error) {
+	labels := map[string]string{labelKind: string(m.Kind), labelVersion: version, labelProject: m.Project}
+	if m.Sandbox != "" {
+		labels[labelSandbox] = m.Sandbox
+	}
+	for field, value := range m.Fields {
+		labels[labelPrefix+string(field)] = value
+	}
+	m.Name = fmt.Sprintf("harness-%s-%s", m.Kind, strings.ToLower(rand.Text()[:12]))
+	created, err := engine.CallOn(ctx, api.NetworkCreate, m.Name, client.NetworkCreateOptions{ConfigOnly: true, Labels: labels})
+	if err != nil {
+		return m, fmt.Errorf("writing a %s mark: %w", m.Kind, err)
+	}
+	m.ID = created.ID
+	return m, Remove(ctx, api, replaced...)
+}
+
+// Remove deletes marks. One that is already gone is no error.
+func Remove(ctx context.Context, api client.APIClient, marks ...Mark) error {
+	return errors.Join(engine.Map(api, marks, func(m Mark) error {
+		if err := engine.RemoveNetwork(ctx, api, m.ID); err != nil {
+			return fmt.Errorf("removing a %s mark: %w", m.Kind, err)
+		}
+		return nil
+	})...)
+}

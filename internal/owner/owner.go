@@ -1,0 +1,145 @@
+// Package owner names a process in a label, and later tells whether that very process still lives.
+package owner
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// State is what is known of an owner.
+type State string
+
+// The states of an owner. Dead needs proof; whatever is short of proof is Unknown.
+const (
+	None    State = "none"
+	Alive   State = "alive"
+	Dead    State = "dead"
+	Unknown State = "unknown"
+)
+
+// Status is an owner's state with the reason for it.
+type Status struct {
+	State  State
+	PID    int `json:",omitempty"`
+	Reason string
+}
+
+// place is where a PID has a meaning. A field is empty where the system has no such thing.
+type place struct {
+	host      string // The same across boots.
+	boot      string
+	namespace string
+}
+
+type token struct {
+	place
+
+	pid int
+	// start tells a process from a later one with its PID. No change of the clock moves it.
+	start string
+}
+
+// system is the machine that judges.
+type system struct {
+	place
+
+	// wholeMachine is false in a container, whose host name and machine ID come with its image.
+	wholeMachine bool
+	uptime       func() (time.Duration, error)
+	started      func(pid int) (string, error)
+}
+
+var errNoProcess = errors.New("no such process")
+
+var local = sync.OnceValues(readSystem)
+
+// Token names a living process on this machine.
+func Token(pid int) (string, error) {
+	sys, err := local()
+	if err != nil {
+		return "", fmt.Errorf("cannot identify this machine: %w", err)
+	}
+	start, err := sys.started(pid)
+	if err != nil {
+		return "", fmt.Errorf("pid %d: %w", pid, err)
+	}
+	return token{place: sys.place, pid: pid, start: start}.String(), nil
+}
+
+// Check tells whether the process that label names still lives. age is how old the labelled thing is.
+func Check(label string, age time.Duration) Status {
+	if label == "" {
+		return Status{State: None, Reason: "no owner"}
+	}
+	t, ok := parse(label)
+	if !ok {
+		return Status{State: Unknown, Reason: "its owner label cannot be read"}
+	}
+	sys, err := local()
+	if err != nil {
+		return t.status(Unknown, "cannot be checked: "+err.Error())
+	}
+	return sys.check(t, age)
+}
+
+func (s system) check(t token, age time.Duration) Status {
+	switch {
+	case t.boot != s.boot && s.rebootedSince(t, age):
+		return t.status(Dead, "is gone: this machine has restarted")
+	case t.boot != s.boot, t.boot == "" && (t.host == "" || t.host != s.host):
+		return t.status(Unknown, "is on another host")
+	case t.namespace != s.namespace:
+		return t.status(Unknown, "is in another PID namespace")
+	}
+	start, err := s.started(t.pid)
+	switch {
+	case errors.Is(err, errNoProcess):
+		return t.status(Dead, "is gone")
+	case err != nil:
+		return t.status(Unknown, "cannot be checked: "+err.Error())
+	case start != t.start:
+		return t.status(Dead, "is gone: another process has its pid")
+	}
+	return t.status(Alive, "is alive")
+}
+
+// rebootedSince also wants the thing to be older than this boot, because clones of one VM share a host ID.
+func (s system) rebootedSince(t token, age time.Duration) bool {
+	if t.host == "" || t.host != s.host || t.boot == "" || !s.wholeMachine {
+		return false
+	}
+	uptime, err := s.uptime()
+	return err == nil && age > uptime
+}
+
+func (t token) status(state State, what string) Status {
+	return Status{State: state, PID: t.pid, Reason: fmt.Sprintf("owner (pid %d) %s", t.pid, what)}
+}
+
+// String uses only characters that a shell leaves alone.
+func (t token) String() string {
+	return strings.Join([]string{"v1", strconv.Itoa(t.pid), t.start, t.host, t.boot, t.namespace}, ":")
+}
+
+func parse(label string) (token, bool) {
+	parts := strings.Split(label, ":")
+	if len(parts) != 6 || parts[0] != "v1" {
+		return token{}, false
+	}
+	pid, pidErr := strconv.ParseInt(parts[1], 10, 32)
+	_, startErr := strconv.ParseUint(parts[2], 10, 64)
+	t := token{pid: int(pid), start: parts[2], place: place{host: parts[3], boot: parts[4], namespace: parts[5]}}
+	return t, pidErr == nil && startErr == nil && pid > 0
+}
+
+// hostID hashes what identifies a machine, since anyone who reaches the engine can read labels.
+func hostID(parts ...string) string {
+	sum := sha256.Sum256([]byte("docker-harness:" + strings.Join(parts, ":")))
+	return hex.EncodeToString(sum[:8])
+}

@@ -1,0 +1,83 @@
+// Package sandbox finds a project's sandboxes and judges whether each is still needed.
+package sandbox
+
+import (
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// The labels of a sandbox.
+const (
+	LabelProject = "harness.project"
+	LabelRole    = "harness.role"
+	LabelRun     = "harness.run"
+	LabelTitle   = "harness.title"
+	LabelWorkdir = "harness.workdir"
+	LabelOwner   = "harness.owner"
+	LabelTTL     = "harness.ttl"
+	LabelID      = "harness.id"
+)
+
+// Purpose is what a new sandbox's labels say.
+type Purpose struct {
+	Project string
+	Role    string
+	Run     string
+	Title   string
+	Workdir string
+	Owner   string
+	TTL     *time.Duration
+}
+
+// Labels returns every key, the empty ones too, so that none is inherited from the image.
+func (p Purpose) Labels() map[string]string {
+	var ttl string
+	if p.TTL != nil {
+		ttl = units.Duration(*p.TTL)
+	}
+	return map[string]string{
+		LabelProject: p.Project,
+		LabelRole:    p.Role,
+		LabelRun:     p.Run,
+		LabelTitle:   p.Title,
+		LabelWorkdir: p.Workdir,
+		LabelOwner:   p.Owner,
+		LabelTTL:     ttl,
+		LabelID:      strings.ToLower(rand.Text()),
+	}
+}
+
+// inherited reports whether a container is labelled only because its image is, as a commit of a sandbox is.
+func inherited(container, image map[string]string) bool {
+	return image[LabelProject] != "" && (container[LabelID] == "" || container[LabelID] == image[LabelID])
+}
+
+// Runtime is another program that manages sandboxes on the same engine.
+// Removing its containers behind its back would leak its volumes and secrets.
+type Runtime string
+
+// The runtimes that are recognised.
+const (
+	OpenShell   Runtime = "OpenShell"
+	OpenSandbox Runtime = "OpenSandbox"
+)
+
+const (
+	labelOpenShellManager   = "openshell.ai/managed-by"
+	labelOpenShellID        = "openshell.ai/sandbox-id"
+	labelOpenSandboxID      = "opensandbox.io/id"
+	labelOpenSandboxSidecar = "opensandbox.io/egress-sidecar-for"
+)
+
+func runtimeOf(labels map[string]string) Runtime {
+	switch {
+	case labels[labelOpenShellManager] != "", labels[labelOpenShellID] != "":
+		return OpenShell
+	case labels[labelOpenSandboxID] != "", labels[labelOpenSandboxSidecar] != "":
+		return OpenSandbox
+	}
+	return ""
+}

@@ -1,0 +1,64 @@
+// Package text makes untrusted text safe to show, and holds the few helpers of English prose.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Unsafe reports whether a terminal would act on r instead of drawing it.
+func Unsafe(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Line spells out every control character, so that s stays text and stays on one line.
+func Line(s string) string {
+	s = strings.ToValidUTF8(s, string(unicode.ReplacementChar))
+	if !strings.ContainsFunc(s, Unsafe) {
+		return s
+	}
+	var out strings.Builder
+	for _, r := range s {
+		if Unsafe(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Lines is Line for text whose line breaks are meant.
+func Lines(s string) string {
+	lines := strings.Split(s, "\n")
+	for i, line := range lines {
+		lines[i] = Line(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Count writes "1 image" or "3 sandboxes".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "x"), strings.HasSuffix(noun, "s"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Some lists the first few names and counts the rest, to keep a sentence short.
+func Some(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+// Joined puts the lines of an error, which errors.Join may have made, on one.
+func Joined(err error) string { return strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ") }
