@@ -1,0 +1,132 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	buildkit "github.com/moby/buildkit/client"
+	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/text"
+)
+
+const (
+	// oldestAPI is Docker 20.10's.
+	oldestAPI = "1.41"
+	// engineDeadline gives a finding within ten seconds, after docker/cli's own ping and one before a build.
+	engineDeadline = 3500 * time.Millisecond
+)
+
+func (e *exam) checkConfig(context.Context) Result {
+	project := e.Policy.Project
+	summary := fmt.Sprintf("project %s, version %s, %s", project.Name, project.Version, text.Count(len(project.Images), "image"))
+	switch {
+	case e.ConfigErr != nil:
+		return fail("%v", e.ConfigErr).fix("correct it, then check the result with: docker harness config")
+	case e.ConfigFile != "":
+		return ok("%s: %s", e.ConfigFile, summary)
+	case len(project.Images) == 0:
+		return info("no harness.yaml and no Dockerfile: %s", summary).fix("docker harness init AGENT (claude, codex, opencode or gemini)")
+	}
+	return ok("no harness.yaml, so the defaults hold: %s", summary)
+}
+
+func (e *exam) checkEngine(ctx context.Context) Result {
+	if e.ClientErr != nil {
+		return diagnoseClient(e.ClientErr)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, engineDeadline, engine.TimeoutError{After: engineDeadline})
+	defer cancel()
+	ping, err := engine.Call(ctx, e.api.Ping, client.PingOptions{})
+	if err != nil {
+		return diagnoseConnection(e.api.DaemonHost(), err)
+	}
+	if ping.APIVersion == "" {
+		return fail("what answers at %s is not a Docker engine", e.api.DaemonHost()).fix("check DOCKER_HOST, or choose another context: docker context ls")
+	}
+	if versions.LessThan(ping.APIVersion, oldestAPI) {
+		return fail("the engine at %s speaks API %s, and %s is the oldest that works", e.api.DaemonHost(), ping.APIVersion, oldestAPI).
+			fix("upgrade it to Docker Engine 20.10 or later")
+	}
+	host, err := engine.ReadHost(ctx, e.api)
+	if err != nil {
+		return diagnoseConnection(e.api.DaemonHost(), err)
+	}
+	store, user := "classic image store ("+host.Driver+")", "rootful"
+	if host.ContainerdStore() {
+		store = "containerd image store"
+	}
+	if slices.Contains(host.SecurityOptions, "name=rootless") {
+		user = "rootless"
+	}
+	return ok("Docker %s (API %s) at %s; %s, cgroup v%s, %s", host.ServerVersion, ping.APIVersion, e.api.DaemonHost(), store, host.CgroupVersion, user)
+}
+
+// EngineAnswers reports whether the engine check would pass, for callers that have work to do before Run.
+func EngineAnswers(ctx context.Context, api client.APIClient) bool {
+	return (&exam{api: api}).checkEngine(ctx).Status == OK
+}
+
+const fixTLS = "check ca.pem, cert.pem and key.pem in DOCKER_CERT_PATH or in the context, and whether the engine expects TLS"
+
+func diagnoseClient(err error) Result {
+	result := fail("%v", err)
+	switch {
+	case mentions(err, "tls", "pem", "certificate"):
+		return result.fix(fixTLS)
+	case mentions(err, "context"):
+		return result.fix("choose a context that exists (docker context ls) with docker context use, or unset DOCKER_CONTEXT")
+	}
+	return result.fix("set DOCKER_HOST to an address such as unix:///var/run/docker.sock, or unset it")
+}
+
+// diagnoseConnection goes by words too, because the client replaces most causes with text.
+func diagnoseConnection(endpoint string, err error) Result {
+	_, silent := errors.AsType[engine.TimeoutError](err)
+	switch {
+	case silent:
+		return fail("%s: %v", endpoint, err).fix("restart the engine, or check the tunnel or VM in front of it")
+	case errors.Is(err, fs.ErrPermission), mentions(err, "permission denied while"):
+		return fail("no permission to use %s", endpoint).fix(`join the socket's group (sudo usermod -aG docker "$USER"), then log in again`)
+	case mentions(err, "tls:", "x509", "tls-enabled", "--tlsverify", "https"):
+		return fail("TLS to %s failed: %v", endpoint, err).fix(fixTLS)
+	case mentions(err, "client version"):
+		return fail("%s: %v", endpoint, err).fix("unset DOCKER_API_VERSION")
+	case client.IsErrConnectionFailed(err):
+		return fail("no engine answers at %s", endpoint).
+			fix("start Docker (open Docker Desktop, or: sudo systemctl start docker), or choose another context: docker context ls")
+	}
+	return fail("%s: %v", endpoint, err).fix("try docker info; if that fails too, look at the engine's log")
+}
+
+func mentions(err error, words ...string) bool {
+	message := strings.ToLower(err.Error())
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })
+}
+
+func (e *exam) checkBuildKit(ctx context.Context) Result {
+	const fix = "images are built by the BuildKit in a Linux engine: let any proxy in front of it pass /grpc and /session"
+	builder, err := engine.BuildKit(ctx, e.api)
+	if err != nil {
+		return fail("%v", err).fix(fix)
+	}
+	defer builder.Close()
+	workers, err := engine.Do(engine.WithTimeout(ctx, engineDeadline), func(ctx context.Context) ([]*buildkit.WorkerInfo, error) {
+		return builder.ListWorkers(ctx)
+	})
+	if err != nil {
+		return fail("the engine's BuildKit does not answer: %v", err).fix(fix)
+	}
+	if len(workers) == 0 || len(workers[0].Platforms) == 0 {
+		return fail("the engine's BuildKit has no worker").fix("restart the engine")
+	}
+	native := workers[0].Platforms[0]
+	return ok("the engine's BuildKit answers, and builds for %s/%s", native.OS, native.Architecture)
+}

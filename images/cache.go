@@ -1,0 +1,48 @@
+package images
+
+import (
+	"context"
+	"fmt"
+
+	buildkit "github.com/moby/buildkit/client"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+)
+
+// Cache is the engine's build cache, which every project's builds share.
+type Cache struct {
+	Bytes int64
+	// FreeableBytes leaves out what a build is using, and what an image holds too.
+	FreeableBytes int64
+	Records       []CacheRecord
+}
+
+// CacheRecord is the result of one step of a build.
+type CacheRecord struct {
+	Description string
+	Bytes       int64
+}
+
+// ReadCache asks BuildKit, because before API 1.42 the engine's own answer also walks every volume.
+func ReadCache(ctx context.Context, api client.APIClient) (Cache, error) {
+	builder, err := engine.BuildKit(ctx, api)
+	if err != nil {
+		return Cache{}, err
+	}
+	defer builder.Close()
+	records, err := engine.Do(ctx, func(ctx context.Context) ([]*buildkit.UsageInfo, error) { return builder.DiskUsage(ctx) })
+	if err != nil {
+		return Cache{}, fmt.Errorf("reading the build cache: %w", err)
+	}
+	var cache Cache
+	for _, record := range records {
+		size := max(record.Size, 0)
+		cache.Bytes += size
+		if !record.InUse && !record.Shared {
+			cache.FreeableBytes += size
+		}
+		cache.Records = append(cache.Records, CacheRecord{Description: record.Description, Bytes: size})
+	}
+	return cache, nil
+}

@@ -1,0 +1,98 @@
+package images
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/dockerfile"
+)
+
+// ErrCircle is the error of images that cannot be put in an order.
+var ErrCircle = errors.New("images build on each other in a circle")
+
+// recipe is digests of what an image is built from, to tell later which part has changed.
+type recipe struct {
+	Dockerfile string `json:"dockerfile"`
+	Args       string `json:"args"`
+	Siblings   string `json:"siblings"`
+}
+
+// target is an image with its Dockerfile read and its siblings found.
+type target struct {
+	Spec
+
+	reference string
+	file      dockerfile.File
+	// siblings are the project's images that it builds on, by the word that its Dockerfile uses.
+	siblings map[string]*target
+	recipe   recipe
+}
+
+// graph reads Dockerfiles, and orders targets so that each comes after its siblings.
+type graph struct {
+	project Project
+	args    map[string]string
+	ordered []*target
+}
+
+// add returns the target called name. path is the images that lead to it.
+func (g *graph) add(name string, path ...string) (*target, error) {
+	if i := slices.IndexFunc(g.ordered, func(t *target) bool { return t.Name == name }); i >= 0 {
+		return g.ordered[i], nil
+	}
+	if slices.Contains(path, name) {
+		return nil, fmt.Errorf("%w: %s", ErrCircle, strings.Join(append(path, name), " -> "))
+	}
+	t, err := g.read(name)
+	if err != nil {
+		return nil, err
+	}
+	var siblingRecipes []string
+	for _, word := range t.file.Images() {
+		for _, spec := range g.project.Images {
+			// An image may share its name with its base, as in node: FROM node.
+			if spec.Name == name || word != spec.Name && familiar(word) != familiar(g.project.Reference(spec)) {
+				continue
+			}
+			if t.siblings[word], err = g.add(spec.Name, append(path, name)...); err != nil {
+				return nil, err
+			}
+			r := t.siblings[word].recipe
+			siblingRecipes = append(siblingRecipes, r.Dockerfile, r.Args, r.Siblings)
+		}
+	}
+	t.recipe.Siblings = digestOf(siblingRecipes...)
+	g.ordered = append(g.ordered, t)
+	return t, nil
+}
+
+func (g *graph) read(name string) (*target, error) {
+	spec, err := g.project.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	content, err := os.ReadFile(spec.Dockerfile)
+	if err != nil {
+		return nil, fmt.Errorf("image %s: cannot read its Dockerfile: %w", name, err)
+	}
+	args := map[string]string{}
+	maps.Copy(args, spec.Args)
+	maps.Copy(args, g.args)
+	spec.Args = args
+	return &target{
+		Spec:      spec,
+		reference: familiar(g.project.Reference(spec)),
+		file:      dockerfile.Parse(content, args),
+		siblings:  map[string]*target{},
+		recipe: recipe{
+			// Checkouts on Windows and elsewhere differ in line ends alone.
+			Dockerfile: digestOf(string(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))),
+			Args:       digestOf(spec.Target, digestOfMap(args)),
+		},
+	}, nil
+}

@@ -1,0 +1,234 @@
+package images
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-version"
+
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// Verdict says whether an image is still needed.
+type Verdict string
+
+// The verdicts. An image gets the first that holds, and the last two may be removed.
+const (
+	Current    Verdict = "current"
+	InUse      Verdict = "in-use"
+	Kept       Verdict = "kept"
+	Superseded Verdict = "superseded"
+	Dangling   Verdict = "dangling"
+)
+
+// Removable reports whether nothing needs an image with this verdict.
+func (v Verdict) Removable() bool { return v == Superseded || v == Dangling }
+
+// Policy tunes the judgement.
+type Policy struct {
+	// MinAge is how long after its last tagging a version that cannot be ranked stays.
+	MinAge time.Duration
+	// IncludeKept gives up newer versions, and those kept for a rollback.
+	IncludeKept bool
+	// Without judges as though the containers with these IDs were gone.
+	Without map[string]bool
+}
+
+// facts is what is known of one image on the engine.
+type facts struct {
+	id   string
+	tags []string
+	size int64
+	// stamp is nil unless this project built the image.
+	stamp *stamp
+	// users are the names of the containers that use it.
+	users      []string
+	parent     bool
+	lastTagged time.Time
+	unreadable error
+}
+
+// named returns the tags that are not holds.
+func (f facts) named() []string { return slices.DeleteFunc(slices.Clone(f.tags), isHold) }
+
+// foreignTags returns the tags that the build did not make.
+func (f facts) foreignTags() []string {
+	return slices.DeleteFunc(f.named(), func(tag string) bool { return slices.Contains(f.stamp.Tags, tag) })
+}
+
+// family is the versions of one image of the project.
+type family struct {
+	spec       Spec
+	reference  string
+	version    string
+	hasCurrent bool
+	// rollbacks are the IDs that the image's keep setting spares.
+	rollbacks []string
+	// highest is the highest of the versions that can be ranked.
+	highest *version.Version
+}
+
+type bench struct {
+	policy   Policy
+	now      time.Time
+	families map[string]*family
+	// currents maps each current reference to its image's name.
+	currents map[string]string
+}
+
+// judge decides on each image. It is pure: now is a time on the engine's clock.
+func judge(project Project, all []facts, policy Policy, now time.Time) []Image {
+	b := bench{policy: policy, now: now, families: map[string]*family{}, currents: map[string]string{}}
+	for _, spec := range project.Images {
+		f := newFamily(project, spec, all)
+		b.families[spec.Name], b.currents[f.reference] = f, spec.Name
+	}
+	images := make([]Image, len(all))
+	for i, f := range all {
+		images[i] = Image{ID: f.id, Name: b.name(f), Tags: f.tags, SizeBytes: f.size}
+		images[i].Verdict, images[i].Reason = b.verdict(f)
+	}
+	return images
+}
+
+func newFamily(project Project, spec Spec, all []facts) *family {
+	fam := &family{spec: spec, reference: familiar(project.Reference(spec)), version: project.Version}
+	current := rank(project.Version)
+	var older []facts
+	for _, f := range all {
+		if slices.Contains(f.tags, fam.reference) {
+			fam.hasCurrent = true
+			continue
+		}
+		if f.stamp == nil || f.stamp.Name != spec.Name || len(f.named()) == 0 {
+			continue
+		}
+		v := rank(f.stamp.Version)
+		if v != nil && (fam.highest == nil || v.GreaterThan(fam.highest)) {
+			fam.highest = v
+		}
+		if v == nil || current == nil || !v.GreaterThan(current) {
+			older = append(older, f)
+		}
+	}
+	slices.SortFunc(older, newestFirst)
+	for _, f := range older[:min(len(older), spec.Keep)] {
+		fam.rollbacks = append(fam.rollbacks, f.id)
+	}
+	return fam
+}
+
+// newestFirst puts ranked versions before the others, which go by when they were tagged.
+func newestFirst(a, b facts) int {
+	var order int
+	switch va, vb := rank(a.stamp.Version), rank(b.stamp.Version); {
+	case va != nil && vb != nil:
+		order = vb.Compare(va)
+	case va != nil:
+		order = -1
+	case vb != nil:
+		order = 1
+	}
+	return cmp.Or(order, b.lastTagged.Compare(a.lastTagged), cmp.Compare(a.id, b.id))
+}
+
+func (b bench) name(f facts) string {
+	if f.stamp != nil {
+		return f.stamp.Name
+	}
+	for _, tag := range f.tags {
+		repository, _ := SplitReference(tag)
+		for reference, name := range b.currents {
+			if strings.HasPrefix(reference, repository+":") {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+func (b bench) verdict(f facts) (Verdict, string) {
+	switch {
+	case slices.ContainsFunc(f.tags, func(tag string) bool { return b.currents[tag] != "" }):
+		return Current, "the project's version"
+	case len(f.users) > 0:
+		return InUse, "used by " + text.Some(f.users)
+	case f.unreadable != nil:
+		return Kept, "cannot be judged: " + f.unreadable.Error()
+	case f.stamp == nil:
+		return Kept, "not built by this project"
+	case len(f.foreignTags()) > 0:
+		return Kept, "has a tag of your own: " + text.Some(f.foreignTags())
+	case f.parent:
+		return Kept, "the engine holds it as the parent of another image"
+	}
+	fam := b.families[f.stamp.Name]
+	switch {
+	case fam == nil:
+		return Kept, fmt.Sprintf("no current image: the project has no image called %s now", f.stamp.Name)
+	case !fam.hasCurrent:
+		return Kept, fmt.Sprintf("no current image yet: %s is not built", fam.reference)
+	case len(f.named()) == 0:
+		return Dangling, fmt.Sprintf("a build of %s that has lost its tag", f.stamp.Version)
+	}
+	return b.byVersion(f, fam)
+}
+
+func (b bench) byVersion(f facts, fam *family) (Verdict, string) {
+	own, current := rank(f.stamp.Version), rank(fam.version)
+	order := 0
+	if own != nil && current != nil {
+		order = own.Compare(current)
+	}
+	var wish string
+	switch {
+	case order > 0:
+		wish = fmt.Sprintf("newer than the project's version, %s", fam.version)
+	case slices.Contains(fam.rollbacks, f.id):
+		wish = fmt.Sprintf("kept for a rollback (keep: %d)", fam.spec.Keep)
+	case own != nil && current == nil && own.Equal(fam.highest):
+		wish = fmt.Sprintf("the highest version, which may be newer than %s", fam.version)
+	}
+	switch {
+	case wish != "" && !b.policy.IncludeKept:
+		return Kept, wish
+	case wish != "" && order != 0:
+		return Superseded, "was kept (" + wish + ")"
+	case order < 0:
+		return Superseded, "superseded by " + fam.version
+	}
+	return b.byAge(f, fam)
+}
+
+// byAge judges what cannot be ranked, and so may be another checkout's current image.
+func (b bench) byAge(f facts, fam *family) (Verdict, string) {
+	reason := "cannot be ranked against " + fam.version
+	if f.lastTagged.IsZero() {
+		if b.policy.MinAge > 0 {
+			return Kept, reason + ", and the engine does not know when it was tagged"
+		}
+		return Superseded, reason + "; min-age is 0"
+	}
+	reason += "; tagged " + units.Ago(f.lastTagged, b.now)
+	if b.policy.MinAge > 0 && b.now.Sub(f.lastTagged) < b.policy.MinAge {
+		return Kept, fmt.Sprintf("%s, under min-age (%s)", reason, units.Duration(b.policy.MinAge))
+	}
+	return Superseded, reason
+}
+
+// dotted is stricter than go-version, which reads the commit hash 3f2a1bc as a version above 1.10.
+var dotted = regexp.MustCompile(`^v?\d+(\.\d+)+([-+]|$)`)
+
+// rank returns nil for a version that has no order.
+func rank(v string) *version.Version {
+	if !dotted.MatchString(v) {
+		return nil
+	}
+	ranked, _ := version.NewVersion(v)
+	return ranked
+}

@@ -1,0 +1,40 @@
+package images
+
+import (
+	"context"
+	"strings"
+
+	buildkit "github.com/moby/buildkit/client"
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
+)
+
+// run is one exchange with BuildKit, whose progress joins that of the other images.
+func (b *builder) run(ctx context.Context, t *target, options buildkit.SolveOpt, build gateway.BuildFunc) error {
+	statuses := make(chan *buildkit.SolveStatus)
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		for status := range statuses {
+			if len(b.targets) > 1 {
+				nameSteps(status, t.Name)
+			}
+			if b.options.Progress != nil {
+				b.options.Progress <- status
+			}
+		}
+	}()
+	_, err := b.buildkit.Build(ctx, options, product, build, statuses)
+	<-drained
+	return err
+}
+
+// nameSteps turns "[2/3] RUN make" into "[agent 2/3] RUN make".
+func nameSteps(status *buildkit.SolveStatus, image string) {
+	for _, step := range status.Vertexes {
+		if rest, ok := strings.CutPrefix(step.Name, "["); ok {
+			step.Name = "[" + image + " " + rest
+		} else {
+			step.Name = "[" + image + "] " + step.Name
+		}
+	}
+}

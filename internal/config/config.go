@@ -1,0 +1,133 @@
+// Package config finds harness.yaml, reads it, and fills in the defaults.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+// Config is a project's settings, resolved.
+type Config struct {
+	// Root is the directory that paths are relative to.
+	Root string
+	// File is the path of harness.yaml, if there is one.
+	File string
+
+	Project   string
+	Version   string
+	Images    []images.Spec
+	Sandboxes Sandboxes
+	Limits    limits.Caps
+
+	// sources says where the value of each key came from, by its dotted path.
+	sources map[string]string
+}
+
+// Sandboxes is the policy on a project's sandboxes.
+type Sandboxes struct {
+	Protect    []string
+	MinAge     time.Duration
+	KeepFailed time.Duration
+}
+
+// Override is a value from outside the file, with the flag or variable that gave it.
+type Override struct{ Value, Source string }
+
+// Options say where to look, and what beats the file.
+type Options struct {
+	Dir     string
+	Project Override
+	Version Override
+}
+
+// Load resolves the settings of the project that options.Dir is in.
+func Load(options Options) (*Config, error) {
+	dir, err := filepath.Abs(options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("-C %s: no such directory", options.Dir)
+	}
+	c := &Config{Sandboxes: Sandboxes{MinAge: time.Hour}, Limits: limits.Caps{}, sources: map[string]string{}}
+	if c.Root, c.File, err = locate(dir); err != nil {
+		return nil, err
+	}
+	if c.File != "" {
+		if err := c.readFile(); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(
+		c.override("project", &c.Project, options.Project, ParseProject),
+		c.override("version", &c.Version, options.Version, ParseVersion),
+	); err != nil {
+		return nil, err
+	}
+	if err := c.defaultIdentity(); err != nil {
+		return nil, err
+	}
+	return c, c.defaultImages()
+}
+
+func (c *Config) override(key string, field *string, o Override, parse func(string) (string, error)) (err error) {
+	if o.Source == "" {
+		return nil
+	}
+	if *field, err = parse(o.Value); err != nil {
+		return fmt.Errorf("%s: %w", o.Source, err)
+	}
+	c.sources[key] = o.Source
+	return nil
+}
+
+// ImageProject is what the images package needs.
+func (c *Config) ImageProject() images.Project {
+	return images.Project{Name: c.Project, Version: c.Version, Images: c.Images}
+}
+
+// References lists the current reference of each image.
+func (c *Config) References() []string {
+	references := make([]string, len(c.Images))
+	for i, spec := range c.Images {
+		references[i] = c.ImageProject().Reference(spec)
+	}
+	return references
+}
+
+// Policy is what the judgement of sandboxes needs.
+func (c *Config) Policy() sandbox.Policy {
+	return sandbox.Policy{Project: c.Project, Protect: c.Sandboxes.Protect, MinAge: c.Sandboxes.MinAge, KeepFailed: c.Sandboxes.KeepFailed}
+}
+
+// LimitsProject is what the limits package needs.
+func (c *Config) LimitsProject() limits.Project {
+	return limits.Project{Name: c.Project, Configured: c.Limits}
+}
+
+// SourceDefault is the source of a value that nothing sets.
+const SourceDefault = "default"
+
+// Source says where the value of a key, such as "limits.cpus", came from.
+func (c *Config) Source(key string) string {
+	if source, ok := c.sources[key]; ok {
+		return source
+	}
+	return SourceDefault
+}
+
+// path resolves a path in the file. A backslash is read as a slash, so that one file serves every system.
+func (c *Config) path(written string) string {
+	written = filepath.FromSlash(backslashes.Replace(written))
+	if filepath.IsAbs(written) {
+		return written
+	}
+	return filepath.Join(c.Root, written)
+}

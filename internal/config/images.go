@@ -1,0 +1,135 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/tonistiigi/go-csvvalue"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// DefaultImage is the name of the image that a Dockerfile in the project's root makes.
+const DefaultImage = "agent"
+
+var imageName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
+
+func (c *Config) readImages(v value) {
+	c.Images = []images.Spec{}
+	for _, e := range v.entries() {
+		if !imageName.MatchString(e.key) {
+			e.value.failf("an image's name is lower-case letters and digits, joined by -, _ or a dot")
+		}
+		c.sources[e.value.path] = e.value.place()
+		c.Images = append(c.Images, c.readImage(e.key, e.value))
+	}
+}
+
+func (c *Config) readImage(name string, v value) images.Spec {
+	spec := images.Spec{Name: name, Context: c.Root}
+	var dockerfile string
+	v.read(keys{
+		"context":    func(v value) { spec.Context = c.path(v.text()) },
+		"dockerfile": into(&dockerfile, verbatim),
+		"target":     into(&spec.Target, word),
+		"repository": into(&spec.Repository, parseRepository),
+		"secrets":    intoList(&spec.Secrets, c.parseSecret),
+		"keep":       func(v value) { spec.Keep = int(parsed(v, units.ParseCount)) },
+		"args": func(v value) {
+			spec.Args = map[string]string{}
+			for _, arg := range v.entries() {
+				spec.Args[arg.key], c.sources[arg.value.path] = arg.value.text(), arg.value.place()
+			}
+		},
+	})
+	spec.Dockerfile = filepath.Join(spec.Context, "Dockerfile")
+	if dockerfile != "" {
+		spec.Dockerfile = c.path(dockerfile)
+	}
+	return spec
+}
+
+func parseRepository(s string) (string, error) {
+	s = strings.TrimSpace(s)
+	named, err := reference.ParseNormalizedNamed(s)
+	if err != nil {
+		return "", fmt.Errorf("%q cannot be a repository: %w", s, err)
+	}
+	if !reference.IsNameOnly(named) {
+		return "", fmt.Errorf("%q has a tag or digest: leave it out, since the version is the tag", s)
+	}
+	return s, nil
+}
+
+// parseSecret reads the syntax of docker build --secret. Its errors quote no value, which could be the secret itself.
+func (c *Config) parseSecret(s string) (images.Secret, error) {
+	errSyntax := errors.New(`a secret is written "id=NAME,env=VARIABLE" or "id=NAME,src=FILE", in quotes`)
+	fields, err := csvvalue.Fields(s, nil)
+	if err != nil {
+		return images.Secret{}, errSyntax
+	}
+	var secret images.Secret
+	var kind string
+	targets := map[string]*string{"id": &secret.ID, "src": &secret.File, "source": &secret.File, "env": &secret.Env, "type": &kind}
+	for _, field := range fields {
+		key, value, _ := strings.Cut(field, "=")
+		target := targets[strings.ToLower(strings.TrimSpace(key))]
+		if target == nil {
+			return secret, errSyntax
+		}
+		*target = strings.TrimSpace(value)
+	}
+	switch {
+	case secret.ID == "", kind != "" && kind != "env" && kind != "file":
+		return secret, errSyntax
+	case secret.Env != "":
+		secret.File = ""
+	case kind == "env" && secret.File != "":
+		secret.Env, secret.File = secret.File, ""
+	case secret.File != "":
+		secret.File = c.path(expandHome(secret.File))
+	case kind == "file":
+		secret.File = c.path(secret.ID)
+	default:
+		secret.Env = secret.ID
+	}
+	return secret, nil
+}
+
+// expandHome does what the shell does for docker build --secret.
+func expandHome(path string) string {
+	rest, inHome := strings.CutPrefix(path, "~/")
+	if home, err := os.UserHomeDir(); inHome && err == nil {
+		return filepath.Join(home, rest)
+	}
+	return path
+}
+
+func (c *Config) defaultImages() error {
+	if dockerfile := filepath.Join(c.Root, "Dockerfile"); c.Images == nil && exists(dockerfile) {
+		c.Images = []images.Spec{{Name: DefaultImage, Context: c.Root, Dockerfile: dockerfile}}
+	}
+	owners := map[string]string{}
+	for i := range c.Images {
+		spec := &c.Images[i]
+		if spec.Repository == "" {
+			// A project's name may end in a separator, and a repository may not hold two in a row.
+			spec.Repository = strings.TrimRight(c.Project, "_-") + "-" + spec.Name
+		}
+		named, err := reference.ParseNormalizedNamed(spec.Repository)
+		if err != nil {
+			return fmt.Errorf("%q cannot be a repository: set images.%s.repository in harness.yaml", spec.Repository, spec.Name)
+		}
+		if other, taken := owners[named.Name()]; taken {
+			return fmt.Errorf("%s: images %s and %s would both be %s", c.Source("images."+spec.Name), other, spec.Name, spec.Repository)
+		}
+		owners[named.Name()] = spec.Name
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package config
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+// Setting is one resolved value with its source.
+type Setting struct{ Key, Value, Source string }
+
+type settings struct {
+	config *Config
+	list   []Setting
+}
+
+func (s *settings) add(key string, values ...string) {
+	s.list = append(s.list, Setting{Key: key, Value: strings.Join(values, ", "), Source: s.config.Source(key)})
+}
+
+// Settings lists every resolved value, in the order of the manual.
+func (c *Config) Settings() []Setting {
+	s := &settings{config: c}
+	s.add("project", c.Project)
+	s.add("version", c.Version)
+	for _, spec := range c.Images {
+		s.addImage(spec)
+	}
+	s.add("sandboxes.protect", c.Sandboxes.Protect...)
+	s.add("sandboxes.min-age", units.Duration(c.Sandboxes.MinAge))
+	s.add("sandboxes.keep-failed", units.Duration(c.Sandboxes.KeepFailed))
+	for _, r := range limits.Resources() {
+		s.add("limits."+string(r), r.Format(c.Limits[r]))
+	}
+	return s.list
+}
+
+func (s *settings) addImage(spec images.Spec) {
+	key := "images." + spec.Name + "."
+	s.add(key+"repository", spec.Repository)
+	s.add(key+"context", s.relative(spec.Context))
+	s.add(key+"dockerfile", s.relative(spec.Dockerfile))
+	s.add(key+"target", spec.Target)
+	for _, name := range slices.Sorted(maps.Keys(spec.Args)) {
+		s.add(key+"args."+name, spec.Args[name])
+	}
+	var secrets []string
+	for _, secret := range spec.Secrets {
+		from := "$" + secret.Env
+		if secret.File != "" {
+			from = s.relative(secret.File)
+		}
+		secrets = append(secrets, secret.ID+" from "+from)
+	}
+	s.add(key+"secrets", secrets...)
+	s.add(key+"keep", strconv.Itoa(spec.Keep))
+}
+
+func (s *settings) relative(path string) string {
+	if relative, err := filepath.Rel(s.config.Root, path); err == nil && filepath.IsLocal(relative) {
+		return filepath.ToSlash(relative)
+	}
+	return path
+}

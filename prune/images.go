@@ -1,0 +1,131 @@
+package prune
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/layers"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+type imageStage struct {
+	steps[images.Image]
+
+	api   client.APIClient
+	fresh engine.Fresh[[]images.Image]
+}
+
+// planImages judges the images as though the sandboxes that are going were gone.
+func planImages(ctx context.Context, api client.APIClient, options Options, going []sandbox.Sandbox) (*imageStage, error) {
+	policy := images.Policy{MinAge: options.MinAge, IncludeKept: options.IncludeKept}
+	stage := &imageStage{api: api}
+	stage.fresh.Read = func(ctx context.Context) ([]images.Image, error) {
+		return images.List(ctx, api, options.Project, policy)
+	}
+	hoped := policy
+	hoped.Without = map[string]bool{}
+	freed := map[string]bool{}
+	for _, s := range going {
+		hoped.Without[s.ID], freed[s.ImageID] = true, true
+	}
+	listed, err := images.List(ctx, api, options.Project, hoped)
+	for _, image := range listed {
+		if options.Run != "" && !freed[image.ID] || len(options.Images) > 0 && !slices.Contains(options.Images, image.Name) {
+			continue
+		}
+		item := Item{Kind: Image, ID: image.ID, Name: image.Title(), Action: Keep, Reason: image.Reason}
+		if image.Verdict.Removable() {
+			item.Action = WouldRemove
+		}
+		stage.steps = append(stage.steps, step[images.Image]{item, image})
+	}
+	return stage, err
+}
+
+// ledger is nil if there is nothing to remove, or if the layers cannot be read: then what is freed is unknown.
+func (st *imageStage) ledger(ctx context.Context) *layers.Ledger {
+	var ids []string
+	for _, s := range st.steps {
+		if s.Pending() {
+			ids = append(ids, s.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	ledger, _ := layers.Read(ctx, st.api, ids)
+	return ledger
+}
+
+func (st *imageStage) measure(ctx context.Context) {
+	ledger := st.ledger(ctx)
+	for i, s := range st.steps {
+		if ledger != nil && s.Pending() {
+			st.steps[i].FreedBytes = new(ledger.Release(s.ID))
+		}
+	}
+}
+
+func (st *imageStage) apply(ctx context.Context) []Item {
+	ledger, began := st.ledger(ctx), time.Now()
+	items := st.each(ctx, st.api, func(item Item, _ images.Image) Item {
+		listed, err := st.fresh.Get(ctx, began)
+		if err != nil {
+			return item.failed(err)
+		}
+		i := slices.IndexFunc(listed, func(image images.Image) bool { return image.ID == item.ID })
+		switch {
+		case i < 0:
+			return item.with(Removed, "it is already gone")
+		case !listed[i].Verdict.Removable():
+			return item.spared(listed[i].Reason)
+		}
+		if err := removeImage(ctx, st.api, listed[i]); err != nil {
+			return item.failed(err)
+		}
+		return item.with(Removed, item.Reason)
+	})
+	for i, item := range items {
+		if ledger != nil && item.Action == Removed {
+			items[i].FreedBytes = new(ledger.Release(item.ID))
+		}
+	}
+	return items
+}
+
+// removeImage ends on the ID and never forces, so the engine itself refuses an image that has come into use.
+// The engine does not guard a tag that is one of several, so those are put back if it refuses.
+func removeImage(ctx context.Context, api client.APIClient, image images.Image) error {
+	ctx = engine.Slow(ctx)
+	now, err := engine.InspectImage(ctx, api, image.ID)
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("inspecting it: %w", err)
+	}
+	if slices.ContainsFunc(now.RepoTags, func(tag string) bool { return !slices.Contains(image.Tags, tag) }) {
+		return errors.New("it was tagged while it was being judged")
+	}
+	extra := now.RepoTags[min(1, len(now.RepoTags)):]
+	for i, ref := range append(slices.Clone(extra), image.ID) {
+		_, err := engine.CallOn(ctx, api.ImageRemove, ref, client.ImageRemoveOptions{})
+		if engine.IgnoreNotFound(err) == nil {
+			continue
+		}
+		for _, tag := range extra[:i] {
+			_, undo := engine.Call(context.WithoutCancel(ctx), api.ImageTag, client.ImageTagOptions{Source: image.ID, Target: tag})
+			err = errors.Join(err, undo)
+		}
+		return fmt.Errorf("removing it: %w", err)
+	}
+	return nil
+}

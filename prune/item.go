@@ -1,0 +1,51 @@
+package prune
+
+import "github.com/docker-harness/docker-harness/internal/text"
+
+// Kind is what sort of thing an item is.
+type Kind string
+
+// The kinds of item, in the order in which they are removed.
+const (
+	Sandbox    Kind = "sandbox"
+	Mark       Kind = "mark"
+	Image      Kind = "image"
+	BuildCache Kind = "build-cache"
+)
+
+// Action is what a plan would do to an item, or what applying it did.
+type Action string
+
+// The actions.
+const (
+	Keep        Action = "keep"
+	WouldStop   Action = "would-stop"
+	WouldRemove Action = "would-remove"
+	Stopped     Action = "stopped"
+	Removed     Action = "removed"
+	Failed      Action = "failed"
+)
+
+// Item is one thing that was judged.
+type Item struct {
+	Kind   Kind
+	ID     string
+	Name   string
+	Action Action
+	Reason string
+	// FreedBytes is nil where it is not known. It never counts a layer that another image holds.
+	FreedBytes *int64 `json:",omitempty"`
+}
+
+// Pending reports whether applying the plan would touch the item.
+func (i Item) Pending() bool { return i.Action == WouldStop || i.Action == WouldRemove }
+
+func (i Item) with(action Action, reason string) Item {
+	i.Action, i.Reason, i.FreedBytes = action, reason, nil
+	return i
+}
+
+func (i Item) failed(err error) Item { return i.with(Failed, text.Joined(err)) }
+
+// spared is an item that the plan wanted gone, and a fresh look did not.
+func (i Item) spared(reason string) Item { return i.with(Keep, "changed since the plan: "+reason) }

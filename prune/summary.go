@@ -1,0 +1,72 @@
+package prune
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// Summary says in one line what items amount to, such as "Removed 3 sandboxes and 1 image; freed 2.1GB".
+func Summary(items []Item) string {
+	var clauses []string
+	for _, verb := range []struct {
+		action Action
+		words  string
+	}{
+		{WouldStop, "would stop"},
+		{WouldRemove, "would remove"},
+		{Stopped, "stopped"},
+		{Removed, "removed"},
+		{Failed, "failed on"},
+	} {
+		if things := countKinds(items, verb.action); things != "" {
+			clauses = append(clauses, verb.words+" "+things)
+		}
+	}
+	if len(clauses) == 0 {
+		return "Nothing to prune"
+	}
+	if freed, known := Freed(items); known {
+		verb := "freed"
+		if strings.HasPrefix(clauses[0], "would") {
+			verb = "would free"
+		}
+		clauses = append(clauses, fmt.Sprintf("%s %s", verb, units.Disk(freed)))
+	}
+	line := strings.Join(clauses, "; ")
+	return strings.ToUpper(line[:1]) + line[1:]
+}
+
+// Freed adds up the sizes that are known, and reports whether any is.
+func Freed(items []Item) (bytes int64, known bool) {
+	for _, item := range items {
+		if item.FreedBytes != nil {
+			bytes, known = bytes+*item.FreedBytes, true
+		}
+	}
+	return bytes, known
+}
+
+func countKinds(items []Item, action Action) string {
+	var kinds []Kind
+	counts := map[Kind]int{}
+	for _, item := range items {
+		if item.Action == action {
+			if counts[item.Kind]++; counts[item.Kind] == 1 {
+				kinds = append(kinds, item.Kind)
+			}
+		}
+	}
+	parts := make([]string, len(kinds))
+	for i, kind := range kinds {
+		if parts[i] = text.Count(counts[kind], string(kind)); kind == BuildCache {
+			parts[i] = "the build cache"
+		}
+	}
+	if last := len(parts) - 1; last > 0 {
+		return strings.Join(parts[:last], ", ") + " and " + parts[last]
+	}
+	return strings.Join(parts, "")
+}
