@@ -1,0 +1,104 @@
+package commands
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/docker/cli/cli/command"
+	"github.com/docker/cli/cli/context/docker"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/text"
+)
+
+// app is what every command shares: Docker's CLI, and the global flags.
+type app struct {
+	command.Cli
+
+	dir     string
+	project *string
+	version *string
+}
+
+func (a *app) config() (*config.Config, error) {
+	cfg, err := config.Load(config.Options{
+		Dir:     a.dir,
+		Project: override(a.project, "--project", "HARNESS_PROJECT"),
+		Version: override(a.version, "--image-version", "HARNESS_VERSION"),
+	})
+	return cfg, cannotStart(err)
+}
+
+func override(flag *string, flagName, variable string) config.Override {
+	if flag != nil {
+		return config.Override{Value: *flag, Source: flagName}
+	}
+	if value := os.Getenv(variable); value != "" {
+		return config.Override{Value: value, Source: variable}
+	}
+	return config.Override{}
+}
+
+// connect returns a client for the engine that docker would use. It tries the context's
+// settings first, because Cli.Client ends the process if they are bad.
+func (a *app) connect() (client.APIClient, error) {
+	if err := a.checkContext(a.CurrentContext()); err != nil {
+		return nil, cannotStart(err)
+	}
+	return a.Client(), nil
+}
+
+func (a *app) checkContext(name string) error {
+	meta, err := a.ContextStore().GetMetadata(name)
+	if err != nil {
+		return err
+	}
+	settings, err := docker.EndpointFromContext(meta)
+	if err != nil {
+		return err
+	}
+	endpoint, err := docker.WithTLSData(a.ContextStore(), name, settings)
+	if err != nil {
+		return err
+	}
+	options, err := endpoint.ClientOpts()
+	if err != nil {
+		return err
+	}
+	_, err = client.New(options...)
+	return err
+}
+
+// open is the start of most commands.
+func (a *app) open() (*config.Config, client.APIClient, error) {
+	cfg, err := a.config()
+	if err != nil {
+		return nil, nil, err
+	}
+	api, err := a.connect()
+	return cfg, api, err
+}
+
+// notef writes a line for people, on stderr.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.Err(), text.Line(fmt.Sprintf(format, args...)))
+}
+
+// printf writes a line of the result, on stdout.
+func (a *app) printf(format string, args ...any) {
+	fmt.Fprintln(a.Out(), text.Line(fmt.Sprintf(format, args...)))
+}
+
+func (a *app) notes(notes []string) {
+	for _, note := range notes {
+		a.notef("Note: %s", note)
+	}
+}
+
+// workdir is the directory on this machine that the command is run for.
+func (a *app) workdir() string {
+	dir, _ := filepath.Abs(a.dir)
+	return text.Line(dir)
+}

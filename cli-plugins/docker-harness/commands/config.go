@@ -1,0 +1,33 @@
+package commands
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/output"
+)
+
+var settingsTable = output.Table[config.Setting]{
+	Header: []string{"KEY", "VALUE", "SOURCE"},
+	Cells:  func(s config.Setting, _ output.Options) []string { return []string{s.Key, s.Value, s.Source} },
+}
+
+func newConfigCommand(a *app) *cobra.Command {
+	var format output.Options
+	cmd := &cobra.Command{
+		Use:   "config [OPTIONS]",
+		Short: "Show each setting with its source",
+		Example: `
+			docker harness config
+			docker harness --image-version 2.0 config --format json`,
+		RunE: func(*cobra.Command, []string) error {
+			cfg, err := a.config()
+			if err != nil {
+				return err
+			}
+			return settingsTable.Print(a.Out(), format, cfg.Settings())
+		},
+	}
+	addFormatFlag[config.Setting](cmd, &format)
+	return cmd
+}

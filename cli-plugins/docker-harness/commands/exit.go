@@ -1,0 +1,52 @@
+package commands
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/docker/cli/cli"
+	"github.com/spf13/pflag"
+)
+
+const (
+	exitFailed      = 1
+	exitCannotStart = 2
+	exitUsage       = 125
+	exitInterrupted = 130
+)
+
+// errReported ends a command whose failures have already been printed.
+var errReported = cli.StatusError{StatusCode: exitFailed}
+
+func withCode(code int, err error) error {
+	if _, has := errors.AsType[cli.StatusError](err); err == nil || has {
+		return err
+	}
+	return cli.StatusError{StatusCode: code, Cause: err}
+}
+
+// cannotStart is for what goes wrong before anything has been changed.
+func cannotStart(err error) error { return withCode(exitCannotStart, err) }
+
+func badUsage(format string, args ...any) error {
+	return withCode(exitUsage, fmt.Errorf(format, args...))
+}
+
+// explain turns a command's error into an exit code and a message.
+func explain(err error) (code int, message string) {
+	if err == nil {
+		return 0, ""
+	}
+	// cobra returns the errors of flags that come before a subcommand without asking flagError.
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return exitUsage, fmt.Sprintf("--%s: %v", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	code = exitFailed
+	if _, unknownFlag := errors.AsType[*pflag.NotExistError](err); unknownFlag {
+		code = exitUsage
+	}
+	if status, ok := errors.AsType[cli.StatusError](err); ok {
+		code = status.StatusCode
+	}
+	return code, err.Error()
+}

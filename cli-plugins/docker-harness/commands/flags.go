@@ -1,0 +1,98 @@
+package commands
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+// parsedFlag is a flag whose value is checked as it is read, so that a bad one is bad usage.
+type parsedFlag struct {
+	kind string
+	set  func(string) error
+}
+
+func (f parsedFlag) Set(s string) error { return f.set(s) }
+func (f parsedFlag) Type() string       { return f.kind }
+func (parsedFlag) String() string       { return "" }
+
+func valueFlag[T any](field *T, kind string, parse func(string) (T, error)) pflag.Value {
+	return parsedFlag{kind: kind, set: func(s string) (err error) {
+		*field, err = parse(s)
+		return err
+	}}
+}
+
+// optionalFlag leaves its field nil unless the flag is given.
+func optionalFlag[T any](field **T, kind string, parse func(string) (T, error)) pflag.Value {
+	return valueFlag(field, kind, func(s string) (*T, error) {
+		value, err := parse(s)
+		return &value, err
+	})
+}
+
+func durationFlag(field **time.Duration) pflag.Value {
+	return optionalFlag(field, "duration", units.ParseDuration)
+}
+
+// orElse returns the flag's value if it was given.
+func orElse[T any](flag *T, fallback T) T {
+	if flag != nil {
+		return *flag
+	}
+	return fallback
+}
+
+// oneLine refuses text that would turn into two labels in a label file.
+func oneLine(s string) (string, error) {
+	if strings.ContainsFunc(s, text.Unsafe) {
+		return "", fmt.Errorf("%q holds a control character", s)
+	}
+	return s, nil
+}
+
+// nonEmpty guards against an unset shell variable, which would widen a command from one run to all.
+func nonEmpty(s string) (string, error) {
+	if strings.TrimSpace(s) == "" {
+		return "", errors.New("the value is empty")
+	}
+	return s, nil
+}
+
+var capHelp = map[limits.Resource]struct{ kind, usage string }{
+	limits.CPUs:   {"decimal", "CPUs, such as 2, 0.5 or 1500m"},
+	limits.Memory: {"bytes", "Memory with swap, such as 4g or 512m"},
+	limits.PIDs:   {"int", "Number of processes and threads"},
+}
+
+func addCapFlags(flags *pflag.FlagSet, caps limits.Caps) {
+	for _, r := range limits.Resources() {
+		flags.Var(parsedFlag{kind: capHelp[r].kind, set: func(s string) (err error) {
+			caps[r], err = r.Parse(s)
+			return err
+		}}, string(r), capHelp[r].usage)
+	}
+}
+
+// addFormatFlag adds --format for rows of type T.
+func addFormatFlag[T any](cmd *cobra.Command, options *output.Options) {
+	cmd.Flags().Var(valueFlag(&options.Format, "string", func(format string) (string, error) {
+		return format, output.Check[T](output.Options{Format: format})
+	}), "format", `Format the output: "table", "json", or a Go template`)
+}
+
+// addListFlags adds the flags that docker ps has for its output.
+func addListFlags[T any](cmd *cobra.Command, options *output.Options) {
+	addFormatFlag[T](cmd, options)
+	cmd.Flags().BoolVarP(&options.Quiet, "quiet", "q", false, "Only print IDs or names")
+	cmd.Flags().BoolVar(&options.NoTrunc, "no-trunc", false, "Do not truncate the output")
+}

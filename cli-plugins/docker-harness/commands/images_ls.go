@@ -1,0 +1,83 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+type imageRow struct {
+	ID         string
+	Name       string
+	Repository string
+	Tag        string
+	Verdict    images.Verdict
+	Reason     string
+	SizeBytes  int64
+}
+
+var imagesTable = output.Table[imageRow]{
+	Header: []string{"NAME", "REPOSITORY", "TAG", "IMAGE ID", "SIZE", "VERDICT", "REASON"},
+	Cells: func(r imageRow, o output.Options) []string {
+		return []string{r.Name, r.Repository, r.Tag, o.ID(r.ID), units.Disk(r.SizeBytes), string(r.Verdict), r.Reason}
+	},
+	Key: func(r imageRow, o output.Options) string { return o.ID(r.ID) },
+}
+
+type imagesListOptions struct {
+	format output.Options
+	filter filter[imageRow]
+	minAge *time.Duration
+}
+
+func newImagesListCommand(a *app) *cobra.Command {
+	var options imagesListOptions
+	cmd := &cobra.Command{
+		Use:     "ls [OPTIONS]",
+		Aliases: []string{"list"},
+		Short:   "List the project's images, and whether each is still needed",
+		Example: `
+			docker harness images ls
+			docker harness images ls --filter verdict=superseded --format json`,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runImagesList(cmd.Context(), a, options) },
+	}
+	addListFlags[imageRow](cmd, &options.format)
+	addMinAgeFlag(cmd, &options.minAge)
+	options.filter = addFilterFlag(cmd, map[string]filterKey[imageRow]{
+		"name":    matches(func(r imageRow) string { return r.Name }),
+		"verdict": oneOf(func(r imageRow) images.Verdict { return r.Verdict }, images.Current, images.InUse, images.Kept, images.Superseded, images.Dangling),
+	})
+	return cmd
+}
+
+func runImagesList(ctx context.Context, a *app, options imagesListOptions) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	listed, err := images.List(ctx, api, cfg.ImageProject(), images.Policy{MinAge: orElse(options.minAge, cfg.Sandboxes.MinAge)})
+	if err != nil {
+		return cannotStart(err)
+	}
+	var rows []imageRow
+	for _, image := range listed {
+		tags := image.Tags
+		if len(tags) == 0 {
+			tags = []string{""}
+		}
+		for _, ref := range tags {
+			repository, tag := images.SplitReference(ref)
+			rows = append(rows, imageRow{
+				ID: image.ID, Name: image.Name, Repository: cmp.Or(repository, "<none>"), Tag: cmp.Or(tag, "<none>"),
+				Verdict: image.Verdict, Reason: image.Reason, SizeBytes: image.SizeBytes,
+			})
+		}
+	}
+	return imagesTable.Print(a.Out(), options.format, options.filter.apply(rows))
+}

@@ -1,0 +1,134 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+// capFields are caps as JSON has them. One that is not set is left out.
+type capFields struct {
+	CPUs        *float64 `json:",omitempty"`
+	MemoryBytes *int64   `json:",omitempty"`
+	PIDs        *int64   `json:",omitempty"`
+}
+
+func capFieldsOf(caps limits.Caps) capFields {
+	return capFields{
+		CPUs:        unlessZero(float64(caps[limits.CPUs]) / units.NanoPerCPU),
+		MemoryBytes: unlessZero(caps[limits.Memory]),
+		PIDs:        unlessZero(caps[limits.PIDs]),
+	}
+}
+
+func unlessZero[T int64 | float64](figure T) *T {
+	if figure == 0 {
+		return nil
+	}
+	return &figure
+}
+
+type limitsRow struct {
+	ID   string
+	Name string
+	capFields
+
+	sandbox limits.Sandbox
+}
+
+var limitsTable = output.Table[limitsRow]{
+	Header: []string{"SANDBOX ID", "NAME", "CPUS", "MEMORY", "PIDS", "NOTE"},
+	Cells: func(r limitsRow, o output.Options) []string {
+		if r.sandbox.Err != nil {
+			return []string{o.ID(r.ID), r.Name, "", "", "", r.sandbox.Err.Error()}
+		}
+		cells := []string{o.ID(r.ID), r.Name}
+		for _, resource := range limits.Resources() {
+			cell := resource.Format(r.sandbox.Caps[resource])
+			if slices.Contains(r.sandbox.ByName, resource) {
+				cell += " (by name)"
+			}
+			cells = append(cells, cell)
+		}
+		switch {
+		case len(r.sandbox.Over) > 0:
+			return append(cells, "above the project's caps")
+		case !r.sandbox.Running:
+			return append(cells, "not running")
+		}
+		return append(cells, "")
+	},
+	Key: func(r limitsRow, o output.Options) string { return o.ID(r.ID) },
+}
+
+func newLimitsListCommand(a *app) *cobra.Command {
+	var format output.Options
+	cmd := &cobra.Command{
+		Use:     "ls [OPTIONS]",
+		Aliases: []string{"list"},
+		Short:   "Show the project's caps, each sandbox's, and their sum against the engine",
+		Example: `
+			docker harness limits ls
+			docker harness limits ls --format json`,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runLimitsList(cmd.Context(), a, format) },
+	}
+	addListFlags[limitsRow](cmd, &format)
+	return cmd
+}
+
+func runLimitsList(ctx context.Context, a *app, format output.Options) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	report, err := limits.Read(ctx, api, cfg.LimitsProject())
+	if err != nil {
+		return cannotStart(err)
+	}
+	a.notes(report.Notes)
+	if format.ForPeople() {
+		if err := output.Columns(a.Out(), projectCaps(cfg, report)); err != nil {
+			return err
+		}
+		a.printf("")
+	}
+	rows := make([]limitsRow, len(report.Sandboxes))
+	for i, s := range report.Sandboxes {
+		rows[i] = limitsRow{ID: s.ID, Name: s.Name, capFields: capFieldsOf(s.Caps), sandbox: s}
+	}
+	return limitsTable.Print(a.Out(), format, rows)
+}
+
+func projectCaps(cfg *config.Config, report limits.Report) [][]string {
+	lines := [][]string{{"RESOURCE", "PROJECT'S CAP", "SOURCE", "SUM OF RUNNING SANDBOXES"}}
+	for _, r := range limits.Resources() {
+		sum, uncapped := report.Committed(r)
+		total := "0"
+		if sum > 0 {
+			total = r.Format(sum)
+		}
+		if all := report.Engine[r]; all > 0 {
+			total += fmt.Sprintf(" of the engine's %s", r.Format(all))
+		}
+		if uncapped > 0 {
+			total += fmt.Sprintf(", and %s uncapped", text.Count(uncapped, "sandbox"))
+		}
+		lines = append(lines, []string{string(r), r.Format(report.Caps[r]), capSource(cfg, report.Defaults, r), total})
+	}
+	return lines
+}
+
+func capSource(cfg *config.Config, defaults limits.Defaults, r limits.Resource) string {
+	if defaults.Recorded[r] > 0 {
+		return "recorded on the engine"
+	}
+	return cfg.Source("limits." + string(r))
+}

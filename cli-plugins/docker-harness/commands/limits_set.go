@@ -1,0 +1,101 @@
+package commands
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+type limitsChangeOptions struct {
+	limits.Change
+
+	asDefault bool
+	newOnly   bool
+}
+
+func newLimitsSetCommand(a *app) *cobra.Command {
+	options := limitsChangeOptions{Change: limits.Change{Caps: limits.Caps{}}}
+	cmd := &cobra.Command{
+		Use:   "set [OPTIONS] [SANDBOX...]",
+		Short: "Set caps on sandboxes, or the project's caps on this engine",
+		Example: `
+			docker harness limits set --default --cpus 2 --memory 4g --pids 2048
+			docker harness limits set --memory 8g coder-1`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(options.Caps) == 0 {
+				return badUsage("give at least one of --cpus, --memory and --pids")
+			}
+			return runLimitsChange(cmd.Context(), a, options, args)
+		},
+	}
+	a.takeSandboxesOrDefault(cmd, &options)
+	addCapFlags(cmd.Flags(), options.Caps)
+	addCapForceFlag(cmd, &options.Force)
+	return cmd
+}
+
+func newLimitsUnsetCommand(a *app) *cobra.Command {
+	options := limitsChangeOptions{Change: limits.Change{Caps: limits.Caps{}}}
+	lift := map[limits.Resource]*bool{}
+	cmd := &cobra.Command{
+		Use:   "unset [OPTIONS] [SANDBOX...]",
+		Short: "Lift caps, as far as the engine can",
+		Long:  "Lift caps, as far as the engine can. With none of --cpus, --memory and --pids, it lifts all three.",
+		Example: `
+			docker harness limits unset --pids coder-1
+			docker harness limits unset --default`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			all := !*lift[limits.CPUs] && !*lift[limits.Memory] && !*lift[limits.PIDs]
+			for r, given := range lift {
+				if all || *given {
+					options.Caps[r] = 0
+				}
+			}
+			return runLimitsChange(cmd.Context(), a, options, args)
+		},
+	}
+	a.takeSandboxesOrDefault(cmd, &options)
+	for _, r := range limits.Resources() {
+		lift[r] = cmd.Flags().Bool(string(r), false, "Lift the "+string(r)+" cap")
+	}
+	return cmd
+}
+
+func (a *app) takeSandboxesOrDefault(cmd *cobra.Command, options *limitsChangeOptions) {
+	cmd.Flags().BoolVar(&options.asDefault, "default", false, "Change the project's caps on this engine, and those of its sandboxes")
+	cmd.Flags().BoolVar(&options.newOnly, "new-only", false, "With --default, leave the sandboxes that exist as they are")
+	cmd.ValidArgsFunction = a.completeSandboxes
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		switch {
+		case (len(args) > 0) == options.asDefault:
+			return errors.New("name one or more sandboxes, or give --default, but not both")
+		case options.newOnly && !options.asDefault:
+			return errors.New("--new-only goes with --default")
+		}
+		return nil
+	}
+}
+
+func runLimitsChange(ctx context.Context, a *app, options limitsChangeOptions, names []string) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	if !options.asDefault {
+		return a.printOutcomes(limits.Set(ctx, api, cfg.LimitsProject(), names, options.Change))
+	}
+	defaults, outcomes, err := limits.SetDefaults(ctx, api, cfg.LimitsProject(), options.Change, options.newOnly)
+	if err == nil {
+		a.printf("Caps of project %s: %s", cfg.Project, defaults.Caps)
+		a.notes(defaults.Notes)
+		for _, r := range limits.Resources() {
+			if value, asked := options.Caps[r]; asked && value == 0 && defaults.Caps[r] != 0 {
+				a.notef("Note: the %s cap in %s still holds", r, cfg.Source("limits."+string(r)))
+			}
+		}
+	}
+	return a.printOutcomes(outcomes, err)
+}

@@ -1,0 +1,81 @@
+// Package commands is the command line: a file a verb, which parses, calls and prints.
+package commands
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/docker/cli/cli-plugins/metadata"
+	"github.com/docker/cli/cli-plugins/plugin"
+	"github.com/docker/cli/cli/command"
+	cliflags "github.com/docker/cli/cli/flags"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/version"
+)
+
+const pluginName = "harness"
+
+// Main runs the plugin, under docker or by itself, and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// Once clean-up has begun, a second Ctrl-C ends the process.
+	context.AfterFunc(ctx, stop)
+
+	if plugin.RunningStandalone() {
+		os.Args = append(os.Args[:1:1], asPlugin(os.Args[1:])...)
+	}
+	dockerCLI, err := command.NewDockerCli(command.WithBaseContext(ctx))
+	if err == nil {
+		err = plugin.RunPlugin(dockerCLI, NewRoot(ctx, dockerCLI), metadata.Metadata{
+			SchemaVersion: "0.1.0",
+			Vendor:        "The docker harness authors",
+			Version:       version.Version,
+		})
+	}
+	code, message := explain(err)
+	if message != "" {
+		fmt.Fprintln(os.Stderr, text.Lines(message))
+	}
+	return code
+}
+
+// asPlugin turns the arguments of a direct run into those that docker would pass:
+// its own options, then the plugin's name, then the rest.
+func asPlugin(args []string) []string {
+	docker := pflag.NewFlagSet("docker", pflag.ContinueOnError)
+	docker.SetOutput(io.Discard)
+	cliflags.NewClientOptions().InstallFlags(docker)
+	at := 0
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		at++
+	}
+	for at < len(args) {
+		name, _, hasValue := strings.Cut(args[at], "=")
+		var flag *pflag.Flag
+		if long, ok := strings.CutPrefix(name, "--"); ok {
+			flag = docker.Lookup(long)
+		} else if len(name) == 2 && name[0] == '-' {
+			flag = docker.ShorthandLookup(name[1:])
+		}
+		if flag == nil {
+			break
+		}
+		if at++; !hasValue && flag.NoOptDefVal == "" {
+			at = min(at+1, len(args))
+		}
+	}
+	if at < len(args) && args[at] == pluginName {
+		return args
+	}
+	return slices.Insert(slices.Clone(args), at, pluginName)
+}

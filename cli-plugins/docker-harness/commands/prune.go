@@ -1,0 +1,178 @@
+package commands
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/prune"
+)
+
+var pruneTable = output.Table[prune.Item]{
+	Header: []string{"KIND", "NAME", "ACTION", "FREES", "REASON"},
+	Cells: func(i prune.Item, _ output.Options) []string {
+		return []string{string(i.Kind), i.Name, string(i.Action), known(i.FreedBytes, units.Disk), i.Reason}
+	},
+	Key: func(i prune.Item, o output.Options) string {
+		if i.Action == prune.Keep || i.Action == prune.Failed {
+			return ""
+		}
+		return o.ID(i.ID)
+	},
+}
+
+// known is blank for a figure that is not known.
+func known[T any](figure *T, format func(T) string) string {
+	if figure == nil {
+		return ""
+	}
+	return format(*figure)
+}
+
+type pruneOptions struct {
+	consent
+
+	format output.Options
+	minAge *time.Duration
+	scope  prune.Options
+}
+
+func newPruneCommand(a *app) *cobra.Command {
+	return pruneCommand(a, prune.Options{}, "Remove the sandboxes and images that nothing needs", `
+		docker harness prune
+		docker harness prune --dry-run --format json
+		docker harness prune -f --run nightly-42 --min-age 0`)
+}
+
+func newSandboxesPruneCommand(a *app) *cobra.Command {
+	return pruneCommand(a, prune.Options{SkipImages: true}, "Stop and remove left-over sandboxes", `
+		docker harness sandboxes prune
+		docker harness sandboxes prune -f --min-age 10m`)
+}
+
+func newImagesPruneCommand(a *app) *cobra.Command {
+	return pruneCommand(a, prune.Options{SkipSandboxes: true}, "Remove superseded and dangling images", `
+		docker harness images prune
+		docker harness images prune -f --build-cache`)
+}
+
+func pruneCommand(a *app, scope prune.Options, short, example string) *cobra.Command {
+	options := pruneOptions{scope: scope}
+	cmd := &cobra.Command{
+		Use: "prune [OPTIONS]", Short: short, Example: example,
+		Long: short + ".\n\nIt prints its plan with reasons, then asks. With no terminal and no -f it is a dry run.",
+		RunE: func(cmd *cobra.Command, _ []string) error { return runPrune(cmd.Context(), a, options) },
+	}
+	flags := cmd.Flags()
+	options.addFlags(flags)
+	addListFlags[prune.Item](cmd, &options.format)
+	addMinAgeFlag(cmd, &options.minAge)
+	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false, "Also take kept sandboxes, and images kept as newer or for a rollback")
+	if !scope.SkipSandboxes {
+		a.addRunFlag(cmd, &options.scope.Run, "Only this run's sandboxes")
+	}
+	if !scope.SkipImages {
+		flags.BoolVar(&options.scope.BuildCache, "build-cache", false, "Also remove the build cache, which every build on the engine shares")
+	}
+	return cmd
+}
+
+func addMinAgeFlag(cmd *cobra.Command, minAge **time.Duration) {
+	cmd.Flags().Var(durationFlag(minAge), "min-age", "How long a thing that nothing needs stays (default: sandboxes.min-age, or 1h)")
+}
+
+func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {
+	cmd.Flags().Var(valueFlag(run, "string", nonEmpty), "run", usage)
+	_ = cmd.RegisterFlagCompletionFunc("run", a.completeRuns)
+}
+
+// pruneOptionsOf is the project's policy as harness.yaml has it.
+func pruneOptionsOf(cfg *config.Config) prune.Options {
+	return prune.Options{
+		Project: cfg.ImageProject(), Protect: cfg.Sandboxes.Protect,
+		MinAge: cfg.Sandboxes.MinAge, KeepFailed: cfg.Sandboxes.KeepFailed,
+	}
+}
+
+func (o pruneOptions) over(cfg *config.Config) prune.Options {
+	policy := pruneOptionsOf(cfg)
+	policy.MinAge = orElse(o.minAge, policy.MinAge)
+	policy.Run, policy.IncludeKept, policy.BuildCache = o.scope.Run, o.scope.IncludeKept, o.scope.BuildCache
+	policy.SkipSandboxes, policy.SkipImages = o.scope.SkipSandboxes, o.scope.SkipImages
+	return policy
+}
+
+func runPrune(ctx context.Context, a *app, options pruneOptions) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	plan, err := prune.NewPlan(ctx, api, options.over(cfg))
+	if err != nil {
+		return cannotStart(err)
+	}
+	if !options.given() {
+		plan.Measure(ctx)
+		if plan.Empty() || !options.asks(a) {
+			return a.printPlan(options, plan)
+		}
+		if err := pruneTable.Print(a.Err(), output.Options{}, plan.Items()); err != nil {
+			return err
+		}
+		if !a.confirm(ctx, "\n"+prune.Summary(plan.Items())+". Go ahead?") {
+			a.notef("Nothing was changed.")
+			return nil
+		}
+	}
+	items := plan.Apply(ctx)
+	if err := a.printItems(options.format, items); err != nil {
+		return err
+	}
+	return failuresAmong(items)
+}
+
+func (a *app) printPlan(options pruneOptions, plan *prune.Plan) error {
+	err := a.printItems(options.format, plan.Items())
+	if !plan.Empty() {
+		a.notef("%s", options.dryRunNote())
+	}
+	return err
+}
+
+// printItems ends on the total, which is part of the result for people and a note for programs.
+func (a *app) printItems(format output.Options, items []prune.Item) error {
+	if len(items) > 0 {
+		if err := pruneTable.Print(a.Out(), format, items); err != nil {
+			return err
+		}
+	}
+	a.noteCache(items)
+	if format.ForPeople() {
+		a.printf("%s", prune.Summary(items))
+	} else {
+		a.notef("%s", prune.Summary(items))
+	}
+	return nil
+}
+
+// noteCache explains why the disk may show less than what removing images freed.
+func (a *app) noteCache(items []prune.Item) {
+	freedImage := func(i prune.Item) bool {
+		return i.Kind == prune.Image && i.Action == prune.Removed && orElse(i.FreedBytes, 0) > 0
+	}
+	if slices.ContainsFunc(items, freedImage) && !slices.ContainsFunc(items, func(i prune.Item) bool { return i.Kind == prune.BuildCache }) {
+		a.notef("Note: layers stay on disk while the build cache holds them too; \"docker harness prune --build-cache\" clears it.")
+	}
+}
+
+func failuresAmong(items []prune.Item) error {
+	if slices.ContainsFunc(items, func(i prune.Item) bool { return i.Action == prune.Failed }) {
+		return errReported
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/docker/cli/cli"
+	"github.com/docker/cli/cli-plugins/plugin"
+	"github.com/docker/cli/cli/command"
+	"github.com/docker/cli/cli/command/completion"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// NewRoot returns the plugin's command. Cancelling ctx interrupts it.
+func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
+	a := &app{Cli: dockerCLI}
+	root := group(pluginName, "Look after coding agents' images and sandboxes", `
+		docker harness init claude
+		docker harness doctor --build-images
+		docker harness sandboxes ls
+		docker harness prune`,
+		newInitCommand(a),
+		newConfigCommand(a),
+		newDoctorCommand(a),
+		newImagesCommand(a),
+		newSandboxesCommand(a),
+		newLabelsCommand(a),
+		newPruneCommand(a),
+		newLimitsCommand(a),
+		newVersionCommand(a),
+	)
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "directory", "C", ".", "Run as if started in this directory")
+	flags.Var(optionalFlag(&a.project, "string", config.ParseProject), "project", "Name of the project ($HARNESS_PROJECT)")
+	flags.Var(optionalFlag(&a.version, "string", config.ParseVersion), "image-version", "Version of the project's images ($HARNESS_VERSION)")
+	_ = root.RegisterFlagCompletionFunc("directory", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+
+	root.SetFlagErrorFunc(flagError)
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		ctx, err := withTimeoutSetting(ctx)
+		if err != nil {
+			return cannotStart(err)
+		}
+		cmd.SetContext(ctx)
+		return cannotStart(plugin.PersistentPreRunE(cmd, args))
+	}
+	conform(root)
+	return root
+}
+
+func withTimeoutSetting(ctx context.Context) (context.Context, error) {
+	const variable = "HARNESS_ENGINE_TIMEOUT"
+	setting := os.Getenv(variable)
+	if setting == "" {
+		return ctx, nil
+	}
+	timeout, err := parsePeriod(setting)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", variable, err)
+	}
+	return engine.WithTimeout(ctx, timeout), nil
+}
+
+// group makes a command that only holds others. Left to cobra, an unknown one of them would exit 0.
+func group(use, short, example string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short, Example: example,
+		SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 || args[0] == "help" {
+				return nil
+			}
+			hint := fmt.Sprintf("Run '%s --help' for more information", cmd.CommandPath())
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				hint = fmt.Sprintf("Did you mean '%s %s'?", cmd.CommandPath(), near[0])
+			}
+			return fmt.Errorf("unknown command: %s %s\n\n%s", cmd.CommandPath(), args[0], hint)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			topic, _, _ := cmd.Find(args[min(1, len(args)):])
+			return topic.Help()
+		},
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// conform gives every command the conventions that they all share.
+func conform(cmd *cobra.Command) {
+	for _, child := range cmd.Commands() {
+		conform(child)
+	}
+	cmd.DisableFlagsInUseLine = true
+	cmd.Example = strings.ReplaceAll(strings.TrimPrefix(cmd.Example, "\n"), "\t", "")
+	cmd.Example = "  " + strings.ReplaceAll(cmd.Example, "\n", "\n  ")
+	if cmd.Args == nil {
+		cmd.Args = cli.NoArgs
+	}
+	checkArgs, run := cmd.Args, cmd.RunE
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		return withCode(exitUsage, errors.Join(checkArgs(cmd, args), cmd.ValidateFlagGroups()))
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		if cmd.Context().Err() != nil && cmd.Annotations[handlesSignals] == "" {
+			return cli.StatusError{StatusCode: exitInterrupted}
+		}
+		return err
+	}
+	if cmd.Flags().Lookup("format") != nil {
+		_ = cmd.RegisterFlagCompletionFunc("format", completion.FromList("table", "json"))
+	}
+}
+
+// handlesSignals annotates a command for which a signal is no interruption.
+const handlesSignals = "harness.handles-signals"
+
+// flagError keeps a bad value to one line, since the usage would not help with it.
+func flagError(cmd *cobra.Command, err error) error {
+	if _, invalid := errors.AsType[*pflag.InvalidValueError](err); invalid {
+		return err
+	}
+	return cli.FlagErrorFunc(cmd, err)
+}
+
+func parsePeriod(s string) (time.Duration, error) {
+	d, err := units.ParseDuration(s)
+	if err == nil && d == 0 {
+		return 0, errors.New("it must be more than 0")
+	}
+	return d, err
+}

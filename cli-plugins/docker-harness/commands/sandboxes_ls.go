@@ -1,0 +1,111 @@
+package commands
+
+import (
+	"context"
+	"time"
+
+	"github.com/moby/moby/client"
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+type sandboxRow struct {
+	ID        string
+	Name      string
+	Project   string
+	Role      string
+	Run       string
+	Title     string
+	State     string
+	Verdict   sandbox.Verdict
+	Reason    string
+	CreatedAt time.Time
+	Image     string
+	Outdated  bool
+	ExitCode  *int `json:",omitempty"`
+	OOMKilled bool
+}
+
+var sandboxesTable = output.Table[sandboxRow]{
+	Header: []string{"SANDBOX ID", "NAME", "ROLE", "RUN", "IMAGE", "STATE", "VERDICT", "REASON"},
+	Cells: func(r sandboxRow, o output.Options) []string {
+		image, state := o.Clip(r.Image, 30), r.State
+		if r.Outdated {
+			image += " (outdated)"
+		}
+		if r.OOMKilled {
+			state += " (memory kill)"
+		}
+		return []string{o.ID(r.ID), r.Name, o.Clip(r.Role, 20), o.Clip(r.Run, 20), image, state, string(r.Verdict), r.Reason}
+	},
+	Key: func(r sandboxRow, o output.Options) string { return o.ID(r.ID) },
+}
+
+type sandboxesListOptions struct {
+	format output.Options
+	filter filter[sandboxRow]
+	all    bool
+	minAge *time.Duration
+}
+
+func newSandboxesListCommand(a *app) *cobra.Command {
+	var options sandboxesListOptions
+	cmd := &cobra.Command{
+		Use:     "ls [OPTIONS]",
+		Aliases: []string{"list", "ps"},
+		Short:   "List sandboxes, with whether each is still needed and why",
+		Example: `
+			docker harness sandboxes ls
+			docker harness sandboxes ls -q --filter verdict=left-over
+			docker harness sandboxes ls -a --format 'table {{.Name}}\t{{.Project}}\t{{.Reason}}'`,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runSandboxesList(cmd.Context(), a, options) },
+	}
+	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
+	addListFlags[sandboxRow](cmd, &options.format)
+	addMinAgeFlag(cmd, &options.minAge)
+	options.filter = addFilterFlag(cmd, map[string]filterKey[sandboxRow]{
+		"name":    matches(func(r sandboxRow) string { return r.Name }),
+		"role":    equals(func(r sandboxRow) string { return r.Role }),
+		"run":     equals(func(r sandboxRow) string { return r.Run }),
+		"verdict": oneOf(func(r sandboxRow) sandbox.Verdict { return r.Verdict }, sandbox.Verdicts...),
+	})
+	return cmd
+}
+
+func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	rows, err := listSandboxes(ctx, api, cfg, options)
+	if err != nil {
+		return cannotStart(err)
+	}
+	return sandboxesTable.Print(a.Out(), options.format, options.filter.apply(rows))
+}
+
+func listSandboxes(ctx context.Context, api client.APIClient, cfg *config.Config, options sandboxesListOptions) ([]sandboxRow, error) {
+	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: cfg.Project, Others: options.all, Current: cfg.References()})
+	policy := cfg.Policy()
+	policy.MinAge = orElse(options.minAge, policy.MinAge)
+	rows := make([]sandboxRow, len(survey.Sandboxes))
+	for i, s := range survey.Sandboxes {
+		rows[i] = rowOf(s, sandbox.Judge(s, policy, survey.Host.Now()))
+	}
+	return rows, err
+}
+
+func rowOf(s sandbox.Sandbox, judgement sandbox.Judgement) sandboxRow {
+	row := sandboxRow{
+		ID: s.ID, Name: s.Name, Project: s.Project(), Role: s.Role(), Run: s.Run(), Title: s.Title(),
+		State: string(s.State), Verdict: judgement.Verdict, Reason: judgement.Reason,
+		CreatedAt: s.Created.UTC(), Image: s.Image, Outdated: s.Outdated, OOMKilled: s.OOMKilled(),
+	}
+	if s.Exited() {
+		row.ExitCode = &s.ExitCode
+	}
+	return row
+}

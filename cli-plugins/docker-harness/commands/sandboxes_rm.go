@@ -1,0 +1,34 @@
+package commands
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/prune"
+)
+
+func newSandboxesRemoveCommand(a *app) *cobra.Command {
+	var (
+		run   string
+		force bool
+	)
+	cmd := &cobra.Command{
+		Use:     "rm [OPTIONS] [SANDBOX...]",
+		Aliases: []string{"remove"},
+		Short:   "Remove sandboxes with their anonymous volumes",
+		Example: `
+			docker harness sandboxes rm coder-1
+			docker harness sandboxes rm -f --run nightly-42`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, api, err := a.open()
+			if err != nil {
+				return err
+			}
+			policy := pruneOptionsOf(cfg)
+			policy.Run = run
+			return a.printActed(prune.Remove(cmd.Context(), api, policy, args, force))
+		},
+	}
+	a.takeSandboxesOrRun(cmd, &run)
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "Also remove those that are in use or kept, killing them if they run")
+	return cmd
+}

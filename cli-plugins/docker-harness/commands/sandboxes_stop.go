@@ -1,0 +1,29 @@
+package commands
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/prune"
+)
+
+func newSandboxesStopCommand(a *app) *cobra.Command {
+	var run string
+	cmd := &cobra.Command{
+		Use:   "stop [OPTIONS] [SANDBOX...]",
+		Short: "Stop sandboxes, without that counting as a failure",
+		Example: `
+			docker harness sandboxes stop coder-1
+			docker harness sandboxes stop --run nightly-42`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, api, err := a.open()
+			if err != nil {
+				return err
+			}
+			policy := pruneOptionsOf(cfg)
+			policy.Run = run
+			return a.printActed(prune.Stop(cmd.Context(), api, policy, args))
+		},
+	}
+	a.takeSandboxesOrRun(cmd, &run)
+	return cmd
+}
