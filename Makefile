@@ -1,0 +1,61 @@
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.1.0-dev)
+COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown)
+DOCKER_CONFIG ?= $(HOME)/.docker
+DESTDIR ?= bin
+FUZZTIME ?= 10s
+
+MODULE := github.com/docker-harness/docker-harness
+PLUGIN := docker-harness$(shell go env GOEXE)
+LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION) -X $(MODULE)/internal/version.Commit=$(COMMIT)
+GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
+TAGS := throwaway
+
+export CGO_ENABLED := 0
+
+.PHONY: build install uninstall demo test test-unit test-e2e test-engines lint cross fuzz bench clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o '$(DESTDIR)/$(PLUGIN)' ./cli-plugins/docker-harness
+
+install: build
+	mkdir -p '$(DOCKER_CONFIG)/cli-plugins'
+	install -m 755 '$(DESTDIR)/$(PLUGIN)' '$(DOCKER_CONFIG)/cli-plugins/$(PLUGIN)'
+
+uninstall:
+	rm -f '$(DOCKER_CONFIG)/cli-plugins/$(PLUGIN)'
+
+demo: install
+	hack/with-engine any hack/demo
+
+test: test-unit test-e2e
+
+test-unit:
+	go test $$(go list ./... | grep -v /e2e)
+
+test-e2e:
+	hack/with-engine $(or $(ENGINE),any) hack/e2e $(TESTFLAGS)
+
+test-engines:
+	for engine in old classic containerd vm; do $(MAKE) test-e2e ENGINE=$$engine || exit; done
+
+$(GOLANGCI_LINT):
+	GOBIN='$(CURDIR)/bin/tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	mv bin/tools/golangci-lint $@
+
+lint: $(GOLANGCI_LINT)
+	go vet -tags $(TAGS) ./...
+	$(GOLANGCI_LINT) run
+
+cross:
+	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cli-plugins/docker-harness
+	GOOS=windows GOARCH=amd64 go build -o /dev/null ./cli-plugins/docker-harness
+
+fuzz:
+	grep -rH '^func Fuzz' --include '*_test.go' . | sed 's|/[^/]*:func | |; s|(.*||' | \
+		while read -r dir name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$dir" || exit; done
+
+bench:
+	hack/with-engine $(or $(ENGINE),classic) hack/e2e -run '^$$' -bench '$(or $(ROW),.)' -benchtime 1x
+
+clean:
+	rm -rf bin dist

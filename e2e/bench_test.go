@@ -1,0 +1,128 @@
+//go:build throwaway
+
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	"golang.org/x/sync/errgroup"
+	"gotest.tools/v3/assert"
+)
+
+// cost is the median wall time of a command, and the most memory that any of its processes held.
+type cost struct {
+	wall time.Duration
+	rss  int64
+}
+
+// rival is one side of a comparison. prepare, if set, runs before each timing.
+type rival struct {
+	prepare func()
+	command func() *exec.Cmd
+}
+
+func (p *project) shell(script string) rival {
+	return rival{command: func() *exec.Cmd { return p.command("sh", "-c", script) }}
+}
+
+// race takes turns between the rivals, so that drift in the machine's speed hits them alike.
+func race(b *testing.B, rounds int, rivals ...rival) []cost {
+	b.Helper()
+	walls := make([][]time.Duration, len(rivals))
+	costs := make([]cost, len(rivals))
+	for range rounds {
+		for i, r := range rivals {
+			if r.prepare != nil {
+				r.prepare()
+			}
+			cmd, began := r.command(), time.Now()
+			out, err := cmd.CombinedOutput()
+			walls[i] = append(walls[i], time.Since(began))
+			assert.NilError(b, err, "%s: %s", cmd, out)
+			costs[i].rss = max(costs[i].rss, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
+		}
+	}
+	for i := range costs {
+		slices.Sort(walls[i])
+		costs[i].wall = walls[i][rounds/2]
+	}
+	return costs
+}
+
+// report prints a row. It asserts nothing, since a busy machine is no fault of the code.
+func report(b *testing.B, goal float64, costs []cost) {
+	ours, theirs := costs[0], costs[1]
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(ours.wall)/float64(theirs.wall), "x-ratio")
+	b.ReportMetric(goal, "x-goal")
+	b.ReportMetric(float64(ours.wall.Microseconds())/1000, "ms-ours")
+	b.ReportMetric(float64(theirs.wall.Microseconds())/1000, "ms-peer")
+	b.ReportMetric(float64(ours.rss>>20), "MiB")
+}
+
+func benchProject(b *testing.B) (*throwaway, *project) {
+	e := newThrowaway(b)
+	p := e.project()
+	p.try("ln", "-s", e.script("buildx"), p.home+"/docker/cli-plugins/").exits(0)
+	return e, p
+}
+
+// populate makes sandboxes through the API, which is many times quicker than through docker.
+// With no command they are only created.
+func (p *project) populate(n int, command ...string) []string {
+	api := p.api()
+	ids := make([]string, n)
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i := range n {
+		group.Go(func() error {
+			created, err := api.ContainerCreate(p.t.Context(), client.ContainerCreateOptions{
+				Config: &container.Config{Image: base, Cmd: command, Labels: map[string]string{
+					"harness.project": p.name, "harness.id": strconv.Itoa(i), "harness.run": fmt.Sprint("run-", i%10),
+				}},
+				HostConfig: &container.HostConfig{NetworkMode: "none"},
+			})
+			if ids[i] = created.ID; err != nil || len(command) == 0 {
+				return err
+			}
+			_, err = api.ContainerStart(p.t.Context(), created.ID, client.ContainerStartOptions{})
+			return err
+		})
+	}
+	assert.NilError(p.t, group.Wait())
+	return ids
+}
+
+func BenchmarkCachedBuild(b *testing.B) {
+	_, p := benchProject(b)
+	p.write("Dockerfile", "FROM "+base+"\nRUN echo one >/one\nCOPY file /file\nRUN echo two >/two\n")
+	p.write("file", "content")
+	ours, theirs := p.shell("docker harness images build"), p.shell("docker buildx build -t peer:dev .")
+	race(b, 1, ours, theirs)
+	report(b, 0.6, race(b, 15, ours, theirs))
+}
+
+func BenchmarkList500(b *testing.B) {
+	_, p := benchProject(b)
+	p.populate(500)
+	report(b, 0.7, race(b, 15, p.shell("docker harness sandboxes ls >/dev/null"), p.shell("docker inspect $(docker ps -aq) >/dev/null")))
+}
+
+func BenchmarkPrune450(b *testing.B) {
+	_, p := benchProject(b)
+	ours, theirs := p.shell("docker harness prune -f --min-age 0"), p.shell("docker container prune -f")
+	ours.prepare = func() {
+		p.populate(450, "true")
+		until(b, "all have stopped", func() bool { return p.docker("ps", "-q") == "" })
+	}
+	theirs.prepare = ours.prepare
+	report(b, 0.55, race(b, 3, ours, theirs))
+}

@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+)
+
+func TestExitCodes(t *testing.T) {
+	p := parallel(t)
+	for _, c := range []struct {
+		args, says string
+		code       int
+	}{
+		{"nonsense", "unknown command", 125},
+		{"sandboxes lsx", "Did you mean", 125},
+		{"sandboxes ls extra", "accepts no arguments", 125},
+		{"sandboxes rm", "--run", 125},
+		{"prune --nope", "unknown flag", 125},
+		{"prune -f --min-age 5", "--min-age: \"5\" has no unit", 125},
+		{"prune -f --run=", "--run: the value is empty", 125},
+		{"prune -f --format {{.Nope}}", "no field \"Nope\"", 125},
+		{"sandboxes ls --filter colour=red", "name, role, run, verdict", 125},
+		{"limits set --default --memory 1,5g", "comma", 125},
+		{"limits set --default --memory 1m", "least cap", 125},
+		{"limits set --default --cpus 4096", "more than the engine has", 125},
+		{"--image-version= config", "the version is empty", 125},
+		{"sandboxes rm no-such-sandbox", "no such sandbox", 2},
+		{"images build", "has no images", 2},
+		{"-C nowhere config", "no such directory", 2},
+	} {
+		p.harness(strings.Fields(c.args)...).exits(c.code).says(c.says)
+	}
+	assert.Check(t, is.Len(p.marks(), 0))
+	p.with("DOCKER_HOST=unix://"+filepath.Join(p.dir, "none")).harness("sandboxes", "ls").exits(2)
+	p.with("DOCKER_HOST=", "DOCKER_CONTEXT=none").try(plugin, "prune").exits(2).says("none")
+}
+
+func TestRunsByItself(t *testing.T) {
+	p := parallel(t)
+	name := p.created("a", base)
+	p.try(plugin, "sandbox", "ls").exits(0).says(name)
+	p.with("DOCKER_HOST=unix:///none").try(plugin, "-H", p.host(), "sandboxes", "ls").exits(0).says(name)
+	p.try(plugin, "nonsense").exits(125)
+	p.try(plugin, "help", "prune").exits(0).says("--include-kept")
+}
+
+func TestInterrupt(t *testing.T) {
+	p := parallel(t)
+	asked := make(chan struct{}, 1)
+	stalled := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, "/containers/json") {
+			return false
+		}
+		asked <- struct{}{}
+		return stall(r)
+	})
+	proc := stalled.background("sandboxes", "ls")
+	<-asked
+	proc.signal(os.Interrupt).exits(130)
+}
+
+func TestCompletion(t *testing.T) {
+	p := parallel(t)
+	p.dockerfile()
+	name := p.created("a", base, "--label", "harness.run=nightly")
+	p.try("docker", "__complete", "harness", "sandboxes", "rm", "").says(name)
+	p.try("docker", "__complete", "harness", "prune", "--run", "").says("nightly")
+	p.try("docker", "__complete", "harness", "images", "build", "").says("agent")
+}
+
+func TestFormatsAndFilters(t *testing.T) {
+	p := parallel(t)
+	a := p.created("a", base, p.labels("--role", "coder", "--run", "r1")...)
+	b := p.running("b", "--label", "harness.role=checks", "--label", "harness.title=\x1b[2Jred\u009b\nline")
+	id := p.inspect(a, "{{.Id}}")
+	ls := func(args ...string) result { return p.must(append([]string{"sandboxes", "ls"}, args...)...) }
+
+	assert.Check(t, is.Equal(ls("-q", "--filter", "role=coder").stdout, id[:12]+"\n"))
+	assert.Check(t, is.Equal(ls("-q", "--no-trunc", "--filter", "run=r1").stdout, id+"\n"))
+	assert.Check(t, is.Len(ls("-q", "-f", "role=coder", "-f", "role=checks").lines(), 2))
+	assert.Check(t, is.Len(ls("-q", "-f", "role=coder", "-f", "verdict=in-use").lines(), 0))
+	assert.Check(t, is.Equal(ls("--format", "{{.Name}}:{{.ExitCode}}", "-f", "name=-b$").stdout, b+":\n"))
+	ls("--format", `table {{.Name}}\t{{.Verdict}}`).says("NAME", "VERDICT", "in-use")
+	for _, format := range []string{"table", "json", "{{.Title}}", "{{json .}}"} {
+		ls("--format", format).omits("\x1b", "\u009b")
+	}
+	listed := p.sandboxes()
+	assert.Check(t, is.Equal(listed["a"].ID, id))
+	assert.Check(t, is.Equal(listed["b"].Title, "\x1b[2Jred\u009b\nline"))
+	assert.Check(t, listed["b"].ExitCode == nil)
+}
+
+func TestInit(t *testing.T) {
+	p := parallel(t)
+	p.harness("init", "emacs").exits(125).says("claude, codex, opencode, gemini")
+	p.must("init", "Claude Code")
+	assert.Check(t, is.Contains(p.read("Dockerfile"), "@anthropic-ai/claude-code"))
+	assert.Check(t, is.Contains(p.read("Dockerfile"), "USER node"))
+	p.must("config").says("sandboxes.keep-failed", "24h", "harness.yaml:")
+	assert.Check(t, is.Equal(p.must("images", "ref").stdout, p.agent("0.1.0")+"\n"))
+
+	p.write("harness.yaml", "version: 7.0\n")
+	p.write("Dockerfile", "FROM mine\n")
+	p.must("init", "codex").says("stays as it is")
+	assert.Check(t, is.Equal(p.read("harness.yaml")+p.read("Dockerfile"), "version: 7.0\nFROM mine\n"))
+}
+
+func TestBadConfigChangesNothing(t *testing.T) {
+	p := parallel(t)
+	p.exited("a", "true")
+	p.write("harness.yaml", "sandboxes:\n  protcet: [architect]\n")
+	r := p.harness("prune", "-f", "--min-age", "0").exits(2)
+	assert.Check(t, is.Equal(r.stderr, "harness.yaml:2: sandboxes: unknown key \"protcet\": the nearest is \"protect\"\n"))
+	p.hasOnly("a")
+}
+
+func TestProjectIsTheSameInEveryWorktree(t *testing.T) {
+	p := parallel(t)
+	git := func(args ...string) {
+		p.try("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...).exits(0)
+	}
+	git("init", "-q")
+	git("commit", "-q", "--allow-empty", "-m", "first")
+	git("worktree", "add", "-q", "../feature")
+	p.must("-C", "../feature", "labels").says("harness.project=" + p.name + "\n")
+}

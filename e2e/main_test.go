@@ -1,0 +1,49 @@
+// Package e2e tests the built plugin, through the real docker, against a real engine.
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// base is a busybox image, which "hack/engine base" loads.
+const base = "harness-test/base:1"
+
+var (
+	// repository is the root of the checkout.
+	repository string
+	// plugin is the binary under test.
+	plugin string
+)
+
+func TestMain(m *testing.M) {
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) (err error) {
+	if out, err := exec.Command("docker", "image", "inspect", base).CombinedOutput(); err != nil {
+		return fmt.Errorf("these tests need an engine that has %s, which \"make test\" sees to: %w: %s", base, err, out)
+	}
+	if repository, err = filepath.Abs(".."); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "harness-e2e")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	plugin = filepath.Join(dir, "docker-harness")
+	if out, err := exec.Command("go", "build", "-ldflags", "-s -w", "-o", plugin, "../cli-plugins/docker-harness").CombinedOutput(); err != nil {
+		return fmt.Errorf("building the plugin: %w: %s", err, out)
+	}
+	if m.Run() != 0 {
+		return fmt.Errorf("FAIL on %s", os.Getenv("DOCKER_HOST"))
+	}
+	return nil
+}

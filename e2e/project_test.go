@@ -1,0 +1,269 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	"gotest.tools/v3/poll"
+)
+
+// project is a directory with a name and a Docker configuration of its own. All that it makes is removed after the test.
+type project struct {
+	t    testing.TB
+	name string
+	dir  string
+	home string
+	env  []string
+}
+
+func newProject(t testing.TB, env ...string) *project {
+	t.Helper()
+	p := &project{t: t, name: "e2e-" + strings.ToLower(rand.Text()[:8]), home: t.TempDir()}
+	p.dir = filepath.Join(p.home, p.name)
+	assert.NilError(t, os.Mkdir(p.dir, 0o755))
+	assert.NilError(t, os.MkdirAll(filepath.Join(p.home, "docker", "cli-plugins"), 0o755))
+	assert.NilError(t, os.Symlink(plugin, filepath.Join(p.home, "docker", "cli-plugins", "docker-harness")))
+	p.env = append([]string{
+		"DOCKER_CONFIG=" + filepath.Join(p.home, "docker"), "XDG_STATE_HOME=" + filepath.Join(p.home, "state"),
+		"HARNESS_PROJECT=", "HARNESS_VERSION=", "GITHUB_ACTIONS=", "GITHUB_RUN_ID=", "CI_JOB_ID=", "NO_COLOR=", "TERM=xterm-256color",
+	}, env...)
+	t.Cleanup(p.cleanUp)
+	return p
+}
+
+// parallel is newProject for a test that shares the engine with the others.
+func parallel(t *testing.T) *project {
+	t.Helper()
+	t.Parallel()
+	return newProject(t)
+}
+
+func (p *project) cleanUp() {
+	sweep := func(remove []string, list ...string) {
+		if found := p.try("docker", list...).lines(); len(found) > 0 {
+			p.try("docker", append(remove, found...)...)
+		}
+	}
+	sweep([]string{"rm", "-fv"}, "ps", "-aq", "--filter", "label=harness.project="+p.name)
+	sweep([]string{"rm", "-fv"}, "ps", "-aq", "--filter", "name="+p.name)
+	sweep([]string{"network", "rm"}, "network", "ls", "-q", "--filter", "label=harness.mark.project="+p.name)
+	sweep([]string{"network", "rm"}, "network", "ls", "-q", "--filter", "name="+p.name)
+	sweep([]string{"volume", "rm"}, "volume", "ls", "-q", "--filter", "name="+p.name)
+	sweep([]string{"rmi", "-f"}, "images", "--format", "{{.Repository}}:{{.Tag}}", "--filter", "reference="+p.name+"*")
+	sweep([]string{"rmi", "-f"}, "images", "-aq", "--filter", "label=harness.image.project="+p.name)
+}
+
+// with is the same project, with more environment variables.
+func (p *project) with(env ...string) *project {
+	changed := *p
+	changed.env = append(slices.Clone(p.env), env...)
+	return &changed
+}
+
+// at is the same project at another version, as in another checkout.
+func (p *project) at(version string) *project { return p.with("HARNESS_VERSION=" + version) }
+
+func (p *project) write(name, content string) {
+	p.t.Helper()
+	path := filepath.Join(p.dir, name)
+	assert.NilError(p.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	assert.NilError(p.t, os.WriteFile(path, []byte(content), 0o644))
+}
+
+func (p *project) read(name string) string {
+	p.t.Helper()
+	content, err := os.ReadFile(filepath.Join(p.dir, name))
+	assert.NilError(p.t, err)
+	return string(content)
+}
+
+// result is how a command ended.
+type result struct {
+	t              testing.TB
+	command        string
+	stdout, stderr string
+	code           int
+}
+
+func (p *project) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.Dir, cmd.Env = p.dir, append(os.Environ(), p.env...)
+	return cmd
+}
+
+func (p *project) try(name string, args ...string) result {
+	p.t.Helper()
+	return p.start(p.command(name, args...)).wait()
+}
+
+// harness runs the plugin under docker, whatever its exit code.
+func (p *project) harness(args ...string) result {
+	p.t.Helper()
+	return p.try("docker", append([]string{"harness"}, args...)...)
+}
+
+// must runs the plugin, which has to succeed.
+func (p *project) must(args ...string) result {
+	p.t.Helper()
+	return p.harness(args...).exits(0)
+}
+
+// docker runs docker, which has to succeed, and returns what it printed.
+func (p *project) docker(args ...string) string {
+	p.t.Helper()
+	return strings.TrimSpace(p.try("docker", args...).exits(0).stdout)
+}
+
+func (r result) exits(code int) result {
+	r.t.Helper()
+	assert.Equal(r.t, r.code, code, "%s\nstdout: %s\nstderr: %s", r.command, r.stdout, r.stderr)
+	return r
+}
+
+// says checks that each phrase was printed, on either stream.
+func (r result) says(phrases ...string) result {
+	r.t.Helper()
+	for _, phrase := range phrases {
+		assert.Check(r.t, is.Contains(r.stdout+r.stderr, phrase), r.command)
+	}
+	return r
+}
+
+func (r result) omits(phrases ...string) result {
+	r.t.Helper()
+	for _, phrase := range phrases {
+		assert.Check(r.t, !strings.Contains(r.stdout+r.stderr, phrase), "%s printed %q:\n%s%s", r.command, phrase, r.stdout, r.stderr)
+	}
+	return r
+}
+
+func (r result) lines() []string {
+	return strings.FieldsFunc(r.stdout, func(c rune) bool { return c == '\n' })
+}
+
+func rows[T any](r result) []T {
+	r.t.Helper()
+	all := make([]T, len(r.lines()))
+	for i, line := range r.lines() {
+		assert.NilError(r.t, json.Unmarshal([]byte(line), &all[i]), line)
+	}
+	return all
+}
+
+func byKey[T any](all []T, key func(T) string) map[string]T {
+	index := map[string]T{}
+	for _, row := range all {
+		index[key(row)] = row
+	}
+	return index
+}
+
+// process is a command that runs beside the test.
+type process struct {
+	t              testing.TB
+	cmd            *exec.Cmd
+	stdout, stderr buffer
+	wait           func() result
+}
+
+func (p *project) start(cmd *exec.Cmd) *process {
+	p.t.Helper()
+	proc := &process{t: p.t, cmd: cmd}
+	cmd.Stdout, cmd.Stderr = &proc.stdout, &proc.stderr
+	assert.NilError(p.t, cmd.Start())
+	proc.wait = sync.OnceValue(func() result {
+		if err := cmd.Wait(); err != nil {
+			_, exited := errors.AsType[*exec.ExitError](err)
+			assert.Check(p.t, exited, err)
+		}
+		return result{p.t, strings.Join(cmd.Args, " "), proc.stdout.String(), proc.stderr.String(), cmd.ProcessState.ExitCode()}
+	})
+	return proc
+}
+
+// background runs the plugin by itself, so that signals reach it and not docker.
+func (p *project) background(args ...string) *process {
+	p.t.Helper()
+	proc := p.start(p.command(plugin, args...))
+	p.t.Cleanup(proc.kill)
+	return proc
+}
+
+// owner starts a process that does nothing but live.
+func (p *project) owner() *process {
+	proc := p.start(p.command("sleep", "3600"))
+	p.t.Cleanup(proc.kill)
+	return proc
+}
+
+func (p *process) pid() string { return strconv.Itoa(p.cmd.Process.Pid) }
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill()
+	p.wait()
+}
+
+func (p *process) signal(signal os.Signal) result {
+	assert.NilError(p.t, p.cmd.Process.Signal(signal))
+	return p.wait()
+}
+
+func (p *process) await(phrase string) {
+	p.t.Helper()
+	eventually(p.t, func() poll.Result { return poll.Compare(is.Contains(p.stdout.String()+p.stderr.String(), phrase)) })
+}
+
+// buffer can be read while a process writes to it.
+type buffer struct {
+	mutex sync.Mutex
+	bytes bytes.Buffer
+}
+
+func (b *buffer) Write(p []byte) (int, error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.bytes.Write(p)
+}
+
+func (b *buffer) String() string {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.bytes.String()
+}
+
+// eventually is patient, because the emulated engine is slow.
+func eventually(t testing.TB, check func() poll.Result) {
+	t.Helper()
+	deadline := time.Now().Add(2 * time.Minute)
+	for {
+		outcome := check()
+		if outcome.Done() {
+			return
+		}
+		assert.Assert(t, time.Now().Before(deadline), outcome.Message())
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func until(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	eventually(t, func() poll.Result {
+		if done() {
+			return poll.Success()
+		}
+		return poll.Continue("still waiting until %s", what)
+	})
+}

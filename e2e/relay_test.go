@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"os"
+	"strings"
+
+	"github.com/moby/moby/client"
+	"gotest.tools/v3/assert"
+)
+
+// host is the address of the project's engine.
+func (p *project) host() string {
+	host := os.Getenv("DOCKER_HOST")
+	for _, variable := range p.env {
+		if value, ok := strings.CutPrefix(variable, "DOCKER_HOST="); ok {
+			host = value
+		}
+	}
+	return host
+}
+
+func (p *project) api() *client.Client {
+	api, err := client.New(client.FromEnv, client.WithHost(p.host()))
+	assert.NilError(p.t, err)
+	p.t.Cleanup(func() { _ = api.Close() })
+	return api
+}
+
+// through is the same project with a relay on loopback in front of its engine.
+// intercept sees each request first, and returns true if it has dealt with it.
+func (p *project) through(intercept func(http.ResponseWriter, *http.Request) bool) *project {
+	dial := p.api().Dialer()
+	transport := &http.Transport{
+		MaxIdleConnsPerHost: 64,
+		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+	}
+	relay := &httputil.ReverseProxy{
+		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", client.DummyHost },
+		Transport:     transport,
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0),
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !intercept(w, r) {
+			relay.ServeHTTP(w, r)
+		}
+	}))
+	p.t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+		transport.CloseIdleConnections()
+	})
+	return p.with("DOCKER_HOST=tcp://"+server.Listener.Addr().String(), "DOCKER_TLS_VERIFY=", "DOCKER_CERT_PATH=")
+}
+
+func refuse(w http.ResponseWriter) bool {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusInternalServerError)
+	_, _ = io.WriteString(w, `{"message":"planted fault"}`)
+	return true
+}
+
+func stall(r *http.Request) bool {
+	// The server notices that the client has gone only once the body is read.
+	_, _ = io.Copy(io.Discard, r.Body)
+	<-r.Context().Done()
+	return true
+}

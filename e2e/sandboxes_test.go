@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/moby/moby/client"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+)
+
+func TestVerdicts(t *testing.T) {
+	p := parallel(t)
+	p.write("harness.yaml", "sandboxes: {protect: [architect], keep-failed: 24h}")
+	owner := p.owner()
+	p.exited("owned", "true", p.labels("--owner", owner.pid())...)
+	p.running("orphan", p.deadOwner()...)
+	p.running("plain")
+	p.running("garbled", "--label", "harness.owner=4121")
+	p.created("leased", base, p.labels("--ttl", "1h")...)
+	p.running("lapsed", p.labels("--ttl", "0")...)
+	p.created("bad-lease", base, "--label", "harness.ttl=soon")
+	p.created("architect", base, p.labels("--role", "architect")...)
+	p.exited("failed", "exit 3")
+	p.exited("done", "true")
+	p.created("new", base)
+
+	now := p.sandboxes()
+	p.judged(now["orphan"], "recent", "is gone; started")
+	p.judged(now["new"], "recent", "created")
+	later := p.sandboxes("--min-age", "0")
+	p.judged(later["owned"], "in-use", "owner (pid "+owner.pid()+") is alive")
+	p.judged(later["orphan"], "left-over", "is gone")
+	p.judged(later["plain"], "in-use", "running")
+	p.judged(later["garbled"], "in-use", "cannot be read")
+	p.judged(later["leased"], "in-use", "lease holds")
+	p.judged(later["lapsed"], "left-over", "lease ended")
+	p.judged(later["bad-lease"], "kept", "lease cannot be read")
+	p.judged(later["architect"], "kept", "protected")
+	p.judged(later["failed"], "kept", "exit code 3")
+	p.judged(later["done"], "left-over", "exited (0)")
+
+	p.prune("-f")
+	assert.Check(t, is.Len(p.sandboxes(), 11), "a prune took something younger than min-age")
+	p.prune("-f", "--min-age", "0")
+	p.hasOnly("owned", "plain", "garbled", "leased", "bad-lease", "architect", "failed")
+	p.prune("-f", "--min-age", "0", "--include-kept")
+	p.hasOnly("owned", "plain", "garbled", "leased", "bad-lease")
+	assert.Check(t, is.Len(p.marks(), 0))
+}
+
+func TestReusedPID(t *testing.T) {
+	p := parallel(t)
+	// The token of a process that has died, with the PID of one that started later and lives.
+	token := p.deadOwner()[slices.IndexFunc(p.labels(), func(s string) bool { return s == "harness.owner=" })]
+	parts := strings.Split(token, ":")
+	parts[1] = p.owner().pid()
+	p.running("a", "--label", strings.Join(parts, ":"))
+	p.judged(p.sandboxes("--min-age", "0")["a"], "left-over", "another process has its pid")
+}
+
+func TestOnlyRealExecsCount(t *testing.T) {
+	p := parallel(t)
+	dead := p.deadOwner()
+	p.docker("exec", "-d", p.running("exec", dead...), "sleep", "3600")
+	_, err := p.api().ExecCreate(t.Context(), p.running("unstarted", dead...), client.ExecCreateOptions{Cmd: []string{"true"}})
+	assert.NilError(t, err)
+	checked := p.running("health", append(dead, "--health-cmd", "sleep 3600", "--health-interval", "100ms", "--health-timeout", "1h")...)
+	until(t, "the health check runs", func() bool { return p.inspect(checked, "{{len .ExecIDs}}") == "1" })
+
+	listed := p.sandboxes("--min-age", "0")
+	p.judged(listed["exec"], "in-use", "1 exec")
+	p.judged(listed["unstarted"], "left-over")
+	p.judged(listed["health"], "left-over")
+}
+
+func TestOthersAreOnlyRead(t *testing.T) {
+	p := parallel(t)
+	others := []string{
+		p.created("theirs", base, "--label", "harness.project="+p.name+"x"),
+		p.created("openshell", base, "--label", "openshell.ai/managed-by=openshell", "--label", "openshell.ai/token=hunter2"),
+		p.created("opensandbox", base, "--label", "opensandbox.io/id="+p.container("opensandbox"), "--env", "KEY=hunter2"),
+	}
+	p.bystander("bystander", base)
+
+	assert.Check(t, is.Len(p.sandboxes(), 0))
+	all := p.sandboxes("-a")
+	p.judged(all["theirs"], "other", "belongs to project")
+	p.judged(all["openshell"], "other", "OpenShell")
+	p.judged(all["opensandbox"], "other", "OpenSandbox")
+	for _, name := range others {
+		p.harness("sandboxes", "rm", "-f", name).exits(1).says("only ever read")
+		p.harness("limits", "set", "--pids", "9", name).exits(1).says("only ever read")
+		p.must("sandboxes", "inspect", name).omits("hunter2")
+	}
+	p.harness("sandboxes", "rm", "-f", p.container("bystander")).exits(2)
+	p.prune("-f", "--min-age", "0", "--include-kept")
+	p.hasOnly("theirs", "openshell", "opensandbox", "bystander")
+}
+
+func TestInheritedLabelsMakeNoSandbox(t *testing.T) {
+	p := parallel(t)
+	snapshot := p.name + "-snapshot:1"
+	p.docker("commit", p.exited("original", "true", p.labels()...), snapshot)
+	p.bystander("users-own", snapshot)
+	p.created("relabelled", snapshot, p.labels()...)
+
+	p.prune("-f", "--min-age", "0")
+	p.hasOnly("users-own")
+	assert.Check(t, p.exists("image", snapshot))
+
+	p.docker("rmi", "-f", snapshot)
+	p.prune("-f", "--min-age", "0")
+	p.hasOnly("users-own")
+}
+
+func TestAgeCountsFromTheStop(t *testing.T) {
+	p := parallel(t)
+	name := p.running("a")
+	time.Sleep(4 * time.Second)
+	p.docker("kill", name)
+	stopped := time.Now()
+	row := p.sandboxes("--min-age", "4s")["a"]
+	assert.Check(t, is.Contains(row.Reason, "exited (137)"))
+	assert.Check(t, row.Verdict == "recent" || time.Since(stopped) > 3*time.Second, row.Reason)
+}
+
+func TestSandboxVanishesDuringTheScan(t *testing.T) {
+	p := parallel(t)
+	p.created("stays", base)
+	id := p.inspect(p.created("vanishes", base), "{{.Id}}")
+	remove := sync.OnceFunc(func() { p.docker("rm", id) })
+	listed := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.Contains(r.URL.Path, id) {
+			remove()
+		}
+		return false
+	}).sandboxes()
+	assert.Check(t, is.Len(listed, 1))
+	p.judged(listed["stays"], "recent")
+}
+
+func TestUnreadableSandboxIsKept(t *testing.T) {
+	p := parallel(t)
+	p.created("readable", base)
+	id := p.inspect(p.created("unreadable", base), "{{.Id}}")
+	faulty := p.through(func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodGet && strings.Contains(r.URL.Path, id) && refuse(w)
+	})
+	kept := faulty.prune("-f", "--min-age", "0", "--include-kept")["unreadable"]
+	assert.Check(t, is.Contains(kept.Reason, "planted fault"))
+	p.hasOnly("unreadable")
+}
+
+func TestStopAndRemove(t *testing.T) {
+	p := parallel(t)
+	p.write("harness.yaml", "sandboxes: {keep-failed: 24h}")
+	a := p.running("a", p.labels("--run", "r1")...)
+	p.running("b", p.labels("--run", "r1")...)
+	c := p.running("c", p.labels("--run", "r2")...)
+
+	p.harness("sandboxes", "rm", c).exits(1).says("in-use", "-f")
+	p.harness("sandboxes", "stop", a, "no-such-sandbox").exits(2)
+	assert.Check(t, is.Equal(p.inspect(a, "{{.State.Status}}"), "running"))
+
+	p.must("sandboxes", "stop", "--run", "r1")
+	p.judged(p.sandboxes()["a"], "recent", "stopped")
+	p.docker("start", a)
+	p.docker("kill", a)
+	p.judged(p.sandboxes()["a"], "kept", "failed")
+
+	p.harness("sandboxes", "rm", "--run", "r1").exits(1).says("kept")
+	p.hasOnly("a", "c")
+	p.must("sandboxes", "rm", "-f", p.inspect(a, "{{.Id}}")[:10], c)
+	p.hasOnly()
+	assert.Check(t, is.Len(p.marks(), 0))
+}
+
+func TestLabelArgsSurviveTheShell(t *testing.T) {
+	p := parallel(t)
+	p.write("harness.yaml", "limits: {cpus: 500m, memory: 64Mi, pids: 50}")
+	const title = `it's "$(touch pwned)" ; *`
+	p.with("TITLE="+title).try("sh", "-c",
+		`flags=$(docker harness labels --args --title "$TITLE") && eval "docker create --name `+p.container("a")+` $flags `+base+`"`).exits(0)
+	assert.Check(t, is.Equal(p.sandboxes()["a"].Title, title))
+	assert.Check(t, is.Equal(p.caps(p.container("a")), "500000000 67108864 67108864 50"))
+	p.harness("labels", "--title", "a\nharness.project=other").exits(125)
+}

@@ -1,0 +1,59 @@
+//go:build throwaway
+
+package e2e
+
+import (
+	"cmp"
+	"crypto/rand"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+)
+
+// throwaway is an engine that one test has to itself, to prune whole or to crash.
+type throwaway struct {
+	t    testing.TB
+	name string
+	host string
+}
+
+func newThrowaway(t testing.TB) *throwaway {
+	t.Helper()
+	return newThrowawayOf(t, cmp.Or(os.Getenv("HARNESS_TEST_FLAVOUR"), "old"))
+}
+
+func newThrowawayOf(t testing.TB, flavour string) *throwaway {
+	t.Helper()
+	e := &throwaway{t: t, name: "t" + strings.ToLower(rand.Text()[:8])}
+	t.Cleanup(func() { e.script("down", e.name) })
+	_, e.host, _ = strings.Cut(e.script("up", flavour, e.name), "=")
+	e.script("base")
+	return e
+}
+
+func (e *throwaway) script(args ...string) string {
+	e.t.Helper()
+	cmd := exec.Command(filepath.Join(repository, "hack", "engine"), args...)
+	var stderr strings.Builder
+	cmd.Env, cmd.Stderr = append(os.Environ(), "DOCKER_HOST="+e.host), &stderr
+	out, err := cmd.Output()
+	assert.NilError(e.t, err, stderr.String())
+	return strings.TrimSpace(string(out))
+}
+
+func (e *throwaway) project() *project { return newProject(e.t, "DOCKER_HOST="+e.host) }
+
+// crash kills the daemon, and starts another on the same data.
+func (e *throwaway) crash() { e.script("restart", e.name) }
+
+// alone is parallel for a test that needs an engine to itself.
+func alone(t *testing.T) (*throwaway, *project) {
+	t.Helper()
+	t.Parallel()
+	e := newThrowaway(t)
+	return e, e.project()
+}

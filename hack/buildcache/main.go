@@ -1,0 +1,61 @@
+// Command buildcache lets the demo take away its own build cache, and nobody else's.
+//
+//	buildcache list            print the ID of each record
+//	buildcache remove-others   remove the records whose IDs are not on standard input
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"strings"
+
+	buildkit "github.com/moby/buildkit/client"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+)
+
+func main() {
+	if err := run(context.Background(), strings.Join(os.Args[1:], " ")); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, verb string) error {
+	api, err := client.New(client.FromEnv)
+	if err != nil {
+		return err
+	}
+	builder, err := engine.BuildKit(ctx, api)
+	if err != nil {
+		return err
+	}
+	defer builder.Close()
+	records, err := builder.DiskUsage(ctx)
+	if err != nil {
+		return err
+	}
+	if verb != "remove-others" {
+		for _, record := range records {
+			fmt.Println(record.ID)
+		}
+		return nil
+	}
+	spared, err := io.ReadAll(os.Stdin)
+	if err != nil {
+		return err
+	}
+	var filters []string
+	for _, record := range records {
+		if !strings.Contains(string(spared), record.ID) {
+			filters = append(filters, "id=="+record.ID)
+		}
+	}
+	if len(filters) == 0 {
+		return nil
+	}
+	return builder.Prune(ctx, nil, buildkit.PruneAll, buildkit.WithFilter(filters))
+}
