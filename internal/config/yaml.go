@@ -175,6 +175,9 @@ func (v value) read(known keys) {
 	for _, e := range v.entries() {
 		read, ok := known[e.key]
 		switch {
+		case !ok && v.node.Style == yaml.FlowStyle && strings.IndexAny(e.key, "0123456789") == 0:
+			v.line = e.value.line
+			v.failf("a comma between braces ends a value, which leaves %q over: write decimals with a point", e.key)
 		case !ok:
 			v.line = e.value.line
 			v.failf("unknown key %q: the nearest is %q", e.key, text.Nearest(e.key, slices.Sorted(maps.Keys(known))))

@@ -1,0 +1,131 @@
+package images
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/image"
+	"github.com/moby/moby/api/types/mount"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/docker-harness/docker-harness/internal/seeded"
+)
+
+var now = time.Date(2026, 1, 10, 0, 0, 0, 0, time.UTC)
+
+// ascending is the order that the judgement has to find for itself.
+var (
+	ascending = []string{"0.9", "0.10.0", "1.0.0-rc.2", "1.0.0-rc.10", "1.0.0", "1.2", "1.10", "v2.1"}
+	unranked  = []string{"dev", "3f2a1bc", "1234567", "feature/x"}
+)
+
+func built(version string) facts {
+	tag := "p-agent:" + Tag(version)
+	return facts{id: version, tags: []string{tag}, stamp: &stamp{Name: "agent", Version: version, Tags: []string{tag}}, lastTagged: now}
+}
+
+func projectAt(version string, keep int) Project {
+	return Project{Name: "p", Version: version, Images: []Spec{{Name: "agent", Repository: "docker.io/library/p-agent", Keep: keep}}}
+}
+
+func TestOnlyLowerVersionsAreSuperseded(t *testing.T) {
+	var all []facts
+	for _, version := range slices.Concat(ascending, unranked) {
+		all = append(all, built(version))
+	}
+	for current := range ascending {
+		for i, judged := range judge(projectAt(ascending[current], 1), all, Policy{MinAge: time.Hour}, now) {
+			want := Kept
+			if i == current {
+				want = Current
+			} else if i < current-1 {
+				want = Superseded
+			}
+			assert.Check(t, is.Equal(judged.Verdict, want), "%s at %s: %s", judged.ID, ascending[current], judged.Reason)
+		}
+	}
+}
+
+func TestNothingNeededIsRemovable(t *testing.T) {
+	removable := 0
+	seeded.Check(t, func(t *rapid.T) {
+		rarely := func(name string) bool { return rapid.IntRange(0, 7).Draw(t, name) == 7 }
+		versions := rapid.SliceOfNDistinct(rapid.SampledFrom(slices.Concat(ascending, unranked)), 1, 8, rapid.ID).Draw(t, "versions")
+		project := projectAt(versions[0], rapid.IntRange(0, 2).Draw(t, "keep"))
+		policy := Policy{MinAge: time.Hour, IncludeKept: rarely("include kept")}
+		var all []facts
+		for i, version := range versions {
+			f := built(version)
+			f.lastTagged = now.Add(-time.Duration(rapid.IntRange(0, 3).Draw(t, "age")) * 40 * time.Minute)
+			f.parent = rarely("parent")
+			if rarely("untagged") {
+				f.tags = nil
+			}
+			if rarely("own tag") {
+				f.tags = append(f.tags, fmt.Sprint("p-agent:mine", i))
+			}
+			if rarely("used") {
+				f.users = []string{"someone"}
+			}
+			if rarely("foreign") {
+				f.stamp = nil
+			}
+			if rarely("unreadable") {
+				f.unreadable = errors.New("fault")
+			}
+			all = append(all, f)
+		}
+		var survivors []facts
+		for i, judged := range judge(project, all, policy, now) {
+			f := all[i]
+			assert.Assert(t, judged.Reason != "")
+			if !judged.Verdict.Removable() {
+				survivors = append(survivors, f)
+				continue
+			}
+			removable++
+			assert.Assert(t, f.stamp != nil && f.unreadable == nil && f.users == nil && !f.parent)
+			assert.Assert(t, slices.Contains(all[0].tags, "p-agent:"+Tag(project.Version)), "there is no current image")
+			if f.tags == nil {
+				continue
+			}
+			assert.Assert(t, i > 0 && slices.Equal(f.tags, f.stamp.Tags))
+			if own, current := slices.Index(ascending, versions[i]), slices.Index(ascending, versions[0]); own >= 0 && current >= 0 {
+				assert.Assert(t, own < current || policy.IncludeKept)
+			} else {
+				assert.Assert(t, now.Sub(f.lastTagged) >= policy.MinAge)
+			}
+		}
+		for _, again := range judge(project, survivors, policy, now) {
+			assert.Assert(t, !again.Verdict.Removable(), "a second prune would take %s", again.ID)
+		}
+	})
+	assert.Assert(t, removable > 100, "only %d cases were removable", removable)
+}
+
+// The stamp is stored in users' images, so this text has to stay readable.
+func TestStampFormat1(t *testing.T) {
+	labels := map[string]string{labelProject: "shop"}
+	stored := image.HistoryResponseItem{CreatedBy: `HARNESS {"format":1,"project":"shop","name":"agent","version":"1.10",` +
+		`"tags":["shop-agent:1.10"],"recipe":{"dockerfile":"a","args":"b","siblings":"c"},"labels":"aa34c6bfab5cea2d"}`}
+	history := []image.HistoryResponseItem{stored}
+	assert.Equal(t, readStamp("shop", history, labels).Version, "1.10")
+	assert.Assert(t, readStamp("other", history, labels) == nil)
+	assert.Assert(t, readStamp("shop", []image.HistoryResponseItem{{CreatedBy: "ENV A=1"}, stored}, labels) == nil)
+	assert.Assert(t, readStamp("shop", history, map[string]string{labelProject: "shop", "mine": "1"}) == nil)
+}
+
+func TestImageMountIsUse(t *testing.T) {
+	for source, want := range map[string]int{"p-agent:1.0": 1, "docker.io/library/p-agent:1.0": 1, "abcdef": 1, "p-agent": 0, "p-agent:1.1": 0} {
+		all := []facts{built("1.0")}
+		all[0].id = "sha256:abcdef0123"
+		findUsers(all, []container.Summary{{Names: []string{"/c"}, Mounts: []container.MountPoint{{Type: mount.TypeImage, Name: source}}}}, nil)
+		assert.Check(t, is.Len(all[0].users, want), source)
+	}
+}

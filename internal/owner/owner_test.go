@@ -1,0 +1,64 @@
+package owner
+
+import (
+	"io/fs"
+	"os"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+)
+
+func TestDeadNeedsProof(t *testing.T) {
+	linux, mac := place{"host", "boot", "ns"}, place{host: "host"}
+	machine := func(p place, whole bool) system {
+		return system{
+			place: p, wholeMachine: whole,
+			uptime: func() (time.Duration, error) { return time.Hour, nil },
+			started: func(pid int) (string, error) {
+				return "100", map[int]error{2: errNoProcess, 3: fs.ErrPermission}[pid]
+			},
+		}
+	}
+	for name, c := range map[string]struct {
+		judge system
+		owner token
+		age   time.Duration
+		want  State
+	}{
+		"alive":                 {machine(linux, true), token{linux, 1, "100"}, 0, Alive},
+		"alive, host renamed":   {machine(linux, true), token{place{"other", "boot", "ns"}, 1, "100"}, 0, Alive},
+		"alive, clock changed":  {machine(linux, true), token{linux, 1, "100"}, 1000 * time.Hour, Alive},
+		"gone":                  {machine(linux, true), token{linux, 2, "100"}, 0, Dead},
+		"pid reused":            {machine(linux, true), token{linux, 1, "99"}, 0, Dead},
+		"hidden":                {machine(linux, true), token{linux, 3, "100"}, 0, Unknown},
+		"rebooted":              {machine(linux, true), token{place{"host", "old", "ns"}, 1, "100"}, 2 * time.Hour, Dead},
+		"a clone of this VM":    {machine(linux, true), token{place{"host", "old", "ns"}, 2, "100"}, time.Minute, Unknown},
+		"judged in a container": {machine(linux, false), token{place{"host", "old", "ns"}, 2, "100"}, 2 * time.Hour, Unknown},
+		"another host":          {machine(linux, true), token{place{"other", "old", "ns"}, 2, "100"}, 2 * time.Hour, Unknown},
+		"another namespace":     {machine(linux, true), token{place{"host", "boot", "other"}, 2, "100"}, 0, Unknown},
+		"mac, alive":            {machine(mac, false), token{mac, 1, "100"}, 0, Alive},
+		"mac, pid reused":       {machine(mac, false), token{mac, 1, "99"}, 0, Dead},
+		"another mac":           {machine(mac, false), token{place{host: "other"}, 2, "100"}, 0, Unknown},
+		"mac owner, on linux":   {machine(linux, true), token{mac, 2, "100"}, 2 * time.Hour, Unknown},
+	} {
+		assert.Check(t, is.Equal(c.judge.check(c.owner, c.age).State, c.want), name)
+	}
+}
+
+func TestThisProcessIsAlive(t *testing.T) {
+	label, err := Token(os.Getpid())
+	assert.NilError(t, err)
+	assert.Equal(t, Check(label, 0).State, Alive)
+}
+
+func FuzzCheck(f *testing.F) {
+	for _, seed := range []string{"4121", "v1:1:2:a:b:c", "v1:-1:2:::", "v2:1:2:a:b:c", "v1:99999:1:::"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, label string) {
+		state := Check(label, 0).State
+		assert.Assert(t, state == Unknown || label == "", "a made-up label is %s", state)
+	})
+}
