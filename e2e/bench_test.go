@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"syscall"
@@ -15,6 +18,8 @@ import (
 	"github.com/moby/moby/client"
 	"golang.org/x/sync/errgroup"
 	"gotest.tools/v3/assert"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
 )
 
 // cost is the median wall time of a command, and the most memory that any of its processes held.
@@ -116,13 +121,55 @@ func BenchmarkList500(b *testing.B) {
 	report(b, 0.7, race(b, 15, p.shell("docker harness sandboxes ls >/dev/null"), p.shell("docker inspect $(docker ps -aq) >/dev/null")))
 }
 
+// BenchmarkPrune450 has one round, since starting its containers takes minutes.
+// Its floor is the bare removals, as many at a time as prune makes, with nothing judged or recorded.
 func BenchmarkPrune450(b *testing.B) {
 	_, p := benchProject(b)
+	var ids []string
 	ours, theirs := p.shell("docker harness prune -f --min-age 0"), p.shell("docker container prune -f")
 	ours.prepare = func() {
-		p.populate(450, "true")
+		ids = p.populate(450, "true")
 		until(b, "all have stopped", func() bool { return p.docker("ps", "-q") == "" })
 	}
 	theirs.prepare = ours.prepare
-	report(b, 0.55, race(b, 3, ours, theirs))
+	costs := race(b, 1, ours, theirs)
+	report(b, 0.55, costs)
+
+	ours.prepare()
+	api, began := p.api(), time.Now()
+	assert.NilError(b, errors.Join(engine.Map(api, ids, func(id string) error { return engine.RemoveContainer(b.Context(), api, id, false) })...))
+	b.ReportMetric(float64(time.Since(began))/float64(costs[1].wall), "x-floor")
+}
+
+func BenchmarkRun(b *testing.B) {
+	_, p := benchProject(b)
+	report(b, 1.25, race(b, 15, p.shell("docker harness run --image "+base+" -- true"), p.shell("docker run --rm --init "+base+" true")))
+}
+
+// cpuTime is how much CPU a process has used so far.
+func cpuTime(b *testing.B, pid string) time.Duration {
+	threads, err := filepath.Glob("/proc/" + pid + "/task/*/schedstat")
+	assert.NilError(b, err)
+	var total time.Duration
+	for _, path := range threads {
+		var used time.Duration
+		stat, _ := os.ReadFile(path)
+		_, _ = fmt.Sscan(string(stat), &used)
+		total += used
+	}
+	return total
+}
+
+func BenchmarkWatch200(b *testing.B) {
+	const window = 20 * time.Second
+	_, p := benchProject(b)
+	p.populate(200, "sleep", "3600")
+	watch := p.background("watch")
+	watch.await("Nothing to prune")
+	before := cpuTime(b, watch.pid())
+	time.Sleep(window)
+	b.ReportMetric(100*float64(cpuTime(b, watch.pid())-before)/float64(window), "%-of-a-core")
+	watch.signal(os.Interrupt)
+	b.ReportMetric(float64(watch.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10), "MiB")
+	b.ReportMetric(0, "ns/op")
 }

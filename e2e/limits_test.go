@@ -56,7 +56,8 @@ func TestMemoryCapNeverKillsUnasked(t *testing.T) {
 	p.awaitLog(name, "ready")
 	p.harness("limits", "set", "--memory", "32m", name).exits(1).says("could kill it", "-f")
 	assert.Check(t, is.Len(p.marks(), 0), "a refused cap was recorded")
-	p.harness("limits", "set", "--default", "--memory", "32m", "--pids", "40").exits(1).says("could kill it")
+	p.harness("limits", "set", "--memory", "32m", "--pids", "60", name).exits(1).says("pids 60")
+	p.harness("limits", "set", "--default", "--memory", "32m", "--pids", "40").exits(1).says("could kill it", "which was set by name")
 	p.harness("limits", "apply").exits(1).says("could kill it")
 	assert.Check(t, is.Equal(p.caps(name), "0 0 0 40"))
 	assert.Check(t, is.Contains(p.docker("top", name), "dd if="))
@@ -67,6 +68,7 @@ func TestProjectCaps(t *testing.T) {
 	p.write("harness.yaml", "limits: {cpus: 4096, memory: 256m, pids: 100}")
 	uncapped := p.running("uncapped")
 	lower := p.created("lower", base, "--memory", "64m", "--memory-swap", "64m", "--cpus", "0.2", "--pids-limit", "10")
+	swaps := p.running("swaps", "--memory", "64m", "--memory-swap", "-1")
 	named := p.running("named")
 	p.must("limits", "set", "--memory", "512m", named)
 
@@ -77,12 +79,14 @@ func TestProjectCaps(t *testing.T) {
 	assert.Check(t, is.Equal(p.caps(uncapped), "1000000000 268435456 268435456 100"))
 	assert.Check(t, is.Equal(p.caps(lower), "200000000 67108864 67108864 10"))
 	assert.Check(t, is.Equal(p.caps(named), "1000000000 536870912 536870912 100"))
-	p.must("limits", "ls").says("recorded on the engine", "harness.yaml:1", "768MiB of the engine's", "(by name)")
+	assert.Check(t, is.Equal(p.caps(swaps), "1000000000 67108864 67108864 100"))
+	p.must("limits", "ls").says("recorded on the engine", "harness.yaml:1", "832MiB of the engine's", "(by name)")
 	p.must("limits", "ls", "--format", "json").says(`"CPUs":0.2,"MemoryBytes":67108864,"PIDs":10`)
 
 	p.must("limits", "set", "--default", "--pids", "200")
 	assert.Check(t, is.Equal(p.caps(lower), "200000000 67108864 67108864 200"))
 	p.must("limits", "unset", "--default").says("lowered to the engine's", "harness.yaml:1 still holds")
+	assert.Check(t, is.Equal(p.caps(lower), "200000000 67108864 67108864 100"))
 	assert.Check(t, strings.HasSuffix(p.caps(named), " 536870912 100"), p.caps(named))
 }
 

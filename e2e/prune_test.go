@@ -61,12 +61,15 @@ func TestRunningLeftOverIsStoppedFirst(t *testing.T) {
 	assert.Check(t, is.Len(p.marks(), 0))
 }
 
-func TestSelfRemovingSandboxIsPlannedAsARemoval(t *testing.T) {
+func TestSelfRemovingSandboxKeepsItsFilesForMinAge(t *testing.T) {
 	p := parallel(t)
-	p.running("a", append(p.deadOwner(), "--rm")...)
-	assert.Check(t, is.Equal(p.prune("--min-age", "1ms")["a"].Action, "would-remove"))
+	name := p.running("a", append(p.deadOwner(), "--rm")...)
+	assert.Check(t, is.Equal(p.prune("-f", "--min-age", "1ms")["a"].Action, "stopped"))
+	assert.Check(t, is.Equal(p.inspect(name, "{{.State.Status}}"), "paused"))
+	p.judged(p.sandboxes()["a"], "recent", "paused in place of a stop")
 	assert.Check(t, is.Equal(p.prune("-f", "--min-age", "1ms")["a"].Action, "removed"))
 	p.hasOnly()
+	assert.Check(t, is.Len(p.marks(), 0))
 }
 
 func TestPruneTakesAnonymousVolumesAndFreedImages(t *testing.T) {

@@ -114,8 +114,18 @@ func TestInheritedLabelsMakeNoSandbox(t *testing.T) {
 	assert.Check(t, p.exists("image", snapshot))
 
 	p.docker("rmi", "-f", snapshot)
-	p.prune("-f", "--min-age", "0")
-	p.hasOnly("users-own")
+	p.prune("-f", "--min-age", "0", "--include-kept")
+	p.must("limits", "set", "--default", "--pids", "20")
+	assert.Check(t, is.Equal(p.caps(p.container("users-own")), "0 0 0 0"))
+}
+
+func TestAContainersNameIsNoIDPrefix(t *testing.T) {
+	p := parallel(t)
+	prefix := p.inspect(p.created("a", base), "{{.Id}}")[:20]
+	p.docker("create", "--name", prefix, base)
+	defer p.docker("rm", prefix)
+	p.harness("sandboxes", "rm", "-f", prefix).exits(2).says("no sandbox")
+	p.hasOnly("a")
 }
 
 func TestAgeCountsFromTheStop(t *testing.T) {

@@ -55,7 +55,7 @@ func (h *hold) release(ctx context.Context, api client.APIClient) error {
 	ctx = context.WithoutCancel(ctx)
 	held, err := engine.InspectImage(ctx, api, h.imageID)
 	if err == nil && slices.ContainsFunc(held.RepoTags, func(tag string) bool { return !isHold(tag) }) {
-		_, err = engine.CallOn(ctx, api.ImageRemove, h.tag, client.ImageRemoveOptions{})
+		err = engine.RemoveImage(ctx, api, h.tag)
 	}
 	if err = engine.IgnoreNotFound(err); err != nil {
 		return fmt.Errorf("removing the tag %s: %w", h.tag, err)

@@ -102,7 +102,7 @@ func newFamily(project Project, spec Spec, all []facts) *family {
 	var older []facts
 	for _, f := range all {
 		if slices.Contains(f.tags, fam.reference) {
-			fam.hasCurrent = true
+			fam.hasCurrent = f.stamp != nil
 			continue
 		}
 		if f.stamp == nil || f.stamp.Name != spec.Name || len(f.named()) == 0 {
@@ -172,7 +172,7 @@ func (b bench) verdict(f facts) (Verdict, string) {
 	case fam == nil:
 		return Kept, fmt.Sprintf("no current image: the project has no image called %s now", f.stamp.Name)
 	case !fam.hasCurrent:
-		return Kept, fmt.Sprintf("no current image yet: %s is not built", fam.reference)
+		return Kept, fmt.Sprintf("no current image yet: this project has not built %s", fam.reference)
 	case len(f.named()) == 0:
 		return Dangling, fmt.Sprintf("a build of %s that has lost its tag", f.stamp.Version)
 	}

@@ -90,6 +90,10 @@ func gather(ctx context.Context, api client.APIClient, project Project, listed [
 	all := engine.Map(api, candidates, func(summary image.Summary) facts {
 		f := facts{id: summary.ID, size: summary.Size, parent: parents[summary.ID]}
 		f.tags = slices.DeleteFunc(slices.Clone(summary.RepoTags), func(tag string) bool { return strings.HasPrefix(tag, "<none>") })
+		// The tag in the project's own repository comes first, as the image's title.
+		if i := slices.IndexFunc(f.tags, inRepository); i > 0 {
+			f.tags[0], f.tags[i] = f.tags[i], f.tags[0]
+		}
 		if summary.Labels[labelProject] == project.Name {
 			f.unreadable = f.readOrigin(ctx, api, project, summary.Labels)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/moby/moby/client"
@@ -92,9 +93,19 @@ func recorded(set marks.Set) Caps {
 	return caps
 }
 
-// record replaces the caps mark among old.
+// pinned returns the caps that were set on a sandbox by name: by the latest command, or else by run.
+func pinned(s sandbox.Sandbox) Caps {
+	if _, marked := s.Marks.Latest(marks.Caps); marked || s.Details == nil {
+		return recorded(s.Marks)
+	}
+	caps := Of(s.Details.HostConfig.Resources)
+	maps.DeleteFunc(caps, func(r Resource, _ int64) bool { return !slices.Contains(s.CapsByName(), string(r)) })
+	return caps
+}
+
+// record replaces the caps mark among old. A sandbox keeps even an empty one, which overrides what run was given.
 func record(ctx context.Context, api client.APIClient, mark marks.Mark, old marks.Set, caps Caps) error {
-	if len(caps) == 0 {
+	if len(caps) == 0 && mark.Sandbox == "" {
 		return marks.Remove(ctx, api, old.Of(marks.Caps)...)
 	}
 	mark.Fields = map[marks.Field]string{}

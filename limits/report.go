@@ -2,9 +2,11 @@ package limits
 
 import (
 	"context"
+	"maps"
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
@@ -37,23 +39,26 @@ func Read(ctx context.Context, api client.APIClient, project Project) (Report, e
 	}
 	report := Report{Defaults: defaultsOf(project, survey)}
 	for _, s := range survey.Sandboxes {
-		report.Sandboxes = append(report.Sandboxes, describe(s, report.Caps))
+		report.Sandboxes = append(report.Sandboxes, describe(s, report.Defaults, survey.Host))
 	}
 	return report, nil
 }
 
-func describe(s sandbox.Sandbox, defaults Caps) Sandbox {
+func describe(s sandbox.Sandbox, defaults Defaults, host engine.Host) Sandbox {
 	row := Sandbox{ID: s.ID, Name: s.Name, Running: s.Running()}
 	if s.Details == nil {
 		row.Err = s.Unreadable
 		return row
 	}
 	row.Caps = Of(s.Details.HostConfig.Resources)
-	pins := recorded(s.Marks)
+	pins, reach := pinned(s), maps.Clone(row.Caps)
+	if swap := s.Details.HostConfig.MemorySwap; host.SwapLimit && swap != 0 {
+		reach[Memory] = max(swap, 0)
+	}
 	for _, r := range Resources() {
-		if _, pinned := pins[r]; pinned {
+		if _, byName := pins[r]; byName {
 			row.ByName = append(row.ByName, r)
-		} else if defaults[r] > 0 && (row.Caps[r] == 0 || row.Caps[r] > defaults[r]) {
+		} else if limit := defaults.Caps[r]; limit > 0 && !s.ImageGone && (reach[r] == 0 || reach[r] > limit) {
 			row.Over = append(row.Over, r)
 		}
 	}

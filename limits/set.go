@@ -1,10 +1,12 @@
 package limits
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/moby/moby/client"
 
@@ -51,26 +53,31 @@ func Set(ctx context.Context, api client.APIClient, project Project, names []str
 		}
 		u := updater{api: api, engine: defaults.Engine, force: change.Force}
 		// Before the update, or a watch could lower the new cap again.
-		u.before = func() error {
-			pins := recorded(s.Marks)
-			maps.Copy(pins, change.Caps)
-			return record(ctx, api, s.NewMark(marks.Caps), s.Marks, pins)
-		}
+		u.before = func() error { return pin(ctx, api, s, change.Caps) }
 		outcome := u.update(ctx, s, change.Caps)
-		if outcome.Err != nil && maps.Equal(outcome.Before, outcome.After) {
-			outcome.Err = errors.Join(outcome.Err, restorePins(ctx, api, s))
+		if outcome.Err != nil && outcome.After != nil {
+			took := maps.Clone(change.Caps)
+			maps.DeleteFunc(took, func(r Resource, want int64) bool {
+				return outcome.After[r] == outcome.Before[r] && outcome.After[r] != want
+			})
+			outcome.Err = errors.Join(outcome.Err, pin(ctx, api, s, took))
 		}
 		return outcome
 	}), nil
 }
 
-// restorePins undoes the record of a change that did not happen.
-func restorePins(ctx context.Context, api client.APIClient, s sandbox.Sandbox) error {
+// pin records caps as set by name, beside those that were when s was read.
+func pin(ctx context.Context, api client.APIClient, s sandbox.Sandbox, caps Caps) error {
 	now, err := marks.Read(ctx, api, s.Project())
-	if err != nil || maps.Equal(recorded(now[s.ID]), recorded(s.Marks)) {
+	if err != nil {
 		return err
 	}
-	return record(ctx, api, s.NewMark(marks.Caps), now[s.ID], recorded(s.Marks))
+	if len(caps) == 0 && len(s.Marks.Of(marks.Caps)) == 0 {
+		return marks.Remove(ctx, api, now[s.ID].Of(marks.Caps)...)
+	}
+	pins := pinned(s)
+	maps.Copy(pins, caps)
+	return record(ctx, api, s.NewMark(marks.Caps), now[s.ID], pins)
 }
 
 // SetDefaults records the project's caps on the engine, over the configured ones, and unless
@@ -95,17 +102,26 @@ func SetDefaults(ctx context.Context, api client.APIClient, project Project, cha
 		return defaults, nil, nil
 	}
 	u := updater{api: api, engine: defaults.Engine, force: change.Force}
-	return defaults, engine.Map(api, survey.Sandboxes, func(s sandbox.Sandbox) Outcome {
-		want, pins := Caps{}, recorded(s.Marks)
+	// A container whose image is gone may be no sandbox at all.
+	own := slices.DeleteFunc(survey.Sandboxes, func(s sandbox.Sandbox) bool { return s.ImageGone })
+	return defaults, engine.Map(api, own, func(s sandbox.Sandbox) Outcome {
+		want, pins, has := Caps{}, pinned(s), describe(s, old, survey.Host).Caps
+		var notes []string
 		for r, value := range change.Caps {
-			// Lifting the project's cap is no reason to lift one that a sandbox was given by name.
-			if _, pinned := pins[r]; value != 0 || !pinned {
-				want[r] = defaults.Caps[r]
-				delete(pins, r)
+			_, byName := pins[r]
+			// Lifting the project's cap is no reason to lift one that a sandbox has from elsewhere.
+			if value == 0 && (byName || old.Recorded[r] == 0 || has[r] != old.Caps[r]) {
+				continue
 			}
+			if byName {
+				notes = append(notes, fmt.Sprintf("this replaces its %s cap of %s, which was set by name", r, r.Format(has[r])))
+			}
+			want[r] = defaults.Caps[r]
+			delete(pins, r)
 		}
 		outcome := u.update(ctx, s, want)
-		if outcome.Err == nil && !maps.Equal(pins, recorded(s.Marks)) {
+		outcome.Notes = append(outcome.Notes, notes...)
+		if outcome.Err == nil && !maps.Equal(pins, pinned(s)) {
 			outcome.Err = record(ctx, api, s.NewMark(marks.Caps), s.Marks, pins)
 		}
 		return outcome
@@ -122,15 +138,23 @@ func Apply(ctx context.Context, api client.APIClient, project Project, names []s
 	defaults := defaultsOf(project, survey)
 	var over []sandbox.Sandbox
 	for _, s := range survey.Sandboxes {
-		if row := describe(s, defaults.Caps); s.Of(project.Name) && (row.Err != nil || len(row.Over) > 0) {
+		if row := describe(s, defaults, survey.Host); s.Of(project.Name) && (row.Err != nil || len(row.Over) > 0) {
 			over = append(over, s)
 		}
 	}
 	u := updater{api: api, engine: defaults.Engine, force: force}
 	return defaults, engine.Map(api, over, func(s sandbox.Sandbox) Outcome {
-		want := Caps{}
-		for _, r := range describe(s, defaults.Caps).Over {
-			want[r] = defaults.Caps[r]
+		want, row := Caps{}, describe(s, defaults, survey.Host)
+		for _, r := range row.Over {
+			// A sandbox that is over only by its swap keeps its lower memory cap.
+			want[r] = min(defaults.Caps[r], cmp.Or(row.Caps[r], defaults.Caps[r]))
+		}
+		// On cgroup v1 the kernel itself refuses a cap below present use, so the
+		// sample, which takes up to a second on Engine 20.10, is needed only to explain a refusal.
+		if survey.Host.CgroupVersion == "1" && !force {
+			if outcome := (updater{api: api, engine: defaults.Engine, force: true}).update(ctx, s, want); outcome.Err == nil {
+				return outcome
+			}
 		}
 		return u.update(ctx, s, want)
 	}), nil

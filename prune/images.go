@@ -12,6 +12,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/layers"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
@@ -19,14 +20,16 @@ import (
 type imageStage struct {
 	steps[images.Image]
 
-	api   client.APIClient
-	fresh engine.Fresh[[]images.Image]
+	api     client.APIClient
+	project string
+	history *history.Log
+	fresh   engine.Fresh[[]images.Image]
 }
 
 // planImages judges the images as though the sandboxes that are going were gone.
-func planImages(ctx context.Context, api client.APIClient, options Options, going []sandbox.Sandbox) (*imageStage, error) {
+func planImages(ctx context.Context, api, once client.APIClient, options Options, going []sandbox.Sandbox, log *history.Log) (*imageStage, error) {
 	policy := images.Policy{MinAge: options.MinAge, IncludeKept: options.IncludeKept}
-	stage := &imageStage{api: api}
+	stage := &imageStage{api: api, project: options.Project.Name, history: log}
 	stage.fresh.Read = func(ctx context.Context) ([]images.Image, error) {
 		return images.List(ctx, api, options.Project, policy)
 	}
@@ -36,7 +39,7 @@ func planImages(ctx context.Context, api client.APIClient, options Options, goin
 	for _, s := range going {
 		hoped.Without[s.ID], freed[s.ImageID] = true, true
 	}
-	listed, err := images.List(ctx, api, options.Project, hoped)
+	listed, err := images.List(ctx, once, options.Project, hoped)
 	for _, image := range listed {
 		if options.Run != "" && !freed[image.ID] || len(options.Images) > 0 && !slices.Contains(options.Images, image.Name) {
 			continue
@@ -88,7 +91,10 @@ func (st *imageStage) apply(ctx context.Context) []Item {
 		case !listed[i].Verdict.Removable():
 			return item.spared(listed[i].Reason)
 		}
+		entry := history.Entry{RemovedAt: time.Now().UTC(), Project: st.project, Kind: history.KindImage, ID: item.ID, Name: item.Name, Reason: item.Reason}
+		st.history.Add(entry)
 		if err := removeImage(ctx, st.api, listed[i]); err != nil {
+			st.history.Withdraw(entry)
 			return item.failed(err)
 		}
 		return item.with(Removed, item.Reason)
@@ -104,7 +110,6 @@ func (st *imageStage) apply(ctx context.Context) []Item {
 // removeImage ends on the ID and never forces, so the engine itself refuses an image that has come into use.
 // The engine does not guard a tag that is one of several, so those are put back if it refuses.
 func removeImage(ctx context.Context, api client.APIClient, image images.Image) error {
-	ctx = engine.Slow(ctx)
 	now, err := engine.InspectImage(ctx, api, image.ID)
 	if errdefs.IsNotFound(err) {
 		return nil
@@ -117,8 +122,8 @@ func removeImage(ctx context.Context, api client.APIClient, image images.Image) 
 	}
 	extra := now.RepoTags[min(1, len(now.RepoTags)):]
 	for i, ref := range append(slices.Clone(extra), image.ID) {
-		_, err := engine.CallOn(ctx, api.ImageRemove, ref, client.ImageRemoveOptions{})
-		if engine.IgnoreNotFound(err) == nil {
+		err := engine.RemoveImage(ctx, api, ref)
+		if err == nil {
 			continue
 		}
 		for _, tag := range extra[:i] {

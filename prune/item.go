@@ -8,9 +8,11 @@ type Kind string
 // The kinds of item, in the order in which they are removed.
 const (
 	Sandbox    Kind = "sandbox"
+	Container  Kind = "container" // One that a command made for itself.
 	Mark       Kind = "mark"
 	Image      Kind = "image"
 	BuildCache Kind = "build-cache"
+	History    Kind = "history" // Only ever listed as having failed to be written.
 )
 
 // Action is what a plan would do to an item, or what applying it did.

@@ -9,6 +9,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
@@ -67,11 +68,12 @@ func byName(ctx context.Context, api client.APIClient, options Options, names []
 	if err != nil {
 		return nil, err
 	}
-	stage, began := newSandboxStage(api, options, survey.Host), time.Now()
-	return engine.Map(api, survey.Sandboxes, func(s sandbox.Sandbox) Item {
+	stage, began := newSandboxStage(api, options, survey.Host, history.NewLog(options.HistoryFile)), time.Now()
+	items := engine.Map(api, survey.Sandboxes, func(s sandbox.Sandbox) Item {
 		if err := s.Changeable(options.Project.Name); err != nil {
 			return itemOf(s).failed(err)
 		}
 		return act(stage, s, began)
-	}), nil
+	})
+	return withHistoryFailure(items, stage.history), nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
@@ -23,8 +24,13 @@ type Options struct {
 	MinAge time.Duration
 	// KeepFailed is how long a sandbox that failed stays.
 	KeepFailed time.Duration
+	// Idle, if set, gives up a sandbox with no live owner or lease that has been quiet for so long.
+	Idle *time.Duration
 	// IncludeKept also takes kept sandboxes, and images kept as newer or for a rollback.
 	IncludeKept bool
+
+	// HistoryFile is where removals are recorded, if it is set.
+	HistoryFile string
 
 	// Run narrows the plan to one run's sandboxes, and the images that they alone use.
 	Run string
@@ -37,13 +43,14 @@ type Options struct {
 }
 
 func (o Options) policy() sandbox.Policy {
-	return sandbox.Policy{Project: o.Project.Name, Protect: o.Protect, MinAge: o.MinAge, KeepFailed: o.KeepFailed, IgnoreKept: o.IncludeKept}
+	return sandbox.Policy{Project: o.Project.Name, Protect: o.Protect, MinAge: o.MinAge, KeepFailed: o.KeepFailed, Idle: o.Idle, IgnoreKept: o.IncludeKept}
 }
 
 // Plan is what a prune would do. It changes nothing until it is applied.
 type Plan struct {
-	stages []stage
-	cache  *cacheStage
+	stages  []stage
+	cache   *cacheStage
+	history *history.Log
 }
 
 // stage is the part of a plan for one kind of thing. A stage frees things for those after it.
@@ -60,22 +67,28 @@ func NewPlan(ctx context.Context, api client.APIClient, options Options) (*Plan,
 	if options.Project.Name == "" {
 		return nil, errors.New("the project has no name")
 	}
-	p := &Plan{}
+	p := &Plan{history: history.NewLog(options.HistoryFile)}
+	// Stages plan from one reading. What they act on later is the engine itself.
+	once := engine.Snapshot(api)
 	var going []sandbox.Sandbox
 	if !options.SkipSandboxes {
-		survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: options.Project.Name, Run: options.Run})
+		survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: options.Project.Name, Run: options.Run, Idle: options.Idle})
 		if err != nil {
 			return nil, err
 		}
-		sandboxes := planSandboxes(api, options, survey)
+		sandboxes := planSandboxes(api, options, survey, p.history)
 		going = sandboxes.going()
 		p.stages = append(p.stages, sandboxes)
 		if options.Run == "" {
-			p.stages = append(p.stages, planMarks(ctx, api, survey))
+			debris, err := planDebris(ctx, once, options.Project.Name, survey)
+			if err != nil {
+				return nil, err
+			}
+			p.stages = append(p.stages, debris...)
 		}
 	}
 	if !options.SkipImages {
-		stage, err := planImages(ctx, api, options, going)
+		stage, err := planImages(ctx, api, once, options, going, p.history)
 		if err != nil {
 			return nil, err
 		}
@@ -117,7 +130,14 @@ func (p *Plan) Apply(ctx context.Context) []Item {
 	for _, s := range p.stages {
 		all = append(all, s.apply(ctx)...)
 	}
-	return all
+	return withHistoryFailure(all, p.history)
+}
+
+func withHistoryFailure(items []Item, log *history.Log) []Item {
+	if err := log.Err(); err != nil {
+		return append(items, Item{Kind: History, Name: "history"}.failed(err))
+	}
+	return items
 }
 
 // step is an item with the facts that acting on it needs.

@@ -3,13 +3,13 @@ package prune
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/marks"
+	"github.com/docker-harness/docker-harness/internal/history"
+	"github.com/docker-harness/docker-harness/internal/retire"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
@@ -20,14 +20,15 @@ type sandboxStage struct {
 	options Options
 	host    engine.Host
 	fresh   *sandbox.Rereader
+	history *history.Log
 }
 
-func newSandboxStage(api client.APIClient, options Options, host engine.Host) *sandboxStage {
-	return &sandboxStage{api: api, options: options, host: host, fresh: sandbox.NewRereader(api, host, options.Project.Name)}
+func newSandboxStage(api client.APIClient, options Options, host engine.Host, log *history.Log) *sandboxStage {
+	return &sandboxStage{api: api, options: options, host: host, history: log, fresh: sandbox.NewRereader(api, host, options.Project.Name, options.Idle)}
 }
 
-func planSandboxes(api client.APIClient, options Options, survey sandbox.Survey) *sandboxStage {
-	stage := newSandboxStage(api, options, survey.Host)
+func planSandboxes(api client.APIClient, options Options, survey sandbox.Survey, log *history.Log) *sandboxStage {
+	stage := newSandboxStage(api, options, survey.Host, log)
 	for _, s := range survey.Sandboxes {
 		stage.steps = append(stage.steps, step[sandbox.Sandbox]{stage.decide(s), s})
 	}
@@ -38,16 +39,16 @@ func itemOf(s sandbox.Sandbox) Item { return Item{Kind: Sandbox, ID: s.ID, Name:
 
 func (st *sandboxStage) decide(s sandbox.Sandbox) Item {
 	judgement := sandbox.Judge(s, st.options.policy(), st.host.Now())
-	switch {
+	switch _, halted := s.Halted(); {
 	case judgement.Verdict != sandbox.LeftOver:
 		return itemOf(s).with(Keep, judgement.Reason)
-	case s.Running() && s.RemovesItself():
-		return itemOf(s).with(WouldRemove, judgement.Reason+"; it was created with --rm, so stopping it removes it")
-	case s.Running() && st.options.MinAge > 0:
-		// An agent may still be at work in it, so its files outlive it by min-age.
-		return itemOf(s).with(WouldStop, judgement.Reason)
+	case !s.Running(), halted, st.options.MinAge == 0:
+		return itemOf(s).with(WouldRemove, judgement.Reason)
+	case s.RemovesItself():
+		return itemOf(s).with(WouldStop, judgement.Reason+"; only paused, as it was created with --rm and a stop would remove it")
 	}
-	return itemOf(s).with(WouldRemove, judgement.Reason)
+	// An agent may still be at work in it, so its files outlive it by min-age.
+	return itemOf(s).with(WouldStop, judgement.Reason)
 }
 
 // going lists the sandboxes that the plan would remove.
@@ -109,12 +110,12 @@ func (st *sandboxStage) settle(ctx context.Context, planned Item, s sandbox.Sand
 			return planned.with(Stopped, "stopped, but not removed: "+now.Reason)
 		case !now.Pending():
 			return planned.spared(now.Reason)
-		case !s.Running() && planned.Action == WouldStop:
-			return planned.spared("it has stopped")
-		case !s.Running(), s.RemovesItself():
+		case now.Action != planned.Action:
+			return planned.spared("it is " + string(s.State))
+		case !s.Running(), s.RemovesItself() && planned.Action == WouldRemove:
 			return st.remove(ctx, planned, s, false)
 		}
-		if err := sandbox.Stop(ctx, st.api, s); err != nil {
+		if err := sandbox.Halt(ctx, st.api, s); err != nil {
 			return planned.failed(err)
 		}
 		if st.options.MinAge > 0 {
@@ -124,28 +125,21 @@ func (st *sandboxStage) settle(ctx context.Context, planned Item, s sandbox.Sand
 	}
 }
 
-// remove takes a sandbox away with all that is its own. Without force the engine
-// refuses one that has been started again since it was judged.
 func (st *sandboxStage) remove(ctx context.Context, item Item, s sandbox.Sandbox, force bool) Item {
-	if s.Running() && !force {
-		if err := sandbox.Stop(ctx, st.api, s); err != nil {
-			return item.failed(err)
-		}
-	}
-	if err := engine.RemoveContainer(ctx, st.api, s.ID, force); err != nil {
-		return item.failed(fmt.Errorf("removing it: %w", err))
+	if err := retire.Sandbox(ctx, st.api, s, retire.Order{Reason: item.Reason, Force: force, History: st.history}); err != nil {
+		return item.failed(err)
 	}
 	item = item.with(Removed, item.Reason)
 	if !s.Running() && s.Details != nil {
 		item.FreedBytes = writableBytes(s.Details.SizeRw)
 	}
-	return st.forget(ctx, item, s)
+	return item
 }
 
-// forget removes what a sandbox that is gone has left. The next prune finds whatever this misses.
+// forget is for a sandbox that someone else has removed.
 func (st *sandboxStage) forget(ctx context.Context, item Item, s sandbox.Sandbox) Item {
-	if err := marks.Remove(ctx, st.api, s.Marks...); err != nil {
-		return item.failed(fmt.Errorf("it is removed, but not all that it left: %w", err))
+	if err := retire.Remains(ctx, st.api, s); err != nil {
+		return item.failed(err)
 	}
 	return item
 }

@@ -61,8 +61,8 @@ func countKinds(items []Item, action Action) string {
 	}
 	parts := make([]string, len(kinds))
 	for i, kind := range kinds {
-		if parts[i] = text.Count(counts[kind], string(kind)); kind == BuildCache {
-			parts[i] = "the build cache"
+		if parts[i] = text.Count(counts[kind], string(kind)); kind == BuildCache || kind == History {
+			parts[i] = "the " + strings.ReplaceAll(string(kind), "-", " ")
 		}
 	}
 	if last := len(parts) - 1; last > 0 {

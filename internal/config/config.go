@@ -30,13 +30,6 @@ type Config struct {
 	sources map[string]string
 }
 
-// Sandboxes is the policy on a project's sandboxes.
-type Sandboxes struct {
-	Protect    []string
-	MinAge     time.Duration
-	KeepFailed time.Duration
-}
-
 // Override is a value from outside the file, with the flag or variable that gave it.
 type Override struct{ Value, Source string }
 

@@ -17,7 +17,10 @@ const (
 	maxTagLength     = 128
 )
 
-var notInProject = regexp.MustCompile(`[^a-z0-9_-]`)
+var (
+	notInProject = regexp.MustCompile(`[^a-z0-9_-]`)
+	commaVersion = regexp.MustCompile(`^v?[\d.]+,\d`)
+)
 
 // normalise makes a project's name out of any other, as Compose does.
 func normalise(name string) string {
@@ -49,6 +52,10 @@ func ParseVersion(version string) (string, error) {
 		return "", errors.New("the version is empty")
 	case len(images.Tag(version)) > maxTagLength:
 		return "", fmt.Errorf("the version is longer than a tag can be (%d characters)", maxTagLength)
+	case strings.ContainsAny(version, "“”‘’"):
+		return "", fmt.Errorf("the version %s has typographic quotes: use plain ones, or none", version)
+	case commaVersion.MatchString(version):
+		return "", fmt.Errorf("the version %q has a comma: write it with a point", version)
 	case strings.ContainsFunc(version, text.Unsafe):
 		return "", fmt.Errorf("the version %q holds a control character", version)
 	}

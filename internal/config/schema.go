@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/docker-harness/docker-harness/internal/units"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
@@ -26,15 +25,6 @@ func (c *Config) decode(name string, content []byte) error {
 		"limits":    c.readLimits,
 	})
 	return doc.err
-}
-
-func (c *Config) readSandboxes(v value) {
-	s := &c.Sandboxes
-	v.read(keys{
-		"protect":     intoList(&s.Protect, word),
-		"min-age":     into(&s.MinAge, units.ParseDuration),
-		"keep-failed": into(&s.KeepFailed, units.ParseDuration),
-	})
 }
 
 func (c *Config) readLimits(v value) {

@@ -32,9 +32,15 @@ func (c *Config) Settings() []Setting {
 	for _, spec := range c.Images {
 		s.addImage(spec)
 	}
+	image, _, _ := c.SandboxImage("")
+	s.add("sandboxes.image", image)
 	s.add("sandboxes.protect", c.Sandboxes.Protect...)
 	s.add("sandboxes.min-age", units.Duration(c.Sandboxes.MinAge))
 	s.add("sandboxes.keep-failed", units.Duration(c.Sandboxes.KeepFailed))
+	s.add("sandboxes.env", c.Sandboxes.Env...)
+	for _, role := range slices.Sorted(maps.Keys(c.Sandboxes.RoleEnv)) {
+		s.add("sandboxes.roles."+role+".env", c.Sandboxes.RoleEnv[role]...)
+	}
 	for _, r := range limits.Resources() {
 		s.add("limits."+string(r), r.Format(c.Limits[r]))
 	}

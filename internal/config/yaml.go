@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -89,11 +90,14 @@ func (d *document) explain(err error, content []byte) error {
 		if strings.Contains(line[:len(line)-len(strings.TrimLeft(line, " \t"))], "\t") && strings.TrimSpace(line) != "" {
 			return fmt.Errorf("%s:%d: the line is indented with a tab: YAML takes only spaces", d.name, i+1)
 		}
+		if code, _, _ := strings.Cut(line, "#"); strings.Contains(code, "\u00a0") {
+			return fmt.Errorf("%s:%d: the line holds a no-break space: YAML takes only plain ones", d.name, i+1)
+		}
 	}
 	place, message := d.name, err.Error()
 	if match := syntaxError.FindStringSubmatch(message); match != nil {
 		message = message[len(match[0]):]
-		place = strings.TrimSuffix(place+":"+match[1], ":")
+		place = place + ":" + cmp.Or(match[1], "1")
 	}
 	return fmt.Errorf("%s: %s", place, message)
 }
@@ -172,12 +176,16 @@ type keys map[string]func(value)
 
 // read reads a mapping with fixed keys. A key with no value counts as absent.
 func (v value) read(known keys) {
-	for _, e := range v.entries() {
-		read, ok := known[e.key]
-		switch {
-		case !ok && v.node.Style == yaml.FlowStyle && strings.IndexAny(e.key, "0123456789") == 0:
+	entries := v.entries()
+	for _, e := range entries {
+		if v.node.Style == yaml.FlowStyle && strings.IndexAny(e.key, "0123456789") == 0 && isNull(e.value.node) {
 			v.line = e.value.line
 			v.failf("a comma between braces ends a value, which leaves %q over: write decimals with a point", e.key)
+		}
+	}
+	for _, e := range entries {
+		read, ok := known[e.key]
+		switch {
 		case !ok:
 			v.line = e.value.line
 			v.failf("unknown key %q: the nearest is %q", e.key, text.Nearest(e.key, slices.Sorted(maps.Keys(known))))
@@ -226,6 +234,9 @@ func into[T any](field *T, parse func(string) (T, error)) func(value) {
 func intoList[T any](field *[]T, parse func(string) (T, error)) func(value) {
 	return func(v value) {
 		*field = []T{}
+		if words := strings.Fields(v.node.Value); len(words) > 1 && v.node.Style == 0 {
+			v.failf("this is one value: a list is written [a, b]")
+		}
 		for _, item := range v.items() {
 			*field = append(*field, parsed(item, parse))
 		}

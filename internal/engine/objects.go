@@ -15,7 +15,12 @@ import (
 
 // Containers lists containers in every state that have all the labels, each KEY or KEY=VALUE.
 func Containers(ctx context.Context, api client.APIClient, labels ...string) ([]container.Summary, error) {
-	list, err := Call(ctx, api.ContainerList, client.ContainerListOptions{All: true, Filters: Labelled(labels...)})
+	return ContainersWhere(ctx, api, Labelled(labels...))
+}
+
+// ContainersWhere lists the containers in every state that pass the filters.
+func ContainersWhere(ctx context.Context, api client.APIClient, filters client.Filters) ([]container.Summary, error) {
+	list, err := Call(ctx, api.ContainerList, client.ContainerListOptions{All: true, Filters: filters})
 	if err != nil {
 		return nil, fmt.Errorf("listing containers: %w", err)
 	}
@@ -148,4 +153,10 @@ func RemoveNetwork(ctx context.Context, api client.APIClient, id string) error {
 		return nil
 	}
 	return err
+}
+
+// RemoveImage removes a tag, or an image by ID. It never forces, and leaves untagged parents alone.
+func RemoveImage(ctx context.Context, api client.APIClient, ref string) error {
+	_, err := CallOn(Slow(ctx), api.ImageRemove, ref, client.ImageRemoveOptions{})
+	return IgnoreNotFound(err)
 }

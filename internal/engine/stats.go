@@ -33,3 +33,13 @@ func MemoryInUse(memory container.MemoryStats) int64 {
 	}
 	return int64(memory.Usage - inactive)
 }
+
+// CPUShare is how much of one CPU a container used between two samples.
+// It is not known without both, or across a restart, which resets the counter.
+func CPUShare(first, second container.StatsResponse) (share float64, known bool) {
+	before, after := first.CPUStats.CPUUsage.TotalUsage, second.CPUStats.CPUUsage.TotalUsage
+	if first.Read.IsZero() || !second.Read.After(first.Read) || after < before {
+		return 0, false
+	}
+	return float64(after-before) / float64(second.Read.Sub(first.Read)), true
+}

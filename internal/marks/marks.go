@@ -28,11 +28,13 @@ const (
 	Keep    Kind = "keep"
 	Renew   Kind = "renew"
 	Release Kind = "release"
-	Stop    Kind = "stop" // We stopped the sandbox, so its exit code is no failure.
-	Caps    Kind = "caps" // The project's caps, or which of a sandbox's were set by name.
+	Stop    Kind = "stop"   // We stopped the sandbox, so its exit code is no failure.
+	Caps    Kind = "caps"   // The project's caps, or which of a sandbox's were set by name.
+	Detach  Kind = "detach" // Its owner let go of it, and so counts as none.
+	Admit   Kind = "admit"  // A claim on memory for a sandbox that is about to start.
 )
 
-var kinds = []Kind{Keep, Renew, Release, Stop, Caps}
+var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit}
 
 // Field names a value that a mark holds.
 type Field string
@@ -41,6 +43,9 @@ type Field string
 const (
 	Reason Field = "reason"
 	For    Field = "for"
+	If     Field = "if"
+	Owner  Field = "owner"
+	ID     Field = "id"
 	TTL    Field = "ttl"
 	CPUs   Field = "cpus"
 	Memory Field = "memory"
@@ -96,21 +101,33 @@ func (i Index) Project() Set { return i[""] }
 
 // Read lists a project's marks.
 func Read(ctx context.Context, api client.APIClient, project string) (Index, error) {
-	list, err := engine.Call(ctx, api.NetworkList, client.NetworkListOptions{Filters: engine.Labelled(labelProject + "=" + project)})
+	all, err := list(ctx, api, labelProject+"="+project)
+	index := Index{}
+	for _, m := range all {
+		index[m.Sandbox] = append(index[m.Sandbox], m)
+	}
+	return index, err
+}
+
+// ReadKind lists every project's marks of one kind.
+func ReadKind(ctx context.Context, api client.APIClient, kind Kind) (Set, error) {
+	all, err := list(ctx, api, labelKind+"="+string(kind))
+	return all.Of(kind), err
+}
+
+func list(ctx context.Context, api client.APIClient, labels ...string) (Set, error) {
+	networks, err := engine.Call(ctx, api.NetworkList, client.NetworkListOptions{Filters: engine.Labelled(labels...)})
 	if err != nil {
 		return nil, fmt.Errorf("listing marks: %w", err)
 	}
-	index := Index{}
-	for _, n := range list.Items {
+	var all Set
+	for _, n := range networks.Items {
 		if n.ConfigOnly {
-			m := decode(n.Network)
-			index[m.Sandbox] = append(index[m.Sandbox], m)
+			all = append(all, decode(n.Network))
 		}
 	}
-	for _, set := range index {
-		slices.SortFunc(set, func(a, b Mark) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
-	}
-	return index, nil
+	slices.SortFunc(all, func(a, b Mark) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	return all, nil
 }
 
 func decode(n network.Network) Mark {

@@ -33,6 +33,8 @@ type Policy struct {
 	Protect    []string
 	MinAge     time.Duration
 	KeepFailed time.Duration
+	// Idle, if set, is how long a quiet sandbox still counts as in use.
+	Idle *time.Duration
 	// IgnoreKept judges as though nothing asked to be kept. Missing facts still keep a sandbox.
 	IgnoreKept bool
 }
@@ -54,13 +56,18 @@ func Judge(s Sandbox, p Policy, now time.Time) Judgement {
 		return Judgement{Kept, "cannot be judged: " + s.Unreadable.Error()}
 	}
 	lease := s.Lease()
-	if reason := s.need(lease, now); reason != "" {
-		return Judgement{InUse, reason}
+	need := s.need(lease, now)
+	idle := need != "" && p.Idle != nil && s.Quiet && s.mayBeIdle(*p.Idle, now)
+	if need != "" && !idle {
+		return Judgement{InUse, need}
 	}
 	if reason := s.doubt(lease); reason != "" {
 		return Judgement{Kept, reason}
 	}
 	reasons := s.whyUnneeded(lease, now)
+	if idle {
+		reasons = append(reasons, fmt.Sprintf("idle: no log line for %s, and no CPU use", units.Duration(*p.Idle)))
+	}
 	if reason := s.wish(p, now); reason != "" {
 		if !p.IgnoreKept {
 			return Judgement{Kept, reason}
@@ -102,6 +109,9 @@ func (s Sandbox) doubt(lease Lease) string {
 	if slices.ContainsFunc(s.Marks, func(m marks.Mark) bool { return m.Foreign }) {
 		return "has a mark that this release cannot read"
 	}
+	if s.ImageGone {
+		return "its image is gone, so its labels cannot be told from inherited ones; \"sandboxes rm -f\" removes it"
+	}
 	if _, released := s.Released(); lease.Err != nil && !released {
 		return "its lease cannot be read: " + lease.Err.Error()
 	}
@@ -118,9 +128,6 @@ func (s Sandbox) wish(p Policy, now time.Time) string {
 	}
 	if at, failed := s.failed(); failed && p.KeepFailed > 0 && now.Sub(at) < p.KeepFailed {
 		return fmt.Sprintf("failed with exit code %d %s; keep-failed is %s", s.ExitCode, units.Ago(at, now), units.Duration(p.KeepFailed))
-	}
-	if s.ImageGone {
-		return "its image is gone, so its labels cannot be told from inherited ones"
 	}
 	return ""
 }

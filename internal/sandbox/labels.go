@@ -21,6 +21,25 @@ const (
 	LabelID      = "harness.id"
 )
 
+// The labels that only run writes.
+const (
+	// LabelImage is the ID of the sandbox's image. In a container made from a commit it would be another's.
+	LabelImage = "harness.image-id"
+	// LabelCaps lists the caps that were given by name.
+	LabelCaps = "harness.caps"
+)
+
+// madeByRun proves that a sandbox's labels are its own, even once its image is gone.
+func (s Sandbox) madeByRun() bool { return s.ImageID != "" && s.Labels[LabelImage] == s.ImageID }
+
+// CapsByName lists the caps that run was given for this very sandbox.
+func (s Sandbox) CapsByName() []string {
+	if !s.madeByRun() {
+		return nil
+	}
+	return strings.Split(s.Labels[LabelCaps], ",")
+}
+
 // Purpose is what a new sandbox's labels say.
 type Purpose struct {
 	Project string

@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/text"
 )
 
@@ -20,27 +24,45 @@ type Query struct {
 	// Names are names or ID prefixes. Each must match one sandbox, whoever's it is.
 	Names []string
 	Run   string
+	// Idle, if set, has sandboxes watched for a moment to find those that have been quiet for so long.
+	Idle *time.Duration
 	// Current are the references of the project's images, by which a sandbox is found to be outdated.
 	Current []string
 }
 
-func (q Query) labels() []string {
-	if q.Others || len(q.Names) > 0 {
+func (q Query) filters() client.Filters {
+	switch {
+	case len(q.Names) == 1 && fullID.MatchString(q.Names[0]):
+		// A watch asks for each sandbox that starts, and must not list thousands each time.
+		return client.Filters{}.Add("id", q.Names[0])
+	case q.Others || len(q.Names) > 0:
 		return nil
+	case q.Run != "":
+		return engine.Labelled(LabelProject+"="+q.Project, LabelRun+"="+q.Run)
 	}
-	if q.Run != "" {
-		return []string{LabelProject + "=" + q.Project, LabelRun + "=" + q.Run}
-	}
-	return []string{LabelProject + "=" + q.Project}
+	return engine.Labelled(LabelProject + "=" + q.Project)
 }
 
-func (q Query) choose(all []Sandbox) ([]Sandbox, error) {
+var fullID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// UnknownError is a name that no sandbox has.
+type UnknownError struct{ Name string }
+
+func (e UnknownError) Error() string {
+	return fmt.Sprintf("no such sandbox: %q (\"docker harness sandboxes ls -a\" lists them)", e.Name)
+}
+
+func (q Query) choose(listed []container.Summary, all []Sandbox) ([]Sandbox, error) {
 	if len(q.Names) == 0 {
 		return slices.DeleteFunc(all, func(s Sandbox) bool { return !q.Others && !s.Of(q.Project) }), nil
 	}
 	var chosen []Sandbox
 	for _, name := range q.Names {
 		s, err := find(all, name)
+		// A container called "db" must not be taken for a sandbox whose ID starts so.
+		if s.Name != name && slices.ContainsFunc(listed, func(c container.Summary) bool { return engine.Name(c) == name }) {
+			return nil, fmt.Errorf("%s is a container, but no sandbox: it has no harness.project label of its own", name)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +87,7 @@ func find(all []Sandbox, name string) (Sandbox, error) {
 	}
 	switch len(matches) {
 	case 0:
-		return Sandbox{}, fmt.Errorf("no such sandbox: %q (\"docker harness sandboxes ls -a\" lists them)", name)
+		return Sandbox{}, UnknownError{name}
 	case 1:
 		return match, nil
 	}
@@ -82,7 +104,7 @@ func Select(ctx context.Context, api client.APIClient, project string, names []s
 	case err != nil || len(survey.Sandboxes) > 0:
 		return survey, err
 	case len(names) > 0:
-		return survey, fmt.Errorf("no such sandbox: %q", names[0])
+		return survey, UnknownError{names[0]}
 	}
 	return survey, fmt.Errorf("project %s has no sandbox in run %q", project, run)
 }

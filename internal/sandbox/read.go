@@ -36,12 +36,12 @@ func Read(ctx context.Context, api client.APIClient, q Query) (Survey, error) {
 	)
 	group.Go(func() (err error) { survey.Host, err = engine.ReadHost(ctx, api); return err })
 	group.Go(func() (err error) { survey.Marks, err = marks.Read(ctx, api, q.Project); return err })
-	group.Go(func() (err error) { listed, err = engine.Containers(ctx, api, q.labels()...); return err })
+	group.Go(func() (err error) { listed, err = engine.ContainersWhere(ctx, api, q.filters()); return err })
 	group.Go(func() error { current = readCurrent(ctx, api, q.Current); return nil })
 	if err := group.Wait(); err != nil {
 		return Survey{}, err
 	}
-	chosen, err := q.choose(candidates(ctx, api, listed))
+	chosen, err := q.choose(listed, candidates(ctx, api, listed))
 	if err != nil {
 		return Survey{}, err
 	}
@@ -57,6 +57,9 @@ func Read(ctx context.Context, api client.APIClient, q Query) (Survey, error) {
 		if found != nil {
 			survey.Sandboxes = append(survey.Sandboxes, *found)
 		}
+	}
+	if q.Idle != nil {
+		findQuiet(ctx, api, survey.Sandboxes, *q.Idle, survey.Host.Now())
 	}
 	if len(q.Names) == 0 {
 		rank := map[bool]int{false: 1}
@@ -96,7 +99,7 @@ func candidates(ctx context.Context, api client.APIClient, listed []container.Su
 	var sandboxes []Sandbox
 	for _, s := range all {
 		switch image := images[s.ImageID](); {
-		case s.Runtime != "":
+		case s.Runtime != "", s.madeByRun():
 		case errdefs.IsNotFound(image.err):
 			s.ImageGone = true
 		case image.err != nil:
@@ -120,6 +123,9 @@ func (s *Sandbox) complete(ctx context.Context, api client.APIClient, host engin
 		return
 	}
 	s.Owner = owner.Check(s.Labels[LabelOwner], host.Now().Sub(s.Created))
+	if _, detached := s.Marks.Latest(marks.Detach); detached {
+		s.Owner = owner.Check("", 0)
+	}
 	execs, err := engine.Execs(ctx, api, details)
 	if err != nil {
 		s.Unreadable = fmt.Errorf("inspecting its execs: %w", err)

@@ -20,12 +20,13 @@ var ErrGone = errors.New("it is already gone")
 type Rereader struct {
 	api   client.APIClient
 	host  engine.Host
+	idle  *time.Duration
 	marks engine.Fresh[marks.Index]
 }
 
-// NewRereader serves one pass over a project's sandboxes.
-func NewRereader(api client.APIClient, host engine.Host, project string) *Rereader {
-	r := &Rereader{api: api, host: host}
+// NewRereader serves one pass over a project's sandboxes. idle is as in Query.
+func NewRereader(api client.APIClient, host engine.Host, project string, idle *time.Duration) *Rereader {
+	r := &Rereader{api: api, host: host, idle: idle}
 	r.marks.Read = func(ctx context.Context) (marks.Index, error) { return marks.Read(ctx, api, project) }
 	return r
 }
@@ -33,6 +34,12 @@ func NewRereader(api client.APIClient, host engine.Host, project string) *Reread
 // Reread returns s as it is now, with every mark written before since, a time on the client's clock.
 // A sandbox that was stopped comes with the size of its writable layer.
 func (r *Rereader) Reread(ctx context.Context, s Sandbox, since time.Time) (Sandbox, error) {
+	// The watching comes first, because it takes a second in which the other facts could change.
+	if r.idle != nil && s.Quiet {
+		watched := []Sandbox{s}
+		findQuiet(ctx, r.api, watched, *r.idle, r.host.Now())
+		s = watched[0]
+	}
 	inspect := engine.InspectSized
 	if s.Running() {
 		inspect = engine.Inspect

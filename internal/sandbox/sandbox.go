@@ -35,6 +35,8 @@ type Sandbox struct {
 	Owner owner.Status
 	Execs int
 	Marks marks.Set
+	// Quiet is set if it was watched, and neither logs nor computes.
+	Quiet bool
 
 	// ImageGone is set when nothing is left to show that its labels are its own.
 	ImageGone bool
@@ -82,6 +84,18 @@ func (s Sandbox) OOMKilled() bool { return s.Details != nil && s.Details.State.O
 
 // RemovesItself reports whether it was created with --rm, so that a stop is also its removal.
 func (s Sandbox) RemovesItself() bool { return s.Details != nil && s.Details.HostConfig.AutoRemove }
+
+// EnvNames lists its variables without their values.
+func (s Sandbox) EnvNames() []string {
+	names := []string{}
+	if s.Details != nil {
+		for _, variable := range s.Details.Config.Env {
+			name, _, _ := strings.Cut(variable, "=")
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // NewMark starts a mark on it.
 func (s Sandbox) NewMark(kind marks.Kind) marks.Mark {

@@ -53,7 +53,7 @@ func (s Sandbox) Released() (time.Time, bool) {
 // keepMark returns the words of a keep mark that is in force.
 func (s Sandbox) keepMark(now time.Time) string {
 	mark, ok := s.Marks.Latest(marks.Keep)
-	if !ok {
+	if _, failed := s.failed(); !ok || mark.Fields[marks.If] == ifFailed && !failed {
 		return ""
 	}
 	reason := "marked to keep"
@@ -110,6 +110,9 @@ func (s Sandbox) lastEvent(lease Lease, now time.Time) event {
 	} else if !s.Running() && !s.Finished.IsZero() {
 		// The engine can record a very short run's end before its start.
 		events = append(events, event{fmt.Sprintf("exited (%d)", s.ExitCode), latest(s.Finished, s.Started.Add(1))})
+	}
+	if at, halted := s.Halted(); halted {
+		events = append(events, event{"paused in place of a stop", at})
 	}
 	at, released := s.Released()
 	if released {

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,6 +17,9 @@ import (
 // app is what every command shares: Docker's CLI, and the global flags.
 type app struct {
 	command.Cli
+
+	// signals ends when this process gets a signal. A command's context also ends when docker hangs up.
+	signals context.Context
 
 	dir     string
 	project *string

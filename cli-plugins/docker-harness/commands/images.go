@@ -1,12 +1,8 @@
 package commands
 
 import (
-	"strings"
-
 	"github.com/docker/cli/cli"
 	"github.com/spf13/cobra"
-
-	"github.com/docker-harness/docker-harness/internal/config"
 )
 
 func newImagesCommand(a *app) *cobra.Command {
@@ -26,6 +22,7 @@ func newImagesRefCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "ref [NAME]",
 		Short: "Print an image's current reference",
+		Long:  "Print an image's current reference. With no NAME, it is the image that sandboxes run.",
 		Example: `
 			docker run --rm "$(docker harness images ref)"
 			docker harness images ref base`,
@@ -36,21 +33,18 @@ func newImagesRefCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			project := cfg.ImageProject()
-			name := config.DefaultImage
+			var name string
 			if len(args) > 0 {
 				name = args[0]
-			} else if len(project.Images) == 1 {
-				name = project.Images[0].Name
+				if _, err := cfg.ImageProject().Find(name); err != nil {
+					return cannotStart(err)
+				}
 			}
-			spec, err := project.Find(name)
-			if err != nil && len(args) == 0 && len(project.Images) > 0 {
-				return badUsage("name one of the project's images: %s", strings.Join(project.Names(), ", "))
-			}
+			reference, _, err := cfg.SandboxImage(name)
 			if err != nil {
 				return cannotStart(err)
 			}
-			a.printf("%s", project.Reference(spec))
+			a.printf("%s", reference)
 			return nil
 		},
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/units"
 	"github.com/docker-harness/docker-harness/prune"
@@ -75,6 +76,7 @@ func pruneCommand(a *app, scope prune.Options, short, example string) *cobra.Com
 	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false, "Also take kept sandboxes, and images kept as newer or for a rollback")
 	if !scope.SkipSandboxes {
 		a.addRunFlag(cmd, &options.scope.Run, "Only this run's sandboxes")
+		addIdleFlag(cmd, &options.scope.Idle)
 	}
 	if !scope.SkipImages {
 		flags.BoolVar(&options.scope.BuildCache, "build-cache", false, "Also remove the build cache, which every build on the engine shares")
@@ -86,6 +88,10 @@ func addMinAgeFlag(cmd *cobra.Command, minAge **time.Duration) {
 	cmd.Flags().Var(durationFlag(minAge), "min-age", "How long a thing that nothing needs stays (default: sandboxes.min-age, or 1h)")
 }
 
+func addIdleFlag(cmd *cobra.Command, idle **time.Duration) {
+	cmd.Flags().Var(durationFlag(idle), "idle", "Give up sandboxes with no live owner or lease that use no CPU and have logged nothing for this long")
+}
+
 func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {
 	cmd.Flags().Var(valueFlag(run, "string", nonEmpty), "run", usage)
 	_ = cmd.RegisterFlagCompletionFunc("run", a.completeRuns)
@@ -95,7 +101,7 @@ func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {
 func pruneOptionsOf(cfg *config.Config) prune.Options {
 	return prune.Options{
 		Project: cfg.ImageProject(), Protect: cfg.Sandboxes.Protect,
-		MinAge: cfg.Sandboxes.MinAge, KeepFailed: cfg.Sandboxes.KeepFailed,
+		MinAge: cfg.Sandboxes.MinAge, KeepFailed: cfg.Sandboxes.KeepFailed, HistoryFile: history.DefaultPath(),
 	}
 }
 
@@ -103,7 +109,7 @@ func (o pruneOptions) over(cfg *config.Config) prune.Options {
 	policy := pruneOptionsOf(cfg)
 	policy.MinAge = orElse(o.minAge, policy.MinAge)
 	policy.Run, policy.IncludeKept, policy.BuildCache = o.scope.Run, o.scope.IncludeKept, o.scope.BuildCache
-	policy.SkipSandboxes, policy.SkipImages = o.scope.SkipSandboxes, o.scope.SkipImages
+	policy.SkipSandboxes, policy.SkipImages, policy.Idle = o.scope.SkipSandboxes, o.scope.SkipImages, o.scope.Idle
 	return policy
 }
 
@@ -115,6 +121,9 @@ func runPrune(ctx context.Context, a *app, options pruneOptions) error {
 	plan, err := prune.NewPlan(ctx, api, options.over(cfg))
 	if err != nil {
 		return cannotStart(err)
+	}
+	if options.scope.Run != "" && len(plan.Items()) == 0 {
+		a.notef("Note: project %s has no sandbox in run %q", cfg.Project, options.scope.Run)
 	}
 	if !options.given() {
 		plan.Measure(ctx)

@@ -22,7 +22,7 @@ import (
 
 // NewRoot returns the plugin's command. Cancelling ctx interrupts it.
 func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
-	a := &app{Cli: dockerCLI}
+	a := &app{Cli: dockerCLI, signals: ctx}
 	root := group(pluginName, "Look after coding agents' images and sandboxes", `
 		docker harness init claude
 		docker harness doctor --build-images
@@ -33,6 +33,10 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 		newDoctorCommand(a),
 		newImagesCommand(a),
 		newSandboxesCommand(a),
+		newRunCommand(a),
+		newShellCommand(a),
+		newWatchCommand(a),
+		newHistoryCommand(a),
 		newLabelsCommand(a),
 		newPruneCommand(a),
 		newLimitsCommand(a),

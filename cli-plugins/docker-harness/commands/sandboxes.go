@@ -14,6 +14,10 @@ func newSandboxesCommand(a *app) *cobra.Command {
 		docker harness sandboxes rm --run nightly-42`,
 		newSandboxesListCommand(a),
 		newSandboxesInspectCommand(a),
+		newSandboxesKeepCommand(a),
+		newSandboxesUnkeepCommand(a),
+		newSandboxesRenewCommand(a),
+		newSandboxesReleaseCommand(a),
 		newSandboxesStopCommand(a),
 		newSandboxesRemoveCommand(a),
 		newSandboxesPruneCommand(a),
@@ -35,7 +39,7 @@ func (a *app) takeSandboxesOrRun(cmd *cobra.Command, run *string) {
 }
 
 // printActed prints each name as docker stop does, and each failure as an error.
-func (a *app) printActed(items []prune.Item, err error) error {
+func (a *app) printActed(expected prune.Action, items []prune.Item, err error) error {
 	if err != nil {
 		return cannotStart(err)
 	}
@@ -44,6 +48,9 @@ func (a *app) printActed(items []prune.Item, err error) error {
 			a.notef("%s: %s", item.Name, item.Reason)
 		} else {
 			a.printf("%s", item.Name)
+		}
+		if item.Action != expected && item.Action != prune.Failed {
+			a.notef("%s was %s: %s", item.Name, item.Action, item.Reason)
 		}
 	}
 	return failuresAmong(items)

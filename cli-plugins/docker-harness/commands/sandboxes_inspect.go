@@ -3,7 +3,6 @@ package commands
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"github.com/docker/cli/cli"
@@ -88,7 +87,7 @@ func detailsOf(s sandbox.Sandbox, judgement sandbox.Judgement) sandboxDetails {
 		Workdir:    s.Labels[sandbox.LabelWorkdir], ImageID: s.ImageID,
 		StartedAt: s.Started, FinishedAt: s.Finished,
 		Owner: s.Owner, LeaseEndsAt: s.Lease().Ends.UTC(), Execs: s.Execs,
-		Marks: []markDetails{}, Mounts: []mountDetails{}, EnvNames: []string{},
+		Marks: []markDetails{}, Mounts: []mountDetails{}, EnvNames: s.EnvNames(),
 	}
 	for _, m := range s.Marks {
 		d.Marks = append(d.Marks, markDetails{Kind: m.Kind, CreatedAt: m.Created.UTC(), Fields: m.Fields})
@@ -100,9 +99,6 @@ func detailsOf(s sandbox.Sandbox, judgement sandbox.Judgement) sandboxDetails {
 	for _, m := range s.Details.Mounts {
 		d.Mounts = append(d.Mounts, mountDetails{Type: string(m.Type), Source: cmp.Or(m.Name, m.Source), Destination: m.Destination, ReadOnly: !m.RW})
 	}
-	for _, variable := range s.Details.Config.Env {
-		name, _, _ := strings.Cut(variable, "=")
-		d.EnvNames = append(d.EnvNames, name)
-	}
+
 	return d
 }

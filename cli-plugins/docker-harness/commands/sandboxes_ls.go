@@ -49,6 +49,7 @@ type sandboxesListOptions struct {
 	filter filter[sandboxRow]
 	all    bool
 	minAge *time.Duration
+	idle   *time.Duration
 }
 
 func newSandboxesListCommand(a *app) *cobra.Command {
@@ -66,6 +67,7 @@ func newSandboxesListCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
 	addListFlags[sandboxRow](cmd, &options.format)
 	addMinAgeFlag(cmd, &options.minAge)
+	addIdleFlag(cmd, &options.idle)
 	options.filter = addFilterFlag(cmd, map[string]filterKey[sandboxRow]{
 		"name":    matches(func(r sandboxRow) string { return r.Name }),
 		"role":    equals(func(r sandboxRow) string { return r.Role }),
@@ -88,9 +90,9 @@ func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions)
 }
 
 func listSandboxes(ctx context.Context, api client.APIClient, cfg *config.Config, options sandboxesListOptions) ([]sandboxRow, error) {
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: cfg.Project, Others: options.all, Current: cfg.References()})
+	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: cfg.Project, Others: options.all, Idle: options.idle, Current: cfg.References()})
 	policy := cfg.Policy()
-	policy.MinAge = orElse(options.minAge, policy.MinAge)
+	policy.MinAge, policy.Idle = orElse(options.minAge, policy.MinAge), options.idle
 	rows := make([]sandboxRow, len(survey.Sandboxes))
 	for i, s := range survey.Sandboxes {
 		rows[i] = rowOf(s, sandbox.Judge(s, policy, survey.Host.Now()))

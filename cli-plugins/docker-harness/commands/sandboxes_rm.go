@@ -25,7 +25,8 @@ func newSandboxesRemoveCommand(a *app) *cobra.Command {
 			}
 			policy := pruneOptionsOf(cfg)
 			policy.Run = run
-			return a.printActed(prune.Remove(cmd.Context(), api, policy, args, force))
+			items, err := prune.Remove(cmd.Context(), api, policy, args, force)
+			return a.printActed(prune.Removed, items, err)
 		},
 	}
 	a.takeSandboxesOrRun(cmd, &run)

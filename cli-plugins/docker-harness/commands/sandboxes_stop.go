@@ -21,7 +21,8 @@ func newSandboxesStopCommand(a *app) *cobra.Command {
 			}
 			policy := pruneOptionsOf(cfg)
 			policy.Run = run
-			return a.printActed(prune.Stop(cmd.Context(), api, policy, args))
+			items, err := prune.Stop(cmd.Context(), api, policy, args)
+			return a.printActed(prune.Stopped, items, err)
 		},
 	}
 	a.takeSandboxesOrRun(cmd, &run)

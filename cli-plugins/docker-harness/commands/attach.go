@@ -1,0 +1,68 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/docker/cli/cli"
+	clicontainer "github.com/docker/cli/cli/command/container"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+)
+
+// The codes that docker run gives for its own failures.
+const (
+	exitRunFailed     = 125
+	exitCannotExecute = 126
+	exitNoSuchCommand = 127
+)
+
+// ownFailure keeps our own failures apart from the codes of the command that was run.
+func ownFailure(err error) error {
+	status, isStatus := errors.AsType[cli.StatusError](err)
+	if err == nil || isStatus && status.Error() == "" {
+		return err
+	}
+	code := exitRunFailed
+	if _, cause, isExec := strings.Cut(err.Error(), "exec: "); isExec {
+		if code = exitCannotExecute; strings.Contains(cause, "not found") || strings.Contains(cause, "no such file") {
+			code = exitNoSuchCommand
+		}
+	}
+	return cli.StatusError{StatusCode: code, Status: err.Error()}
+}
+
+// streams is how a container is attached.
+type streams struct {
+	interactive bool
+	tty         bool
+	detach      bool
+}
+
+func (s streams) config() container.Config {
+	stdin := s.interactive && !s.detach
+	return container.Config{
+		Tty: s.tty, OpenStdin: s.interactive, AttachStdin: stdin, StdinOnce: stdin,
+		AttachStdout: !s.detach, AttachStderr: !s.detach,
+	}
+}
+
+// attach starts a container with docker/cli's own handling of the terminal, stdin and signals.
+// It returns when the container has ended or the user has detached.
+func (a *app) attach(ctx context.Context, api client.APIClient, id string, s streams) error {
+	// Cancelling RunStart would abandon the container, so an interruption is passed to the container instead.
+	attached, done := context.WithCancel(context.WithoutCancel(ctx))
+	defer done()
+	defer context.AfterFunc(ctx, func() {
+		// Without a terminal, RunStart forwards a signal itself. When only docker got one, it hangs up on us instead.
+		const signalsArrive = 200 * time.Millisecond
+		if engine.Sleep(attached, signalsArrive) == nil && (s.tty || a.signals.Err() == nil) {
+			_, _ = engine.CallOn(engine.Slow(attached), api.ContainerStop, id, client.ContainerStopOptions{})
+		}
+	})()
+	return clicontainer.RunStart(attached, a, &clicontainer.StartOptions{Attach: true, OpenStdin: s.interactive, Containers: []string{id}})
+}

@@ -1,0 +1,106 @@
+package commands
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/history"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+var historyTable = output.Table[history.Entry]{
+	Header: []string{"REMOVED", "KIND", "NAME", "EXIT", "REASON", "LAST LOG LINE"},
+	Cells: func(e history.Entry, o output.Options) []string {
+		var last string
+		if len(e.Logs) > 0 {
+			last = o.Clip(e.Logs[len(e.Logs)-1], 50)
+		}
+		return []string{units.Ago(e.RemovedAt, time.Now()), e.Kind, e.Name, known(e.ExitCode, strconv.Itoa), e.Reason, last}
+	},
+	Key: func(e history.Entry, o output.Options) string { return o.ID(e.ID) },
+}
+
+type historyOptions struct {
+	format output.Options
+	filter filter[history.Entry]
+	all    bool
+}
+
+func newHistoryCommand(a *app) *cobra.Command {
+	var options historyOptions
+	cmd := &cobra.Command{
+		Use:   "history [OPTIONS] [SANDBOX...]",
+		Short: "List what was removed, when and why",
+		Long:  "List what was removed, when and why, newest first. For sandboxes that are named, show all that was recorded.",
+		Example: `
+			docker harness history
+			docker harness history coder-1
+			docker harness history --filter run=nightly-42 --format json`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(_ *cobra.Command, args []string) error { return runHistory(a, options, args) },
+	}
+	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects")
+	addListFlags[history.Entry](cmd, &options.format)
+	options.filter = addFilterFlag(cmd, map[string]filterKey[history.Entry]{
+		"kind": oneOf(func(e history.Entry) string { return e.Kind }, history.KindSandbox, history.KindImage),
+		"name": matches(func(e history.Entry) string { return e.Name }),
+		"role": equals(func(e history.Entry) string { return e.Role }),
+		"run":  equals(func(e history.Entry) string { return e.Run }),
+	})
+	return cmd
+}
+
+func runHistory(a *app, options historyOptions, names []string) error {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	path := history.DefaultPath()
+	if path == "" {
+		return cannotStart(errors.New("there is no history without a home directory: set XDG_STATE_HOME"))
+	}
+	entries, unreadable, err := history.Read(path)
+	if err != nil {
+		return cannotStart(err)
+	}
+	if unreadable > 0 {
+		a.notef("Note: %s of %s could not be read", text.Count(unreadable, "line"), path)
+	}
+	entries = slices.DeleteFunc(options.filter.apply(entries), func(e history.Entry) bool {
+		named := slices.ContainsFunc(names, func(name string) bool { return e.Name == name || strings.HasPrefix(e.ID, name) })
+		return !options.all && e.Project != cfg.Project || len(names) > 0 && !named
+	})
+	if len(names) > 0 && len(entries) == 0 {
+		return cannotStart(fmt.Errorf("the history has no sandbox called %s", strings.Join(names, " or ")))
+	}
+	if len(names) == 0 || !options.format.ForPeople() {
+		return historyTable.Print(a.Out(), options.format, entries)
+	}
+	for _, e := range entries {
+		a.printEntry(e)
+	}
+	return nil
+}
+
+func (a *app) printEntry(e history.Entry) {
+	a.printf("%s (%.12s), removed %s: %s", e.Name, e.ID, e.RemovedAt.Local().Format(time.RFC3339), e.Reason)
+	for _, fact := range [][2]string{{"title", e.Title}, {"role", e.Role}, {"run", e.Run}, {"image", e.Image}, {"exit code", known(e.ExitCode, strconv.Itoa)}} {
+		if fact[1] != "" {
+			a.printf("  %s: %s", fact[0], fact[1])
+		}
+	}
+	if e.OOMKilled {
+		a.printf("  a process in it was killed for memory")
+	}
+	for _, line := range e.Logs {
+		a.printf("  | %s", line)
+	}
+}

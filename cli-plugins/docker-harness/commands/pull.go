@@ -1,0 +1,40 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/cli/cli/command"
+	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/jsonmessage"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+)
+
+// ensureImage returns an image's ID, and pulls it if it is missing. One of the project's own,
+// which is built as buildAs, is never pulled: a stranger may own its name in a registry.
+func (a *app) ensureImage(ctx context.Context, api client.APIClient, reference, buildAs string) (string, error) {
+	image, err := engine.InspectImage(ctx, api, reference)
+	if !errdefs.IsNotFound(err) {
+		return image.ID, err
+	}
+	if buildAs != "" {
+		return "", fmt.Errorf("%s is not built yet. Build it with: docker harness images build %s", reference, buildAs)
+	}
+	a.notef("Unable to find image '%s' locally", reference)
+	auth, err := command.RetrieveAuthTokenFromImage(a.ConfigFile(), reference)
+	if err != nil {
+		return "", err
+	}
+	progress, err := api.ImagePull(ctx, reference, client.ImagePullOptions{RegistryAuth: auth})
+	if err == nil {
+		defer progress.Close()
+		err = jsonmessage.DisplayStream(progress, a.Err())
+	}
+	if err != nil {
+		return "", fmt.Errorf("pulling %s: %w", reference, err)
+	}
+	image, err = engine.InspectImage(ctx, api, reference)
+	return image.ID, err
+}

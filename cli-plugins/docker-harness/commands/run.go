@@ -1,0 +1,216 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/docker/cli/cli"
+	"github.com/moby/moby/client"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/history"
+	"github.com/docker-harness/docker-harness/internal/launch"
+	"github.com/docker-harness/docker-harness/internal/owner"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/usage"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+func newRunCommand(a *app) *cobra.Command {
+	options := runOptions{caps: limits.Caps{}}
+	cmd := &cobra.Command{
+		Use:   "run [OPTIONS] [--] [COMMAND...]",
+		Short: "Run a command in a new sandbox",
+		Long: "Run a command in a new sandbox, with the project's image, labels and caps.\n\n" +
+			"Attached, the sandbox is owned by this process, and removed at its end unless it is to be kept.\n" +
+			"Detached, it is left to prune.",
+		Example: `
+			docker harness run -it -v .:/workspace
+			docker harness run --role checks --keep-on-failure -- make test
+			docker harness run -d --wait --run nightly-42 --ttl 8h`,
+		Args:        cobra.ArbitraryArgs,
+		Annotations: map[string]string{handlesSignals: "true"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.command = args
+			return ownFailure(runRun(cmd.Context(), a, options))
+		},
+	}
+	options.addFlags(a, cmd)
+	return cmd
+}
+
+// runner is one use of the run command.
+type runner struct {
+	*app
+
+	api     client.APIClient
+	cfg     *config.Config
+	host    engine.Host
+	options runOptions
+	// owns is set if this process is the sandbox's owner.
+	owns bool
+}
+
+func runRun(ctx context.Context, a *app, options runOptions) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	r := &runner{app: a, api: api, cfg: cfg, options: options, owns: !options.detach && options.purpose.Owner == ""}
+	spec, err := r.prepare(ctx)
+	if err != nil {
+		return interruptedOr(ctx, err)
+	}
+	admission := &launch.Admission{
+		API: api, Host: r.host, Project: cfg.Project,
+		ID: spec.Config.Labels[sandbox.LabelID], Need: min(usage.Need(spec.Caps[limits.Memory]), r.host.MemTotal),
+	}
+	if err := r.admit(ctx, admission); err != nil {
+		return interruptedOr(ctx, err)
+	}
+	defer func() { r.warn(admission.Release(ctx)) }()
+
+	launched, err := launch.Create(ctx, api, r.host, spec)
+	if err != nil {
+		return err
+	}
+	a.notes(launched.Warnings)
+	if ctx.Err() != nil {
+		r.warn(launched.Discard(ctx))
+		return interruptedOr(ctx, nil)
+	}
+	if options.detach {
+		return r.startDetached(context.WithoutCancel(ctx), launched)
+	}
+	exit := a.attach(ctx, api, launched.ID, options.streams)
+	r.warn(r.finish(context.WithoutCancel(ctx), launched, exit, ctx.Err() != nil))
+	return exit
+}
+
+func interruptedOr(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return cli.StatusError{StatusCode: exitInterrupted}
+	}
+	return err
+}
+
+// warn reports a failure that must not take the place of the command's own exit code.
+func (a *app) warn(err error) {
+	if err != nil {
+		a.notef("Warning: %s", text.Joined(err))
+	}
+}
+
+// prepare checks all that can be checked before anything is made.
+func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
+	o := r.options
+	spec := launch.Spec{Name: o.name, Network: o.network, Keep: o.keeping(), ByName: slices.Collect(maps.Keys(o.caps))}
+	var err error
+	if spec.Config, spec.Binds, err = o.container(r.cfg); err != nil {
+		return spec, err
+	}
+	if err := r.In().CheckTty(spec.Config.AttachStdin, o.tty); err != nil {
+		return spec, err
+	}
+	o.purpose.Project, o.purpose.Workdir = r.cfg.Project, r.workdir()
+	if r.owns {
+		if o.purpose.Owner, err = owner.Token(os.Getpid()); err != nil {
+			return spec, err
+		}
+	}
+	spec.Config.Labels = o.purpose.Labels()
+	reference, buildAs, err := r.cfg.SandboxImage(o.image)
+	if err != nil {
+		return spec, err
+	}
+	spec.Config.Image = reference
+
+	var defaults limits.Defaults
+	var group errgroup.Group
+	once := engine.Snapshot(r.api)
+	group.Go(func() (err error) { r.host, err = engine.ReadHost(ctx, once); return err })
+	group.Go(func() (err error) { defaults, err = limits.ReadDefaults(ctx, once, r.cfg.LimitsProject()); return err })
+	if err := errors.Join(group.Wait(), defaults.Check(o.caps)); err != nil {
+		return spec, err
+	}
+	r.notes(defaults.Notes)
+	spec.Caps = defaults.Caps
+	maps.Copy(spec.Caps, o.caps)
+	spec.ImageID, err = r.ensureImage(ctx, r.api, reference, buildAs)
+	return spec, err
+}
+
+func (r *runner) admit(ctx context.Context, admission *launch.Admission) error {
+	need := units.Memory(admission.Need)
+	if r.options.wait {
+		var once sync.Once
+		return admission.Wait(ctx, func(room usage.Room) {
+			once.Do(func() { r.notef("Waiting for %s of memory; %s", need, room) })
+		})
+	}
+	if room, fits, err := admission.Check(ctx); err != nil {
+		r.warn(fmt.Errorf("the engine's free memory is not known: %w", err))
+	} else if !fits {
+		r.notef("Warning: the engine lacks the memory for one more sandbox (%s); %s. --wait would wait for it.", need, room)
+	}
+	return nil
+}
+
+func (r *runner) startDetached(ctx context.Context, l *launch.Launched) error {
+	if _, err := engine.CallOn(engine.Slow(ctx), r.api.ContainerStart, l.ID, client.ContainerStartOptions{}); err != nil {
+		r.warn(l.Discard(ctx))
+		return err
+	}
+	r.printf("%s", l.ID)
+	if r.options.keep && l.Refresh(ctx) == nil {
+		r.noteKept(l.Name, "run --keep")
+	}
+	return nil
+}
+
+// finish sees to a sandbox once it is no longer attached. exit is how that came about.
+func (r *runner) finish(ctx context.Context, l *launch.Launched, exit error, interrupted bool) error {
+	switch err := l.Refresh(ctx); {
+	case errors.Is(err, sandbox.ErrGone):
+		return l.Forget(ctx)
+	case err != nil:
+		return fmt.Errorf("the sandbox (%.12s) is left to prune: %w", l.ID, err)
+	case l.Started.IsZero():
+		return l.Discard(ctx)
+	case l.Running() && exit == nil && r.owns:
+		r.notef("Detached from %s, which runs on. To get back: docker attach %[1]s", l.Name)
+		return l.Disown(ctx)
+	case l.Running():
+		r.notef("%s runs on, and is left to prune", l.Name)
+		return nil
+	}
+	if l.OOMKilled() {
+		r.notef("A process in %s was killed for memory. Its memory cap: %s.", l.Name, limits.Memory.Format(l.Details.HostConfig.Memory))
+	}
+	policy := r.cfg.Policy()
+	if interrupted {
+		policy.KeepFailed = 0
+	}
+	log := history.NewLog(history.DefaultPath())
+	because, err := l.End(ctx, policy, log)
+	if because != "" {
+		r.noteKept(l.Name, because)
+	}
+	return errors.Join(err, log.Err())
+}
+
+func (r *runner) noteKept(name, because string) {
+	r.notef("Kept %s (%s).", name, because)
+	r.notef("  To inspect it: docker harness shell %s", name)
+	r.notef("  To remove it:  docker harness sandboxes rm -f %s", name)
+}

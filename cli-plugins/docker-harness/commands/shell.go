@@ -1,0 +1,129 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/docker/cli/cli"
+	clicontainer "github.com/docker/cli/cli/command/container"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/launch"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/text"
+)
+
+type shellOptions struct {
+	command *string
+	run     string
+	role    string
+}
+
+func newShellCommand(a *app) *cobra.Command {
+	var options shellOptions
+	cmd := &cobra.Command{
+		Use:   "shell [OPTIONS] [SANDBOX]",
+		Short: "Open a shell in a sandbox, running or stopped",
+		Long: "Open bash, or else sh, in a sandbox.\n\n" +
+			"A stopped sandbox opens as a throwaway copy, with its volumes read-only and no network.\n" +
+			"Its command never runs again.",
+		Example: `
+			docker harness shell coder-1
+			docker harness shell coder-1 -c 'git status'
+			docker harness shell --run nightly-42 --role checks`,
+		Annotations: map[string]string{handlesSignals: "true"},
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 || (len(args) == 1) == (options.run != "") || options.role != "" && options.run == "" {
+				return errors.New("name one sandbox, or give --run ID and perhaps --role")
+			}
+			return nil
+		},
+		ValidArgsFunction: a.completeSandboxes,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return ownFailure(runShell(cmd.Context(), a, options, args))
+		},
+	}
+	cmd.Flags().VarP(optionalFlag(&options.command, "string", nonEmpty), "command", "c", "Run this command instead of an interactive shell")
+	cmd.Flags().StringVar(&options.role, "role", "", "With --run, the role of the sandbox")
+	a.addRunFlag(cmd, &options.run, "Open the sandbox of this run")
+	return cmd
+}
+
+func runShell(ctx context.Context, a *app, options shellOptions, names []string) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	survey, err := sandbox.Select(ctx, api, cfg.Project, names, options.run)
+	if err != nil {
+		return interruptedOr(ctx, err)
+	}
+	s, err := options.pick(survey.Sandboxes)
+	if err == nil {
+		err = errors.Join(s.Changeable(cfg.Project), s.Unreadable)
+	}
+	if err != nil {
+		return err
+	}
+	if s.Running() && s.State != container.StateRunning {
+		return fmt.Errorf("%s is %s, so nothing can run in it", s.Name, s.State)
+	}
+	shell, err := engine.FindProgram(ctx, api, s.Details, "bash", "sh")
+	if err != nil {
+		return interruptedOr(ctx, fmt.Errorf("looking for a shell in %s: %w", s.Name, err))
+	}
+	if shell == "" {
+		a.notef("%s has neither bash nor sh. To get at its files: docker cp %[1]s:PATH .", s.Name)
+		return cli.StatusError{StatusCode: exitNoSuchCommand}
+	}
+	command := []string{shell}
+	if options.command != nil {
+		command = append(command, "-c", *options.command)
+	}
+	attached := streams{interactive: true, tty: a.In().IsTerminal() && a.Out().IsTerminal()}
+	if !s.Running() {
+		return a.shellInCopy(ctx, api, survey.Host, s, command, attached)
+	}
+	exec := clicontainer.NewExecOptions()
+	exec.Interactive, exec.TTY, exec.Command = true, attached.tty, command
+	return interruptedOr(ctx, clicontainer.RunExec(ctx, a, s.ID, exec))
+}
+
+func (o shellOptions) pick(sandboxes []sandbox.Sandbox) (sandbox.Sandbox, error) {
+	sandboxes = slices.DeleteFunc(sandboxes, func(s sandbox.Sandbox) bool { return o.role != "" && s.Role() != o.role })
+	switch len(sandboxes) {
+	case 0:
+		return sandbox.Sandbox{}, fmt.Errorf("run %q has no sandbox with role %q", o.run, o.role)
+	case 1:
+		return sandboxes[0], nil
+	}
+	var names []string
+	for _, s := range sandboxes {
+		names = append(names, s.Name)
+	}
+	return sandbox.Sandbox{}, fmt.Errorf("run %q has several sandboxes (%s): name one, or narrow them with --role", o.run, text.Some(names))
+}
+
+func (a *app) shellInCopy(ctx context.Context, api client.APIClient, host engine.Host, s sandbox.Sandbox, command []string, attached streams) error {
+	a.notef("%s is stopped, so this is a throwaway copy: its volumes are read-only, and changes are lost.", s.Name)
+	config := attached.config()
+	config.Entrypoint = command
+	spinner := output.NewSpinner(a.Err())
+	spinner.Show("copying its files")
+	id, remove, err := launch.Copy(ctx, api, host, s, config)
+	spinner.Hide()
+	if err != nil {
+		return interruptedOr(ctx, err)
+	}
+	defer func() { a.warn(remove()) }()
+	if ctx.Err() != nil {
+		return interruptedOr(ctx, nil)
+	}
+	return a.attach(ctx, api, id, attached)
+}

@@ -1,0 +1,112 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// Sandboxes is the policy on a project's sandboxes.
+type Sandboxes struct {
+	// Image is the name of one of the project's images, or any reference.
+	Image      string
+	Protect    []string
+	MinAge     time.Duration
+	KeepFailed time.Duration
+	// Env names the variables of this machine that are passed in.
+	Env []string
+	// RoleEnv holds the roles that narrow Env.
+	RoleEnv map[string][]string
+}
+
+// EnvFor names the variables that a sandbox with a role is given.
+func (s Sandboxes) EnvFor(role string) []string {
+	if narrowed, ok := s.RoleEnv[role]; ok {
+		return narrowed
+	}
+	return s.Env
+}
+
+func (c *Config) readSandboxes(v value) {
+	s := &c.Sandboxes
+	var roles *value
+	v.read(keys{
+		"image":       into(&s.Image, parseImage),
+		"protect":     intoList(&s.Protect, word),
+		"min-age":     into(&s.MinAge, units.ParseDuration),
+		"keep-failed": into(&s.KeepFailed, units.ParseDuration),
+		"env":         intoList(&s.Env, parseVariableName),
+		"roles":       func(v value) { roles = &v },
+	})
+	if roles == nil {
+		return
+	}
+	s.RoleEnv = map[string][]string{}
+	for _, role := range roles.entries() {
+		var names []string
+		role.value.read(keys{"env": intoList(&names, s.parseRoleVariable)})
+		if names != nil {
+			s.RoleEnv[role.key] = names
+		}
+	}
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+
+// parseVariableName does not quote what it refuses, which is most likely a secret.
+func parseVariableName(s string) (string, error) {
+	if s = strings.TrimSpace(s); !variableName.MatchString(s) {
+		return "", errors.New("expected only a variable's name, with no value and no $; several are written [A, B]")
+	}
+	return s, nil
+}
+
+func (s *Sandboxes) parseRoleVariable(written string) (string, error) {
+	name, err := parseVariableName(written)
+	if err == nil && !slices.Contains(s.Env, name) {
+		return "", fmt.Errorf("%s is not in sandboxes.env, which a role can only narrow", name)
+	}
+	return name, err
+}
+
+func parseImage(s string) (string, error) {
+	s = strings.TrimSpace(s)
+	if _, err := reference.ParseAnyReference(s); err != nil {
+		return "", fmt.Errorf("%q is not an image: %w", s, err)
+	}
+	return s, nil
+}
+
+// SandboxImage resolves an image's name or reference; an empty one means the project's choice.
+// buildAs is the image's name if the project builds it.
+func (c *Config) SandboxImage(name string) (ref, buildAs string, err error) {
+	project := c.ImageProject()
+	name = cmp.Or(name, c.Sandboxes.Image)
+	if name == "" {
+		if name = DefaultImage; len(c.Images) == 1 {
+			name = c.Images[0].Name
+		}
+		if len(c.Images) == 0 {
+			return "", "", fmt.Errorf("%w; or name any image with --image", images.ErrNoImages)
+		}
+		if !slices.Contains(project.Names(), name) {
+			return "", "", fmt.Errorf("the project has several images (%s): name one, or set sandboxes.image in harness.yaml", strings.Join(project.Names(), ", "))
+		}
+	}
+	for _, spec := range c.Images {
+		if spec.Name == name || project.Reference(spec) == name {
+			return project.Reference(spec), spec.Name, nil
+		}
+	}
+	ref, err = parseImage(name)
+	return ref, "", err
+}

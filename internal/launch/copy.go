@@ -1,0 +1,84 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/jsonmessage"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/helper"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+// Copy makes a throwaway container with a stopped sandbox's files, variables and user, its volumes read-only
+// and no network. streams gives the command to run there, and how it is attached.
+func Copy(ctx context.Context, api client.APIClient, host engine.Host, s sandbox.Sandbox, streams container.Config) (id string, remove func() error, err error) {
+	image := helper.NewImage(s.Project(), "shell")
+	removeImage := func() error { return engine.RemoveImage(context.WithoutCancel(ctx), api, image.Name) }
+	if err := freeze(ctx, api, host, s, image); err != nil {
+		return "", nil, errors.Join(fmt.Errorf("copying its files: %w", err), removeImage())
+	}
+	config, original := streams, s.Details.Config
+	config.Image, config.Env, config.User, config.WorkingDir = image.Name, original.Env, original.User, original.WorkingDir
+	id, removeContainer, err := helper.NewContainer(s.Project(), "shell").Create(ctx, api, config, container.HostConfig{
+		VolumesFrom: []string{s.ID + ":ro"},
+		Resources:   limits.Of(s.Details.HostConfig.Resources).Resources(),
+		SecurityOpt: []string{"no-new-privileges"},
+		Init:        new(true),
+		LogConfig:   container.LogConfig{Type: "none"},
+	})
+	if err != nil {
+		return "", nil, errors.Join(err, removeImage())
+	}
+	return id, func() error { return errors.Join(removeContainer(), removeImage()) }, nil
+}
+
+// freeze makes an image of a sandbox's files that holds none of its variables' values.
+//
+// A commit is quick, but the classic store writes the container's whole configuration into the image whatever
+// it is told, and the containerd store writes its command. In those cases the files are exported and imported.
+func freeze(ctx context.Context, api client.APIClient, host engine.Host, s sandbox.Sandbox, image helper.Identity) error {
+	command := strings.Join(s.Details.Config.Cmd, " ")
+	if host.ContainerdStore() && s.Mask(command) == command && commit(ctx, api, s, image) == nil {
+		return nil
+	}
+	files, err := api.ContainerExport(ctx, s.ID, client.ContainerExportOptions{})
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	options := client.ImageImportOptions{}
+	for key, value := range image.Labels {
+		options.Changes = append(options.Changes, "LABEL "+key+"="+strconv.Quote(value))
+	}
+	progress, err := api.ImageImport(ctx, client.ImageImportSource{Source: files, SourceName: "-"}, image.Name, options)
+	if err != nil {
+		return err
+	}
+	defer progress.Close()
+	return jsonmessage.DisplayStream(progress, io.Discard)
+}
+
+// commit overrides each variable and label with an empty one, since the engine adds back any that is left out.
+func commit(ctx context.Context, api client.APIClient, s sandbox.Sandbox, image helper.Identity) error {
+	config := &container.Config{Entrypoint: []string{"true"}, Labels: map[string]string{}, Healthcheck: &container.HealthConfig{Test: []string{"NONE"}}}
+	for _, name := range s.EnvNames() {
+		config.Env = append(config.Env, name+"=")
+	}
+	for key := range s.Labels {
+		config.Labels[key] = ""
+	}
+	maps.Copy(config.Labels, image.Labels)
+	// The engine finishes a commit whose request is cancelled, which would leave the image behind.
+	_, err := engine.CallOn(engine.Slow(context.WithoutCancel(ctx)), api.ContainerCommit, s.ID, client.ContainerCommitOptions{Reference: image.Name, Config: config})
+	return err
+}

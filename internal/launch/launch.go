@@ -1,0 +1,138 @@
+// Package launch makes sandboxes, and sees to them when their command has ended.
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/history"
+	"github.com/docker-harness/docker-harness/internal/marks"
+	"github.com/docker-harness/docker-harness/internal/owner"
+	"github.com/docker-harness/docker-harness/internal/retire"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+// Spec is a sandbox to make.
+type Spec struct {
+	Name    string
+	ImageID string
+	// Config has the image, command, variables, streams and labels.
+	Config  container.Config
+	Binds   []string
+	Network string
+	Caps    limits.Caps
+	// ByName are the caps that were asked for on this very sandbox.
+	ByName []limits.Resource
+	Keep   *sandbox.Keeping
+}
+
+// Launched is a sandbox that this process made.
+type Launched struct {
+	sandbox.Sandbox
+
+	// Warnings are the engine's, such as of a cap that its kernel lacks.
+	Warnings []string
+
+	api  client.APIClient
+	host engine.Host
+}
+
+// Create makes a sandbox that has its labels, caps and marks before it starts. If it fails, it leaves nothing.
+func Create(ctx context.Context, api client.APIClient, host engine.Host, spec Spec) (*Launched, error) {
+	// An interruption must not leave a container whose ID was never learned.
+	ctx = context.WithoutCancel(ctx)
+	config := spec.Config
+	config.Labels = maps.Clone(config.Labels)
+	config.Labels[sandbox.LabelImage] = spec.ImageID
+	var byName []string
+	for _, r := range spec.ByName {
+		byName = append(byName, string(r))
+	}
+	slices.Sort(byName)
+	config.Labels[sandbox.LabelCaps] = strings.Join(byName, ",")
+	hostConfig := container.HostConfig{
+		Binds:       spec.Binds,
+		NetworkMode: container.NetworkMode(spec.Network),
+		Resources:   spec.Caps.Resources(),
+		Init:        new(true),
+		SecurityOpt: []string{"no-new-privileges"},
+		LogConfig:   rotatedLogs(host),
+	}
+	created, err := engine.Call(engine.Slow(ctx), api.ContainerCreate, client.ContainerCreateOptions{Name: spec.Name, Config: &config, HostConfig: &hostConfig})
+	if err != nil {
+		return nil, err
+	}
+	l := &Launched{
+		Sandbox:  sandbox.Sandbox{ID: created.ID, Labels: config.Labels, ImageID: spec.ImageID, State: container.StateRunning},
+		Warnings: created.Warnings, api: api, host: host,
+	}
+	if spec.Keep != nil {
+		if err := sandbox.Keep(ctx, api, l.Sandbox, *spec.Keep); err != nil {
+			return nil, errors.Join(err, l.Discard(ctx))
+		}
+	}
+	return l, nil
+}
+
+// rotatedLogs leaves other drivers alone: "local" rotates by itself, and the rest send logs elsewhere.
+func rotatedLogs(host engine.Host) container.LogConfig {
+	if host.LoggingDriver != "json-file" {
+		return container.LogConfig{}
+	}
+	return container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "3"}}
+}
+
+// Refresh reads the sandbox as it is now.
+func (l *Launched) Refresh(ctx context.Context) error {
+	// Taken for running, it is inspected without the walk over its files.
+	l.State = container.StateRunning
+	s, err := sandbox.NewRereader(l.api, l.host, l.Project(), nil).Reread(ctx, l.Sandbox, time.Time{})
+	if err == nil {
+		l.Sandbox = s
+	}
+	return err
+}
+
+// Discard removes a sandbox that never started, whatever asked for it to be kept.
+func (l *Launched) Discard(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	if err := engine.RemoveContainer(ctx, l.api, l.ID, true); err != nil {
+		return fmt.Errorf("removing the sandbox: %w", err)
+	}
+	return l.Forget(ctx)
+}
+
+// Forget removes what a sandbox that is gone has left.
+func (l *Launched) Forget(ctx context.Context) error {
+	index, err := marks.Read(ctx, l.api, l.Project())
+	l.Marks = index[l.ID]
+	return errors.Join(err, retire.Remains(ctx, l.api, l.Sandbox))
+}
+
+// Disown lets a sandbox outlive this process, as though it had been started with no owner.
+func (l *Launched) Disown(ctx context.Context) error {
+	_, err := marks.Put(ctx, l.api, l.NewMark(marks.Detach), nil)
+	return err
+}
+
+// End removes a sandbox whose command has ended, unless it is to be kept. Then it returns why.
+func (l *Launched) End(ctx context.Context, policy sandbox.Policy, log *history.Log) (keptBecause string, err error) {
+	// Its owner and lease were for the command, which is over.
+	s := l.Sandbox
+	s.Owner = owner.Status{State: owner.None}
+	s.Marks = append(slices.Clone(s.Marks), marks.Mark{Kind: marks.Release, Created: l.host.Now().Add(time.Hour)})
+	if judgement := sandbox.Judge(s, policy, l.host.Now()); judgement.Verdict == sandbox.Kept {
+		return judgement.Reason, nil
+	}
+	return "", retire.Sandbox(ctx, l.api, l.Sandbox, retire.Order{Reason: "its command ended", History: log})
+}

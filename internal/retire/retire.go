@@ -1,0 +1,77 @@
+// Package retire is the one way in which a sandbox goes, whichever command decided that it should.
+package retire
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/history"
+	"github.com/docker-harness/docker-harness/internal/marks"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+const recordedLines = 20
+
+// Order is a decision to remove a sandbox.
+type Order struct {
+	Reason string
+	// Force kills one that runs. Without it, the engine refuses one that has been started since it was judged.
+	Force   bool
+	History *history.Log
+}
+
+// Sandbox records a sandbox, and then removes it with all that is its own.
+func Sandbox(ctx context.Context, api client.APIClient, s sandbox.Sandbox, order Order) error {
+	var entry history.Entry
+	if order.History != nil {
+		entry = describe(ctx, api, s, order.Reason)
+		order.History.Add(entry)
+	}
+	if err := remove(ctx, api, s, order.Force); err != nil {
+		// After a lost answer it may be gone all the same, and then the entry is all that is left of it.
+		if _, lookup := engine.Inspect(context.WithoutCancel(ctx), api, s.ID); lookup == nil {
+			order.History.Withdraw(entry)
+		}
+		return err
+	}
+	return Remains(ctx, api, s)
+}
+
+func remove(ctx context.Context, api client.APIClient, s sandbox.Sandbox, force bool) error {
+	if s.Running() && !force {
+		if err := sandbox.Stop(ctx, api, s); err != nil {
+			return err
+		}
+	}
+	if err := engine.RemoveContainer(ctx, api, s.ID, force); err != nil {
+		return fmt.Errorf("removing it: %w", err)
+	}
+	return nil
+}
+
+// Remains removes what a sandbox that is gone has left. The next prune finds whatever this misses.
+func Remains(ctx context.Context, api client.APIClient, s sandbox.Sandbox) error {
+	if err := marks.Remove(ctx, api, s.Marks...); err != nil {
+		return fmt.Errorf("it is removed, but not all that it left: %w", err)
+	}
+	return nil
+}
+
+func describe(ctx context.Context, api client.APIClient, s sandbox.Sandbox, reason string) history.Entry {
+	entry := history.Entry{
+		RemovedAt: time.Now().UTC(), Project: s.Project(), Kind: history.KindSandbox, ID: s.ID, Name: s.Name,
+		Role: s.Role(), Run: s.Run(), Title: s.Mask(s.Title()), Image: s.Image, Reason: reason, OOMKilled: s.OOMKilled(),
+	}
+	if s.Exited() {
+		entry.ExitCode = &s.ExitCode
+	}
+	var err error
+	if entry.Logs, err = sandbox.LastLogs(ctx, api, s, recordedLines); err != nil {
+		entry.Logs = []string{fmt.Sprintf("(its log could not be read: %v)", err)}
+	}
+	return entry
+}

@@ -1,0 +1,113 @@
+// Package usage measures the CPU, memory and processes that sandboxes use.
+package usage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+const (
+	// Settling is how long after its start a container is expected to grow to its cap.
+	Settling = 90 * time.Second
+	// Nominal is the memory that a sandbox with no cap is taken to need.
+	Nominal = 1 << 30
+)
+
+// Need is the memory to allow for a sandbox with this cap, which may be none.
+func Need(memoryCap int64) int64 {
+	if memoryCap == 0 {
+		return Nominal
+	}
+	return memoryCap
+}
+
+// Room is the engine's memory, and what the containers of everyone take of it.
+type Room struct {
+	Total int64
+	Used  int64
+	// Pending is what containers that have just started may still take.
+	Pending int64
+	// Started holds the harness.id of each sandbox that is counted or has already ended.
+	Started map[string]bool
+}
+
+// Free is what is left for one more sandbox.
+func (r Room) Free() int64 { return max(r.Total-r.Used-r.Pending, 0) }
+
+// String shows the arithmetic.
+func (r Room) String() string {
+	return fmt.Sprintf("%s is free: the engine's %s, less %s in use and %s that just-started containers may still take",
+		units.Memory(r.Free()), units.Memory(r.Total), units.Memory(r.Used), units.Memory(r.Pending))
+}
+
+// tenant is a container that takes memory.
+type tenant struct {
+	id  string
+	cap int64
+	// growsTo is what it is expected to reach, and zero once it has settled.
+	growsTo int64
+	err     error
+}
+
+// ReadRoom measures the room. If the containers' caps alone leave enough,
+// it counts each at its cap, because a sample takes up to a second on Engine 20.10.
+func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64) (Room, error) {
+	room := Room{Total: host.MemTotal, Started: map[string]bool{}}
+	listed, err := engine.Containers(ctx, api)
+	if err != nil {
+		return room, err
+	}
+	listed = slices.DeleteFunc(listed, func(c container.Summary) bool {
+		room.Started[c.Labels[sandbox.LabelID]] = c.State != container.StateCreated
+		return c.State != container.StateRunning && c.State != container.StatePaused
+	})
+	tenants := engine.Map(api, listed, func(c container.Summary) tenant { return readTenant(ctx, api, c, host.Now()) })
+	var atMost int64
+	for _, t := range tenants {
+		if atMost += t.cap; t.cap == 0 {
+			atMost += room.Total
+		}
+		err = errors.Join(err, t.err)
+	}
+	if err != nil || room.Total-atMost >= enough {
+		room.Used = atMost
+		return room, err
+	}
+	type sample struct {
+		used int64
+		err  error
+	}
+	for i, s := range engine.Map(api, tenants, func(t tenant) sample {
+		stats, err := engine.Stats(ctx, api, t.id)
+		return sample{engine.MemoryInUse(stats.MemoryStats), engine.IgnoreNotFound(err)}
+	}) {
+		room.Used += s.used
+		room.Pending += max(tenants[i].growsTo-s.used, 0)
+		err = errors.Join(err, s.err)
+	}
+	return room, err
+}
+
+func readTenant(ctx context.Context, api client.APIClient, c container.Summary, now time.Time) tenant {
+	details, err := engine.Inspect(ctx, api, c.ID)
+	if err != nil {
+		return tenant{id: c.ID, err: engine.IgnoreNotFound(err)}
+	}
+	t := tenant{id: c.ID, cap: details.HostConfig.Memory}
+	if started, _ := time.Parse(time.RFC3339Nano, details.State.StartedAt); now.Sub(started) < Settling {
+		if t.growsTo = t.cap; c.Labels[sandbox.LabelProject] != "" {
+			t.growsTo = Need(t.cap)
+		}
+	}
+	return t
+}

@@ -1,0 +1,93 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/helper"
+	"github.com/docker-harness/docker-harness/internal/marks"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// debrisStage removes what was made for a sandbox or a process that is gone.
+// Neither ever comes back, so these items need no second judgement.
+type debrisStage struct {
+	steps[func(context.Context) error]
+
+	api client.APIClient
+}
+
+func (st *debrisStage) add(kind Kind, id, name, reason string, remove func(context.Context) error) {
+	st.steps = append(st.steps, step[func(context.Context) error]{Item{Kind: kind, ID: id, Name: name, Action: WouldRemove, Reason: reason}, remove})
+}
+
+func (*debrisStage) measure(context.Context) {}
+
+func (st *debrisStage) apply(ctx context.Context) []Item {
+	return st.each(ctx, st.api, func(item Item, remove func(context.Context) error) Item {
+		if err := remove(ctx); err != nil {
+			return item.failed(err)
+		}
+		return item.with(Removed, item.Reason)
+	})
+}
+
+// planDebris returns a stage for containers and then one for what they held.
+func planDebris(ctx context.Context, api client.APIClient, project string, survey sandbox.Survey) ([]stage, error) {
+	first, second := &debrisStage{api: api}, &debrisStage{api: api}
+	containers, images, err := helper.Leftovers(ctx, api, project, survey.Host.Now())
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range containers {
+		first.add(Container, c.ID, c.Name, c.Reason, func(ctx context.Context) error { return engine.RemoveContainer(ctx, api, c.ID, true) })
+	}
+	for _, image := range images {
+		second.add(Image, image.ID, image.Name, image.Reason, func(ctx context.Context) error { return engine.RemoveImage(ctx, api, image.ID) })
+	}
+	for m, reason := range uselessMarks(ctx, api, survey) {
+		second.add(Mark, m.ID, m.Name, reason, func(ctx context.Context) error { return marks.Remove(ctx, api, *m) })
+	}
+	slices.SortFunc(second.steps, func(a, b step[func(context.Context) error]) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+	return []stage{first, second}, nil
+}
+
+// uselessMarks finds the marks of sandboxes that something else has removed, and claims that have lapsed.
+func uselessMarks(ctx context.Context, api client.APIClient, survey sandbox.Survey) map[*marks.Mark]string {
+	useless := map[*marks.Mark]string{}
+	for _, m := range survey.Marks.Project() {
+		if reason := m.Lapsed(survey.Host.Now()); reason != "" {
+			useless[&m] = reason
+		}
+	}
+	listed := map[string]bool{"": true}
+	for _, s := range survey.Sandboxes {
+		listed[s.ID] = true
+	}
+	var suspects []string
+	for id := range survey.Marks {
+		if !listed[id] {
+			suspects = append(suspects, id)
+		}
+	}
+	// The sandbox may be newer than the listing.
+	for i, gone := range engine.Map(api, suspects, func(id string) bool {
+		_, err := engine.Inspect(ctx, api, id)
+		return errdefs.IsNotFound(err)
+	}) {
+		for _, m := range survey.Marks[suspects[i]] {
+			if gone && !m.Foreign {
+				useless[&m] = fmt.Sprintf("its sandbox (%.12s) is gone", m.Sandbox)
+			}
+		}
+	}
+	return useless
+}
