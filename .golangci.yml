@@ -25,6 +25,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      # Test helpers return their receiver so that calls can be chained.
+      - linters: [unparam]
+        path: _test\.go
       # These methods are named by the interfaces that they satisfy.
       - linters: [revive]
         text: "exported method .*\\.(Error|String|Unwrap) should have comment"

@@ -2,11 +2,14 @@ package doctor
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/probe"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
 )
@@ -20,36 +23,68 @@ type exam struct {
 
 	survey func() (sandbox.Survey, error)
 	caps   func() (limits.Report, error)
+	probe  func() (probe.Reading, error)
 }
+
+var errNoProbe = errors.New("--no-probe is given")
 
 func newExam(ctx context.Context, api client.APIClient, options Options) *exam {
 	e := &exam{Options: options, api: engine.Snapshot(api)}
-	project := options.Policy.Project.Name
-	e.survey = sync.OnceValues(func() (sandbox.Survey, error) { return sandbox.Read(ctx, e.api, sandbox.Query{Project: project}) })
-	e.caps = sync.OnceValues(func() (limits.Report, error) {
-		return limits.Read(ctx, e.api, limits.Project{Name: project, Configured: options.Caps})
+	project := limits.Project{Name: options.Policy.Project.Name, Configured: options.Caps}
+	e.survey = sync.OnceValues(func() (sandbox.Survey, error) { return sandbox.Read(ctx, e.api, sandbox.Query{Project: project.Name}) })
+	e.caps = sync.OnceValues(func() (limits.Report, error) { return limits.Read(ctx, e.api, project) })
+	e.probe = sync.OnceValues(func() (probe.Reading, error) {
+		if e.NoProbe {
+			return probe.Reading{}, errNoProbe
+		}
+		defaults, err := limits.ReadDefaults(ctx, e.api, project)
+		if err != nil {
+			return probe.Reading{}, err
+		}
+		return probe.Run(ctx, e.api, project.Name, e.ProbeImages, defaults.Caps)
 	})
 	return e
 }
 
+// running lists the sandboxes that run and could be inspected.
+func (e *exam) running() ([]sandbox.Sandbox, error) {
+	survey, err := e.survey()
+	return slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s sandbox.Sandbox) bool { return !s.Running() || s.Details == nil }), err
+}
+
 // checks lists every check in the order in which they are shown.
 func (e *exam) checks() []check {
-	const setup, images, disk, sandboxes = "Setup", "Images", "Disk", "Sandboxes"
-	needsEngine, needsBoth := []string{"engine"}, []string{"config", "engine"}
+	const setup, images, disk, sandboxes, safety, services = "Setup", "Images", "Disk", "Sandboxes", "Safety", "Services"
+	config, both := []string{"config"}, []string{"config", "engine"}
 	checks := []check{
 		{name: "config", group: setup, run: e.checkConfig},
 		{name: "engine", group: setup, run: e.checkEngine},
-		{name: "buildkit", group: setup, needs: needsEngine, run: e.checkBuildKit},
+		{name: "buildkit", group: setup, needs: []string{"engine"}, run: e.checkBuildKit},
+		{name: "submodules", group: setup, needs: config, run: e.checkSubmodules},
 	}
 	for _, spec := range e.Policy.Project.Images {
-		checks = append(checks, check{name: "image/" + spec.Name, group: images, needs: needsBoth, run: with(e.checkImage, spec)})
+		name := "image/" + spec.Name
+		checks = append(checks, check{name: name, group: images, needs: both, run: with(e.checkImage, spec)})
+		if len(spec.Requires) > 0 {
+			checks = append(checks, check{name: name + "/tools", group: images, needs: []string{name}, run: with(e.checkTools, spec)})
+		}
 	}
-	return append(checks,
-		check{name: "old-images", group: disk, needs: needsBoth, run: e.checkOldImages},
+	checks = append(checks,
+		check{name: "old-images", group: disk, needs: both, run: e.checkOldImages},
 		check{name: "build-cache", group: disk, needs: []string{"buildkit"}, run: e.checkBuildCache},
-		check{name: "left-overs", group: sandboxes, needs: needsBoth, run: e.checkLeftOvers},
-		check{name: "limits", group: sandboxes, needs: needsBoth, run: e.checkLimits},
+		check{name: "disk", group: disk, needs: both, run: e.checkDisk},
+		check{name: "left-overs", group: sandboxes, needs: both, run: e.checkLeftOvers},
+		check{name: "limits", group: sandboxes, needs: both, run: e.checkLimits},
+		check{name: "capacity", group: sandboxes, needs: both, run: e.checkCapacity},
+		check{name: "oom", group: sandboxes, needs: both, run: e.checkMemoryKills},
+		check{name: "logs", group: sandboxes, needs: both, run: e.checkLogs},
+		check{name: "env", group: safety, needs: both, run: e.checkEnv},
+		check{name: "confinement", group: safety, needs: both, run: e.checkConfinement},
 	)
+	for _, p := range e.Probes {
+		checks = append(checks, check{name: "probe/" + p.Name, group: services, needs: config, run: with(e.checkService, p)})
+	}
+	return checks
 }
 
 func with[T any](run func(context.Context, T) Result, subject T) func(context.Context) Result {

@@ -15,28 +15,6 @@ import (
 	"github.com/docker-harness/docker-harness/prune"
 )
 
-// Status is how a check came out.
-type Status string
-
-// The statuses.
-const (
-	OK   Status = "ok"
-	Info Status = "info"
-	Warn Status = "warn"
-	Fail Status = "fail"
-	Skip Status = "skip"
-)
-
-// Result is a check's status with its evidence. Every warning and failure has a Fix.
-type Result struct {
-	Name   string
-	Status Status
-	Detail string
-	Fix    string
-	// Group is the heading that it is shown under.
-	Group string `json:"-"`
-}
-
 // Options describe the project to examine.
 type Options struct {
 	// ConfigFile is the path of harness.yaml, if there is one.
@@ -53,6 +31,19 @@ type Options struct {
 	Policy prune.Options
 	// Caps are the configured ones.
 	Caps limits.Caps
+	// Root is the project's directory.
+	Root string
+	// Parallel is how many sandboxes run at once, or zero.
+	Parallel int
+	// Env names the variables that sandboxes are given, and RoleEnv the fewer that some roles are.
+	Env     []string
+	RoleEnv map[string][]string
+	Probes  []Probe
+
+	// ProbeImages are images to start a short-lived container from. The first that exists and has a shell is used.
+	ProbeImages []string
+	// NoProbe starts no container, and contacts nothing but the engine.
+	NoProbe bool
 }
 
 // check is one named examination.
@@ -72,11 +63,7 @@ func Run(ctx context.Context, api client.APIClient, options Options) iter.Seq[Re
 	return func(yield func(Result) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		for result := range runChecks(ctx, newExam(ctx, api, options).checks()) {
-			if !yield(result) {
-				return
-			}
-		}
+		runChecks(ctx, newExam(ctx, api, options).checks())(yield)
 	}
 }
 
@@ -90,8 +77,11 @@ func runChecks(ctx context.Context, checks []check) iter.Seq[Result] {
 				return result
 			})
 		}
+		// It returns only when each check has, so that none is cut off before it has removed its container.
+		var running sync.WaitGroup
+		defer running.Wait()
 		for _, result := range results {
-			go result()
+			running.Go(func() { result() })
 		}
 		for _, c := range checks {
 			if result := results[c.name](); ctx.Err() != nil || !yield(result) {
@@ -115,7 +105,8 @@ func (c check) runAfter(ctx context.Context, results map[string]func() Result) R
 	if deadline == 0 {
 		deadline = defaultDeadline
 	}
-	ctx, cancel := context.WithTimeout(ctx, deadline)
+	late := time.After(deadline)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan Result, 1)
 	go func() {
@@ -129,37 +120,7 @@ func (c check) runAfter(ctx context.Context, results map[string]func() Result) R
 	select {
 	case result := <-done:
 		return result
-	case <-ctx.Done():
+	case <-late:
 		return unreadable(fmt.Errorf("no result within %s", units.Duration(deadline)))
 	}
-}
-
-func ok(format string, args ...any) Result {
-	return Result{Status: OK, Detail: fmt.Sprintf(format, args...)}
-}
-
-func info(format string, args ...any) Result {
-	return Result{Status: Info, Detail: fmt.Sprintf(format, args...)}
-}
-
-func warn(format string, args ...any) Result {
-	return Result{Status: Warn, Detail: fmt.Sprintf(format, args...)}
-}
-
-func fail(format string, args ...any) Result {
-	return Result{Status: Fail, Detail: fmt.Sprintf(format, args...)}
-}
-
-func skip(format string, args ...any) Result {
-	return Result{Status: Skip, Detail: fmt.Sprintf(format, args...)}
-}
-
-func (r Result) fix(format string, args ...any) Result {
-	r.Fix = fmt.Sprintf(format, args...)
-	return r
-}
-
-// unreadable is the result of a check that could not get its facts.
-func unreadable(err error) Result {
-	return warn("could not be checked: %v", err).fix("run doctor again; if this stays, look at the engine's log")
 }

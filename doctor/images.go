@@ -4,8 +4,13 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/helper"
 	"github.com/docker-harness/docker-harness/internal/text"
 	"github.com/docker-harness/docker-harness/internal/units"
 	"github.com/docker-harness/docker-harness/prune"
@@ -77,4 +82,41 @@ func (e *exam) checkBuildCache(ctx context.Context) Result {
 		result.Status = Warn
 	}
 	return result.fix("docker harness prune --build-cache")
+}
+
+// checkTools looks into a container that is never started, so the image needs no shell.
+func (e *exam) checkTools(ctx context.Context, spec images.Spec) (result Result) {
+	if e.NoProbe {
+		return skip("%v", errNoProbe)
+	}
+	project := e.Policy.Project
+	reference := project.Reference(spec)
+	id, remove, err := helper.NewContainer(project.Name, "doctor").Create(ctx, e.api,
+		container.Config{Image: reference, Entrypoint: []string{"never-run"}}, container.HostConfig{})
+	if err != nil {
+		return unreadable(err)
+	}
+	defer func() {
+		if err := remove(); err != nil {
+			result = unreadable(err)
+		}
+	}()
+	details, err := engine.Inspect(ctx, e.api, id)
+	if err != nil {
+		return unreadable(err)
+	}
+	var missing []string
+	for _, program := range spec.Requires {
+		path, err := engine.FindProgram(ctx, e.api, details, program)
+		if err != nil {
+			return unreadable(err)
+		}
+		if path == "" {
+			missing = append(missing, program)
+		}
+	}
+	if len(missing) > 0 {
+		return fail("%s lacks %s", reference, strings.Join(missing, ", ")).fix("install it in %s, then: docker harness images build %s", spec.Dockerfile, spec.Name)
+	}
+	return ok("%s has %s", reference, strings.Join(spec.Requires, ", "))
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/usage"
+	"github.com/docker-harness/docker-harness/limits"
 )
 
 func (e *exam) checkLeftOvers(context.Context) Result {
@@ -40,4 +42,41 @@ func (e *exam) checkLeftOvers(context.Context) Result {
 			fix("see why with: docker harness sandboxes ls --filter verdict=kept")
 	}
 	return ok("none among %s", text.Count(len(survey.Sandboxes), "sandbox"))
+}
+
+func (e *exam) checkMemoryKills(ctx context.Context) Result {
+	survey, err := e.survey()
+	if err != nil {
+		return unreadable(err)
+	}
+	killed := usage.MemoryKills(ctx, e.api, survey.Host, survey.Sandboxes)
+	var victims []string
+	for _, s := range survey.Sandboxes {
+		if killed[s.ID] {
+			victims = append(victims, fmt.Sprintf("%s (%s, cap %s)", s.Name, s.State, limits.Memory.Format(s.Details.HostConfig.Memory)))
+		}
+	}
+	if len(victims) > 0 {
+		return warn("something was killed for memory in %s", text.Some(victims)).
+			fix("raise the cap with: docker harness limits set --memory SIZE (SANDBOX or --default)")
+	}
+	return ok("nothing was killed for memory")
+}
+
+func (e *exam) checkLogs(context.Context) Result {
+	running, err := e.running()
+	if err != nil {
+		return unreadable(err)
+	}
+	var growing []string
+	for _, s := range running {
+		if logs := s.Details.HostConfig.LogConfig; logs.Type == "json-file" && (logs.Config["max-size"] == "" || logs.Config["max-size"] == "-1") {
+			growing = append(growing, s.Name)
+		}
+	}
+	if len(growing) > 0 {
+		return warn("logs grow without rotation in %s: %s", text.Count(len(growing), "sandbox"), text.Some(growing)).
+			fix("start sandboxes with docker harness run or --log-opt max-size=10m, or set log-opts in the engine's daemon.json")
+	}
+	return ok("no running sandbox has a log that grows without rotation")
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -129,4 +131,12 @@ func (e *exam) checkBuildKit(ctx context.Context) Result {
 	}
 	native := workers[0].Platforms[0]
 	return ok("the engine's BuildKit answers, and builds for %s/%s", native.OS, native.Architecture)
+}
+
+func (e *exam) checkSubmodules(context.Context) Result {
+	if _, err := os.Stat(filepath.Join(e.Root, ".gitmodules")); err != nil {
+		return ok("the project has none")
+	}
+	return warn("the project has .gitmodules: a bundle or a plain clone that is handed to a sandbox lacks their content").
+		fix("clone with --recurse-submodules, or mount the checkout into the sandbox")
 }

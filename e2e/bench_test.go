@@ -73,11 +73,11 @@ func report(b *testing.B, goal float64, costs []cost) {
 	b.ReportMetric(float64(ours.rss>>20), "MiB")
 }
 
-func benchProject(b *testing.B) (*throwaway, *project) {
+func benchProject(b *testing.B) *project {
 	e := newThrowaway(b)
 	p := e.project()
 	p.try("ln", "-s", e.script("buildx"), p.home+"/docker/cli-plugins/").exits(0)
-	return e, p
+	return p
 }
 
 // populate makes sandboxes through the API, which is many times quicker than through docker.
@@ -107,7 +107,7 @@ func (p *project) populate(n int, command ...string) []string {
 }
 
 func BenchmarkCachedBuild(b *testing.B) {
-	_, p := benchProject(b)
+	p := benchProject(b)
 	p.write("Dockerfile", "FROM "+base+"\nRUN echo one >/one\nCOPY file /file\nRUN echo two >/two\n")
 	p.write("file", "content")
 	ours, theirs := p.shell("docker harness images build"), p.shell("docker buildx build -t peer:dev .")
@@ -116,7 +116,7 @@ func BenchmarkCachedBuild(b *testing.B) {
 }
 
 func BenchmarkList500(b *testing.B) {
-	_, p := benchProject(b)
+	p := benchProject(b)
 	p.populate(500)
 	report(b, 0.7, race(b, 15, p.shell("docker harness sandboxes ls >/dev/null"), p.shell("docker inspect $(docker ps -aq) >/dev/null")))
 }
@@ -124,7 +124,7 @@ func BenchmarkList500(b *testing.B) {
 // BenchmarkPrune450 has one round, since starting its containers takes minutes.
 // Its floor is the bare removals, as many at a time as prune makes, with nothing judged or recorded.
 func BenchmarkPrune450(b *testing.B) {
-	_, p := benchProject(b)
+	p := benchProject(b)
 	var ids []string
 	ours, theirs := p.shell("docker harness prune -f --min-age 0"), p.shell("docker container prune -f")
 	ours.prepare = func() {
@@ -142,7 +142,7 @@ func BenchmarkPrune450(b *testing.B) {
 }
 
 func BenchmarkRun(b *testing.B) {
-	_, p := benchProject(b)
+	p := benchProject(b)
 	report(b, 1.25, race(b, 15, p.shell("docker harness run --image "+base+" -- true"), p.shell("docker run --rm --init "+base+" true")))
 }
 
@@ -162,7 +162,7 @@ func cpuTime(b *testing.B, pid string) time.Duration {
 
 func BenchmarkWatch200(b *testing.B) {
 	const window = 20 * time.Second
-	_, p := benchProject(b)
+	p := benchProject(b)
 	p.populate(200, "sleep", "3600")
 	watch := p.background("watch")
 	watch.await("Nothing to prune")
@@ -172,4 +172,18 @@ func BenchmarkWatch200(b *testing.B) {
 	watch.signal(os.Interrupt)
 	b.ReportMetric(float64(watch.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10), "MiB")
 	b.ReportMetric(0, "ns/op")
+}
+
+func BenchmarkDoctor100(b *testing.B) {
+	p := benchProject(b)
+	p.dockerfile()
+	p.write("harness.yaml", "images: {agent: {requires: [tar, base64]}}\nlimits: {cpus: 1, memory: 1g}")
+	p.build()
+	p.populate(100, "sleep", "3600")
+	b.Run("no-probe", func(b *testing.B) {
+		report(b, 3, race(b, 9, p.shell("docker harness doctor --no-probe"), p.shell("docker harness sandboxes ls")))
+	})
+	b.Run("full", func(b *testing.B) {
+		report(b, 3, race(b, 9, p.shell("docker harness doctor"), p.shell("docker run --rm "+base+" true")))
+	})
 }

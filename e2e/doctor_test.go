@@ -1,6 +1,12 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -46,4 +52,146 @@ func TestDoctorWithABadConfigStillLooksAtTheEngine(t *testing.T) {
 	p.found(checks["engine"], "ok", "cgroup v", "image store")
 	p.found(checks["buildkit"], "ok")
 	p.found(checks["left-overs"], "skip", "needs config")
+}
+
+func TestDoctorIsQuietOnAHealthyProject(t *testing.T) {
+	p := parallel(t).with("EDITOR=vi")
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "healthy") }))
+	defer service.Close()
+	p.write("Dockerfile", "FROM "+base+"\nUSER 1000\n")
+	p.write("harness.yaml", `
+images: {agent: {requires: [tar, base64, /bin/sh]}}
+sandboxes: {parallel: 2, env: [EDITOR], roles: {checks: {env: []}}}
+limits: {cpus: 0.5, memory: 1g, pids: 100}
+probes: {service: {url: "`+service.URL+`", expect: healthy}}`)
+	p.build()
+	id := p.must("run", "-d", "--network", "none", "sleep", "3600").lines()[0]
+
+	checks := p.doctor()
+	for _, name := range strings.Fields("config engine buildkit submodules image/agent image/agent/tools old-images left-overs limits capacity oom logs env confinement probe/service") {
+		p.found(checks[name], "ok")
+	}
+	p.found(checks["limits"], "ok", "each is enforced")
+	p.found(checks["capacity"], "ok", "2 in parallel × 1GiB = 2GiB")
+	p.found(checks["env"], "ok", "passed in: EDITOR", "for role checks: nothing")
+	assert.Check(t, is.Contains(checks["disk"].Detail, "free of"))
+	p.must("verify", id).says(": confined\n", "sandbox → no network")
+	p.terminal("doctor", "--no-probe").wait().says("\x1b[32mok")
+	p.with("NO_COLOR=1").terminal("doctor", "--no-probe").wait().omits("\x1b[32m")
+	p.must("sandboxes", "rm", "-f", id)
+	p.leftNothing()
+}
+
+func TestDoctorFindsPlantedFaults(t *testing.T) {
+	p := parallel(t)
+	p.write("Dockerfile", "FROM "+base+" AS tools\nRUN ln -s /nowhere /bin/git\nFROM scratch\nCOPY --from=tools /bin/busybox /bin/tar\nCOPY --from=tools /etc/passwd /bin/git\n")
+	p.write(".gitmodules", "")
+	p.write("harness.yaml", `
+images: {agent: {requires: [tar, git, jq]}}
+sandboxes: {image: "`+base+`", parallel: 1000, env: [NOT_SET_ANYWHERE]}
+limits: {cpus: 0.2, memory: 48m}`)
+	p.build()
+	starved := p.running("starved", "--memory", "48m", "--memory-swap", "48m", "--cpus", "0.2")
+	p.try("docker", "exec", starved, "dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1")
+	loose := p.container("loose")
+	p.docker("run", "-d", "--name", loose, "--label", "harness.project="+p.name, "--cap-add", "SYS_ADMIN", "-e", "API_TOKEN=hunter2", base, "sleep", "3600")
+
+	checks := p.doctor()
+	p.found(checks["image/agent/tools"], "fail", "lacks git, jq")
+	p.found(checks["submodules"], "warn", ".gitmodules")
+	p.found(checks["limits"], "warn", loose, "under 0.5", "under 1GiB")
+	p.found(checks["capacity"], "warn", "1000 in parallel × 0.2 = 200")
+	p.found(checks["oom"], "warn", starved+" (running, cap 48MiB)")
+	p.found(checks["logs"], "warn", starved, "max-size")
+	p.found(checks["env"], "warn", "NOT_SET_ANYWHERE is unset", loose+" (API_TOKEN)")
+	p.found(checks["confinement"], "fail", loose+": not confined", starved+": confined")
+	p.harness("doctor").omits("hunter2")
+}
+
+func TestDoctorSeesACapThatIsNotEnforced(t *testing.T) {
+	p := parallel(t).withBase("limits: {memory: 1g, pids: 77}")
+	// An engine whose kernel lacks a controller drops the cap, as this relay does.
+	checks := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/containers/create") {
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(bytes.Replace(body, []byte(`"PidsLimit":77`), []byte(`"PidsLimit":-1`), 1)))
+		}
+		return false
+	}).doctor()
+	p.found(checks["limits"], "warn", "does not enforce the pids cap of 77")
+}
+
+func TestNoProbeOnlyReads(t *testing.T) {
+	p := parallel(t).withBase("limits: {memory: 1g}", "probes: {service: {url: 'http://127.0.0.1:1'}}")
+	checks := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		assert.Check(t, r.Method != http.MethodPost || r.URL.Path == "/grpc", r.URL.Path)
+		return false
+	}).doctor("--no-probe")
+	p.found(checks["probe/service"], "skip")
+	p.found(checks["disk"], "skip", "not this machine's")
+}
+
+func TestKilledDoctorsContainerIsPruned(t *testing.T) {
+	p := parallel(t).withBase()
+	starting := make(chan struct{})
+	doctor := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, "/start") {
+			return false
+		}
+		close(starting)
+		return stall(r)
+	}).background("doctor")
+	<-starting
+	assert.Check(t, is.Len(p.sandboxes(), 0))
+	doctor.kill()
+	p.must("prune", "-f").says("Removed 1 container")
+	p.leftNothing()
+}
+
+func TestDoctorTellsServicesApart(t *testing.T) {
+	p := parallel(t).with("SERVICE_KEY=hunter2")
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Check(t, !strings.Contains(fmt.Sprint(r.Header, r.URL), "hunter2"))
+		if r.URL.Path != "/health" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprint(w, "starting")
+	}))
+	defer service.Close()
+	stopped := httptest.NewServer(nil)
+	stopped.Close()
+	// The service is also the proxy, so a name that is not loopback leads only to it.
+	p = p.with("HTTP_PROXY="+service.URL, "http_proxy="+service.URL, "NO_PROXY=", "no_proxy=")
+	p.write("harness.yaml", fmt.Sprintf(`probes:
+  down: {url: "%s"}
+  other: {url: "%s/elsewhere"}
+  body: {url: "%[2]s/health", expect: healthy}
+  keyless: {url: "http://service.test/health", key-env: NOT_SET_ANYWHERE}
+  keyed: {url: "http://service.test/health", key-env: SERVICE_KEY}`, stopped.URL, service.URL))
+	checks := p.doctor()
+	p.found(checks["probe/down"], "warn", "unreachable")
+	p.found(checks["probe/other"], "warn", "404", "something else holds the port")
+	p.found(checks["probe/body"], "warn", "unexpected body", "starting")
+	p.found(checks["probe/keyless"], "warn", "NOT_SET_ANYWHERE is unset")
+	p.found(checks["probe/keyed"], "ok")
+}
+
+func TestDoctorTellsEngineFaultsApart(t *testing.T) {
+	p := parallel(t)
+	diagnose := func(p *project, phrases ...string) {
+		t.Helper()
+		checks := p.doctor("--build-images")
+		p.found(checks["engine"], "fail", phrases...)
+		p.found(checks["left-overs"], "skip", "needs engine")
+	}
+	p.dockerfile()
+	diagnose(p.with("DOCKER_HOST=unix://"+p.dir+"/none"), "no engine answers", "start Docker")
+	diagnose(p.through(func(_ http.ResponseWriter, r *http.Request) bool { return stall(r) }), "did not answer within")
+	diagnose(p.through(func(w http.ResponseWriter, _ *http.Request) bool {
+		w.Header().Set("Api-Version", "1.39")
+		return true
+	}), "API 1.39", "upgrade")
+	p.with("DOCKER_HOST=", "DOCKER_CONTEXT=none").try(plugin, "doctor").exits(1).says("docker context ls")
+	p.write("certs/ca.pem", "not a certificate")
+	p.with("DOCKER_HOST=tcp://127.0.0.1:1", "DOCKER_TLS_VERIFY=1", "DOCKER_CERT_PATH="+p.dir+"/certs").try(plugin, "doctor").exits(1).says("ca.pem, cert.pem and key.pem")
 }

@@ -65,7 +65,7 @@ func TestTwentyWaitersDoNotAllPass(t *testing.T) {
 		_ = waiter.cmd.Process.Signal(os.Interrupt)
 	}
 	for _, waiter := range waiters {
-		assert.Check(t, is.Contains([]int{0, 130}, waiter.wait().code))
+		assert.Check(t, is.Contains([]int{0, 130}, waiter.wait().code), waiter.wait().stderr)
 	}
 	assert.Check(t, is.Len(running(), 3))
 	assert.Check(t, is.Len(p.marks(), 0))

@@ -30,6 +30,8 @@ type Spec struct {
 	Target     string
 	Args       map[string]string
 	Secrets    []Secret
+	// Requires lists programs that the image must hold.
+	Requires []string
 	// Keep is how many older versions stay for a rollback.
 	Keep int
 }

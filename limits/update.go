@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -76,7 +77,7 @@ func (u updater) send(ctx context.Context, outcome *Outcome, r request) error {
 		return fmt.Errorf("reading its caps back: %w", err)
 	}
 	outcome.After = Of(after.HostConfig.Resources)
-	outcome.Notes = append(r.notes, result.Warnings...)
+	outcome.Notes = slices.Concat(r.notes, result.Warnings)
 	var dropped []error
 	for _, resource := range Resources() {
 		if want, asked := r.expected[resource]; asked && outcome.After[resource] != want {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/docker-harness/docker-harness/doctor"
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
@@ -25,6 +26,7 @@ type Config struct {
 	Images    []images.Spec
 	Sandboxes Sandboxes
 	Limits    limits.Caps
+	Probes    []doctor.Probe
 
 	// sources says where the value of each key came from, by its dotted path.
 	sources map[string]string

@@ -40,6 +40,7 @@ func (c *Config) readImage(name string, v value) images.Spec {
 		"target":     into(&spec.Target, word),
 		"repository": into(&spec.Repository, parseRepository),
 		"secrets":    intoList(&spec.Secrets, c.parseSecret),
+		"requires":   intoList(&spec.Requires, word),
 		"keep":       func(v value) { spec.Keep = int(parsed(v, units.ParseCount)) },
 		"args": func(v value) {
 			spec.Args = map[string]string{}

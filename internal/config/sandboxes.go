@@ -22,6 +22,7 @@ type Sandboxes struct {
 	Protect    []string
 	MinAge     time.Duration
 	KeepFailed time.Duration
+	Parallel   int
 	// Env names the variables of this machine that are passed in.
 	Env []string
 	// RoleEnv holds the roles that narrow Env.
@@ -45,6 +46,7 @@ func (c *Config) readSandboxes(v value) {
 		"min-age":     into(&s.MinAge, units.ParseDuration),
 		"keep-failed": into(&s.KeepFailed, units.ParseDuration),
 		"env":         intoList(&s.Env, parseVariableName),
+		"parallel":    func(v value) { s.Parallel = int(parsed(v, units.ParseCount)) },
 		"roles":       func(v value) { roles = &v },
 	})
 	if roles == nil {
@@ -109,4 +111,13 @@ func (c *Config) SandboxImage(name string) (ref, buildAs string, err error) {
 	}
 	ref, err = parseImage(name)
 	return ref, "", err
+}
+
+// ProbeImages lists the images that a short-lived container may be started from, the sandboxes' own first.
+func (c *Config) ProbeImages() []string {
+	references := c.References()
+	if own, _, err := c.SandboxImage(""); err == nil {
+		return append([]string{own}, slices.DeleteFunc(references, func(ref string) bool { return ref == own })...)
+	}
+	return references
 }

@@ -22,6 +22,7 @@ func (c *Config) decode(name string, content []byte) error {
 		"version":   into(&c.Version, ParseVersion),
 		"images":    c.readImages,
 		"sandboxes": c.readSandboxes,
+		"probes":    c.readProbes,
 		"limits":    c.readLimits,
 	})
 	return doc.err

@@ -37,12 +37,18 @@ func (c *Config) Settings() []Setting {
 	s.add("sandboxes.protect", c.Sandboxes.Protect...)
 	s.add("sandboxes.min-age", units.Duration(c.Sandboxes.MinAge))
 	s.add("sandboxes.keep-failed", units.Duration(c.Sandboxes.KeepFailed))
+	s.add("sandboxes.parallel", strconv.Itoa(c.Sandboxes.Parallel))
 	s.add("sandboxes.env", c.Sandboxes.Env...)
 	for _, role := range slices.Sorted(maps.Keys(c.Sandboxes.RoleEnv)) {
 		s.add("sandboxes.roles."+role+".env", c.Sandboxes.RoleEnv[role]...)
 	}
 	for _, r := range limits.Resources() {
 		s.add("limits."+string(r), r.Format(c.Limits[r]))
+	}
+	for _, p := range c.Probes {
+		s.add("probes."+p.Name+".url", p.URL)
+		s.add("probes."+p.Name+".expect", p.Expect)
+		s.add("probes."+p.Name+".key-env", p.KeyEnv)
 	}
 	return s.list
 }
@@ -65,6 +71,7 @@ func (s *settings) addImage(spec images.Spec) {
 		secrets = append(secrets, secret.ID+" from "+from)
 	}
 	s.add(key+"secrets", secrets...)
+	s.add(key+"requires", spec.Requires...)
 	s.add(key+"keep", strconv.Itoa(spec.Keep))
 }
 

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"fmt"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/api/types/system"
@@ -46,4 +48,12 @@ func (h Host) ContainerdStore() bool {
 		}
 	}
 	return false
+}
+
+// IsLocal reports whether the engine runs on this very machine, so that its files and processes are the client's too.
+// A unix socket alone does not show that: Docker Desktop and ssh tunnels have one.
+func (h Host) IsLocal(api client.APIClient) bool {
+	name, _ := os.Hostname()
+	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	return strings.HasPrefix(api.DaemonHost(), "unix://") && h.Name == name && h.KernelVersion == strings.TrimSpace(string(kernel))
 }

@@ -20,6 +20,7 @@ type snapshot struct {
 	container  answers[client.ContainerInspectResult]
 	images     answers[client.ImageListResult]
 	networks   answers[client.NetworkListResult]
+	network    answers[client.NetworkInspectResult]
 	image      answers[client.ImageInspectResult]
 	history    answers[client.ImageHistoryResult]
 }
@@ -67,4 +68,8 @@ func (s *snapshot) ImageInspect(ctx context.Context, ref string, o ...client.Ima
 
 func (s *snapshot) ImageHistory(ctx context.Context, ref string, o ...client.ImageHistoryOption) (client.ImageHistoryResult, error) {
 	return s.history.once(fmt.Sprint(ref, o), func() (client.ImageHistoryResult, error) { return s.APIClient.ImageHistory(ctx, ref, o...) })
+}
+
+func (s *snapshot) NetworkInspect(ctx context.Context, id string, o client.NetworkInspectOptions) (client.NetworkInspectResult, error) {
+	return s.network.once(fmt.Sprint(id, o), func() (client.NetworkInspectResult, error) { return s.APIClient.NetworkInspect(ctx, id, o) })
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
@@ -62,6 +64,26 @@ type tenant struct {
 // ReadRoom measures the room. If the containers' caps alone leave enough,
 // it counts each at its cap, because a sample takes up to a second on Engine 20.10.
 func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64) (Room, error) {
+	return readRoom(ctx, api, host, enough, nil)
+}
+
+// MeasureRoom measures the room exactly. It takes no second sample of the sandboxes in uses.
+func MeasureRoom(ctx context.Context, api client.APIClient, host engine.Host, uses []Use) (Room, error) {
+	known := map[string]int64{}
+	for _, use := range uses {
+		if use.MemoryBytes != nil {
+			known[use.ID] = *use.MemoryBytes
+		}
+	}
+	return readRoom(ctx, api, host, math.MaxInt64, known)
+}
+
+func stillRuns(ctx context.Context, api client.APIClient, id string) bool {
+	details, err := engine.Inspect(ctx, api, id)
+	return !errdefs.IsNotFound(err) && (err != nil || details.State.Running)
+}
+
+func readRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64, known map[string]int64) (Room, error) {
 	room := Room{Total: host.MemTotal, Started: map[string]bool{}}
 	listed, err := engine.Containers(ctx, api)
 	if err != nil {
@@ -88,8 +110,15 @@ func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enoug
 		err  error
 	}
 	for i, s := range engine.Map(api, tenants, func(t tenant) sample {
+		if used, ok := known[t.id]; ok {
+			return sample{used: used}
+		}
 		stats, err := engine.Stats(ctx, api, t.id)
-		return sample{engine.MemoryInUse(stats.MemoryStats), engine.IgnoreNotFound(err)}
+		// A container that goes while it is sampled gives any of several errors.
+		if err != nil && !stillRuns(ctx, api, t.id) {
+			err = nil
+		}
+		return sample{engine.MemoryInUse(stats.MemoryStats), err}
 	}) {
 		room.Used += s.used
 		room.Pending += max(tenants[i].growsTo-s.used, 0)

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/output"
 )
 
@@ -36,12 +37,13 @@ func newDoctorCommand(a *app) *cobra.Command {
 }
 
 func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
-	var exam doctor.Options
 	cfg, configErr := a.config()
 	api, clientErr := a.connect()
-	if exam.ConfigErr, exam.ClientErr = configErr, clientErr; configErr == nil {
-		exam.ConfigFile, exam.Policy, exam.Caps = cfg.File, pruneOptionsOf(cfg), cfg.Limits
+	exam := doctor.Options{ConfigErr: configErr}
+	if configErr == nil {
+		exam = doctorOptionsOf(cfg)
 	}
+	exam.ClientErr, exam.NoProbe = clientErr, options.noProbe
 	var buildErr error
 	if options.buildImages && configErr == nil && clientErr == nil && len(cfg.Images) > 0 && doctor.EngineAnswers(ctx, api) {
 		_, buildErr = a.buildAndPrune(ctx, cfg, api, buildOptions{})
@@ -63,4 +65,11 @@ func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
 		return errReported
 	}
 	return nil
+}
+
+func doctorOptionsOf(cfg *config.Config) doctor.Options {
+	return doctor.Options{
+		ConfigFile: cfg.File, Root: cfg.Root, Policy: pruneOptionsOf(cfg), Caps: cfg.Limits, Parallel: cfg.Sandboxes.Parallel,
+		Env: cfg.Sandboxes.Env, RoleEnv: cfg.Sandboxes.RoleEnv, Probes: cfg.Probes, ProbeImages: cfg.ProbeImages(),
+	}
 }

@@ -37,6 +37,7 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 		newShellCommand(a),
 		newWatchCommand(a),
 		newHistoryCommand(a),
+		newVerifyCommand(a),
 		newLabelsCommand(a),
 		newPruneCommand(a),
 		newLimitsCommand(a),

@@ -14,9 +14,9 @@ func main() {
 	switch strings.Join(os.Args[1:], " ") {
 	case "work":
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-		defer stop()
 		fmt.Println("working")
 		<-ctx.Done()
+		stop()
 	case "fail":
 		fmt.Println("the tests failed")
 		os.Exit(3)

@@ -1,0 +1,76 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/confine"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/text"
+)
+
+func newVerifyCommand(a *app) *cobra.Command {
+	var format output.Options
+	cmd := &cobra.Command{
+		Use:   "verify [OPTIONS] [SANDBOX...]",
+		Short: "Show what sandboxes can reach, and whether they are confined",
+		Long: "Show what sandboxes can reach, and exit 1 if one is not confined or cannot be read.\n" +
+			"With no names, it takes the project's running sandboxes.",
+		Example: `
+			docker harness verify
+			docker harness verify coder-1 --format json`,
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: a.completeSandboxes,
+		RunE:              func(cmd *cobra.Command, args []string) error { return runVerify(cmd.Context(), a, format, args) },
+	}
+	addFormatFlag[confine.Finding](cmd, &format)
+	return cmd
+}
+
+func runVerify(ctx context.Context, a *app, format output.Options, names []string) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: cfg.Project, Names: names})
+	if err != nil {
+		return cannotStart(err)
+	}
+	chosen := slices.DeleteFunc(survey.Sandboxes, func(s sandbox.Sandbox) bool { return len(names) == 0 && !s.Running() })
+	if len(chosen) == 0 {
+		a.notef("No sandbox of project %s is running. A stopped one can be named.", cfg.Project)
+	}
+	var verdict error
+	for i, report := range confine.Verify(ctx, api, survey.Host, chosen, confine.Options{Project: cfg.Project}) {
+		if !report.Confined() {
+			verdict = errReported
+		}
+		if format.ForPeople() {
+			a.showReport(report, i > 0)
+		} else if err := (output.Table[confine.Finding]{}).Print(a.Out(), format, report.Findings); err != nil {
+			return err
+		}
+	}
+	return verdict
+}
+
+var findingColours = map[confine.Status]output.Colour{
+	confine.OK: output.Green, confine.Info: output.Cyan, confine.Warn: output.Yellow, confine.Unknown: output.Yellow, confine.Fail: output.Red,
+}
+
+func (a *app) showReport(r confine.Report, gap bool) {
+	paint := output.NewPainter(a.Out())
+	if gap {
+		fmt.Fprintln(a.Out())
+	}
+	fmt.Fprintf(a.Out(), "%s: %s\n", paint.In(output.Bold, text.Line(r.Name)), paint.In(findingColours[r.Worst()], r.Summary()))
+	a.printf("  %s", strings.Join(r.Path, " → "))
+	for _, f := range r.Findings {
+		fmt.Fprintf(a.Out(), "  %s  %-15s %s\n", paint.In(findingColours[f.Status], fmt.Sprintf("%-7s", f.Status)), f.Name, text.Line(f.Detail))
+	}
+}

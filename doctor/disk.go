@@ -1,0 +1,30 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/probe"
+)
+
+func (e *exam) checkDisk(ctx context.Context) Result {
+	reading, err := e.probe()
+	disk := reading.Disk
+	if disk == nil {
+		if host, hostErr := engine.ReadHost(ctx, e.api); hostErr == nil {
+			disk = probe.LocalDisk(e.api, host)
+		}
+	}
+	switch {
+	case disk != nil && disk.Low():
+		return warn("only %s", disk).fix("docker harness prune --build-cache; docker harness df shows where the rest went")
+	case disk != nil:
+		return ok("%s", disk)
+	case err == nil:
+		return skip("the engine's disk is not this machine's, and the project's image has no df")
+	case errors.Is(err, errNoProbe), errors.Is(err, probe.ErrNoImage):
+		return skip("the engine's disk is not this machine's, and %v", err)
+	}
+	return unreadable(err)
+}

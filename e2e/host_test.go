@@ -1,0 +1,46 @@
+//go:build throwaway
+
+package e2e
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"gotest.tools/v3/assert"
+)
+
+func TestDoctorFindsASmallDisk(t *testing.T) {
+	t.Parallel()
+	e := newThrowaway(t)
+	e.shrinkDisk("300m")
+	p := e.project().withBase()
+	p.found(p.doctor()["disk"], "warn", "free of 300MiB", "floor is 5GiB", "prune")
+}
+
+// shrinkDisk starts the engine again on an empty file system of a size, which only its own mount namespace sees.
+func (e *throwaway) shrinkDisk(size string) {
+	e.t.Helper()
+	e.script("restart", e.name, size)
+	e.script("base")
+}
+
+func TestDoctorFindsASocketWithoutPermission(t *testing.T) {
+	p := parallel(t)
+	dir, err := os.MkdirTemp("", "denied")
+	assert.NilError(t, err)
+	defer os.RemoveAll(dir)
+	listener, err := net.Listen("unix", filepath.Join(dir, "sock"))
+	assert.NilError(t, err)
+	defer listener.Close()
+	assert.NilError(t, os.Chmod(filepath.Join(dir, "sock"), 0o600))
+	assert.NilError(t, os.Chmod(dir, 0o755))
+	assert.NilError(t, exec.Command("cp", plugin, dir).Run())
+
+	cmd := p.with("DOCKER_HOST=unix://"+dir+"/sock", "DOCKER_CONFIG="+dir).command(filepath.Join(dir, "docker-harness"), "doctor")
+	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	p.start(cmd).wait().exits(1).says("no permission", "usermod")
+}

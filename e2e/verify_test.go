@@ -1,0 +1,70 @@
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+)
+
+// verify returns a sandbox's findings by name.
+func (p *project) verify(name string, code int) map[string]check {
+	p.t.Helper()
+	return byKey(rows[check](p.harness("verify", "--format", "json", name).exits(code)), func(c check) string { return c.Name })
+}
+
+// These containers are only created, so none ever has what it is given.
+func TestVerifyFailsOnEachOpening(t *testing.T) {
+	p := parallel(t)
+	for flags, finding := range map[string]string{
+		"--privileged":                            "privileged",
+		"--pid host":                              "namespaces",
+		"--ipc host":                              "namespaces",
+		"--userns host":                           "namespaces",
+		"--cap-add cap_sys_ptrace":                "capabilities",
+		"--device /dev/kmsg":                      "devices",
+		"--security-opt seccomp=unconfined":       "seccomp",
+		"--security-opt apparmor=unconfined":      "apparmor",
+		"--security-opt systempaths=unconfined":   "system-paths",
+		"-v /var/run/docker.sock:/s:ro":           "docker-socket",
+		"-v /run:/host-run":                       "system-sockets",
+		"-v /srv/x:/x -e SSH_AUTH_SOCK=/x/socket": "ssh-agent",
+		"-v /:/host:ro":                           "host-files",
+		"-v /home/dev/.aws:/aws":                  "host-files",
+		"--mount dst=/m,volume-opt=type=none,volume-opt=o=bind,volume-opt=device=/etc,volume-nocopy": "host-files",
+	} {
+		name := p.created("a", base, strings.Fields(flags)...)
+		assert.Check(t, is.Equal(p.verify(name, 1)[finding].Status, "fail"), flags)
+		p.docker("rm", "-v", name)
+	}
+	p.docker("create", "--name", p.container("host"), "--label", "harness.project="+p.name, "--network", "host", base)
+	p.found(p.verify(p.container("host"), 1)["host-localhost"], "fail")
+}
+
+func TestVerifyWarnsAndDescribes(t *testing.T) {
+	p := parallel(t).withBase()
+	id := p.must("run", "-d", "-v", p.name+":/cache", "-v", "/usr/share:/src:ro", "sleep", "3600").lines()[0]
+	findings := p.verify(id, 0)
+	p.found(findings["network"], "warn", "internet")
+	p.found(findings["user"], "warn", "root")
+	p.found(findings["writes"], "info", "/cache (volume")
+	p.found(findings["reads"], "info", "/src (the host's /usr/share)")
+	p.found(findings["processes"], "ok", "2 processes")
+	p.must("verify").says("sandbox → open network bridge → internet")
+
+	p.docker("exec", "-d", "--privileged", id, "sleep", "3600")
+	remote := p.through(func(http.ResponseWriter, *http.Request) bool { return false })
+	for _, from := range []*project{p, remote} {
+		p.found(from.verify(id, 1)["processes"], "fail", "sleep (pid", "capabilities")
+	}
+}
+
+func TestWhatVerifyCannotReadIsUnknown(t *testing.T) {
+	p := parallel(t)
+	name := p.working("a", "rm /bin/sh; echo ready; exec sleep 3600")
+	p.awaitLog(name, "ready")
+	remote := p.through(func(http.ResponseWriter, *http.Request) bool { return false })
+	p.found(remote.verify(name, 1)["processes"], "unknown", "shell")
+}

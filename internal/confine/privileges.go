@@ -1,0 +1,98 @@
+package confine
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// dangerous maps the capabilities that lead out of a container, or act on the whole host, to their bits.
+var dangerous = map[string]uint{
+	"DAC_READ_SEARCH": 2, "NET_ADMIN": 12, "SYS_MODULE": 16, "SYS_RAWIO": 17, "SYS_PTRACE": 19, "SYS_ADMIN": 21,
+	"SYS_BOOT": 22, "SYS_TIME": 25, "AUDIT_CONTROL": 30, "MAC_OVERRIDE": 32, "MAC_ADMIN": 33, "SYSLOG": 34, "PERFMON": 38, "BPF": 39,
+}
+
+func dangerousIn(mask uint64) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(dangerous)), func(name string) bool { return mask>>dangerous[name]&1 == 0 })
+}
+
+var harmlessDevice = regexp.MustCompile(`^/dev/(null|zero|full|u?random|dri(/.*)?|nvidia[^/]*)$`)
+
+func when(holds bool, fault string) []string {
+	if holds {
+		return []string{fault}
+	}
+	return nil
+}
+
+func (v verifier) privileges(r *Report, s sandbox.Sandbox) {
+	settings := s.Details.HostConfig
+	r.judge("privileged", when(settings.Privileged, "it is privileged, which gives it the host"), "no")
+
+	shared := slices.Concat(
+		when(settings.PidMode.IsHost(), "it shares the host's PID namespace"),
+		when(settings.NetworkMode.IsHost(), "it shares the host's network namespace"),
+		when(settings.IpcMode.IsHost(), "it shares the host's IPC namespace"),
+		when(settings.UsernsMode.IsHost(), "it shares the host's user namespace"),
+	)
+	if len(shared) == 0 && (settings.PidMode.IsContainer() || settings.IpcMode.IsContainer()) {
+		r.add("namespaces", Unknown, "it shares another container's PID or IPC namespace")
+	} else {
+		r.judge("namespaces", shared, "none is the host's")
+	}
+
+	var capabilities []string
+	for _, added := range settings.CapAdd {
+		name := strings.TrimPrefix(strings.ToUpper(added), "CAP_")
+		_, bad := dangerous[name]
+		capabilities = append(capabilities, when(bad || name == "ALL", "it has "+name)...)
+	}
+	r.judge("capabilities", capabilities, "none that is dangerous is added")
+
+	devices := when(len(settings.DeviceCgroupRules) > 0, "a device rule lets it open "+strings.Join(settings.DeviceCgroupRules, ", "))
+	for _, device := range settings.Devices {
+		devices = append(devices, when(!harmlessDevice.MatchString(device.PathOnHost), "it has the host's "+device.PathOnHost)...)
+	}
+	r.judge("devices", devices, "none that is dangerous is added")
+
+	v.profiles(r, settings)
+	if user, _, _ := strings.Cut(s.Details.Config.User, ":"); strings.Trim(user, "0") == "" || user == "root" {
+		r.add("user", Warn, "it runs as root inside the container")
+	} else {
+		r.add("user", OK, "it runs as %s", user)
+	}
+}
+
+func (v verifier) profiles(r *Report, settings *container.HostConfig) {
+	option := func(key string) string {
+		for _, o := range slices.Backward(settings.SecurityOpt) {
+			if value, ok := strings.CutPrefix(o, key); ok && value != "" {
+				return value[1:]
+			}
+		}
+		return ""
+	}
+	engineHas := func(name string) bool {
+		return slices.ContainsFunc(v.host.SecurityOptions, func(o string) bool {
+			return strings.HasPrefix(o, "name="+name) && !strings.HasSuffix(o, "profile=unconfined")
+		})
+	}
+	r.judge("seccomp", when(settings.Privileged || option("seccomp") == "unconfined" || option("seccomp") == "" && !engineHas("seccomp"), "it is turned off"), "on")
+	switch {
+	case settings.Privileged || option("apparmor") == "unconfined":
+		r.add("apparmor", Fail, "it is turned off")
+	case engineHas("apparmor"):
+		r.add("apparmor", OK, "on")
+	default:
+		r.add("apparmor", Info, "the engine's kernel has none")
+	}
+	// This is all that is left of --security-opt systempaths=unconfined.
+	if settings.ReadonlyPaths != nil && len(settings.ReadonlyPaths) == 0 {
+		r.add("system-paths", Fail, "the kernel's settings in /proc are not protected")
+	}
+}

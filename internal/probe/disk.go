@@ -1,0 +1,31 @@
+package probe
+
+import (
+	"fmt"
+
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// Disk is the volume on which the engine keeps its data.
+type Disk struct{ Total, Free int64 }
+
+// Floor is the free space under which builds and sandboxes are at risk: 2% of the volume, from 5 to 20 GiB.
+func (d Disk) Floor() int64 { return min(max(d.Total/50, 5<<30), 20<<30) }
+
+// Low reports whether the free space is under the floor.
+func (d Disk) Low() bool { return d.Free < d.Floor() }
+
+func (d Disk) String() string {
+	return fmt.Sprintf("%s free of %s where the engine keeps its data; the floor is %s", units.Memory(d.Free), units.Memory(d.Total), units.Memory(d.Floor()))
+}
+
+// LocalDisk needs no container, but is nil unless the engine runs on this machine.
+func LocalDisk(api client.APIClient, host engine.Host) *Disk {
+	if !host.IsLocal(api) {
+		return nil
+	}
+	return statDisk(host.DockerRootDir)
+}
