@@ -187,3 +187,16 @@ func BenchmarkDoctor100(b *testing.B) {
 		report(b, 3, race(b, 9, p.shell("docker harness doctor"), p.shell("docker run --rm "+base+" true")))
 	})
 }
+
+func BenchmarkStats50(b *testing.B) {
+	p := benchProject(b)
+	p.populate(50, "sleep", "3600")
+	report(b, 0.3, race(b, 5, p.shell("docker harness stats --no-stream"), p.shell("docker stats --no-stream")))
+}
+
+func BenchmarkDiskUsage200k(b *testing.B) {
+	p := benchProject(b)
+	name := p.running("a")
+	p.docker("exec", name, "sh", "-c", "for d in $(seq 2000); do mkdir /tmp/$d && cd /tmp/$d && seq 100 | xargs touch; done")
+	report(b, 3, race(b, 5, p.shell("docker harness df "+name), p.shell("docker exec "+name+" du -sx /")))
+}

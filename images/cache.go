@@ -22,6 +22,8 @@ type Cache struct {
 type CacheRecord struct {
 	Description string
 	Bytes       int64
+	// Shared is set if an image holds it too.
+	Shared bool
 }
 
 // ReadCache asks BuildKit, because before API 1.42 the engine's own answer also walks every volume.
@@ -42,7 +44,7 @@ func ReadCache(ctx context.Context, api client.APIClient) (Cache, error) {
 		if !record.InUse && !record.Shared {
 			cache.FreeableBytes += size
 		}
-		cache.Records = append(cache.Records, CacheRecord{Description: record.Description, Bytes: size})
+		cache.Records = append(cache.Records, CacheRecord{Description: record.Description, Bytes: size, Shared: record.Shared})
 	}
 	return cache, nil
 }

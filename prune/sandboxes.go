@@ -66,25 +66,13 @@ func (st *sandboxStage) measure(ctx context.Context) {
 	for i, item := range st.each(ctx, st.api, func(item Item, _ sandbox.Sandbox) Item {
 		if item.Action == WouldRemove {
 			if details, err := engine.InspectSized(ctx, st.api, item.ID); err == nil {
-				item.FreedBytes = writableBytes(details.SizeRw)
+				item.FreedBytes = engine.WritableBytes(details)
 			}
 		}
 		return item
 	}) {
 		st.steps[i].FreedBytes = item.FreedBytes
 	}
-}
-
-// writableBytes reads the size of a container that was asked for it. Engines
-// leave out a size of zero, and give -1 when they could not find it.
-func writableBytes(size *int64) *int64 {
-	switch {
-	case size == nil:
-		return new(int64(0))
-	case *size < 0:
-		return nil
-	}
-	return size
 }
 
 func (st *sandboxStage) apply(ctx context.Context) []Item {
@@ -131,7 +119,7 @@ func (st *sandboxStage) remove(ctx context.Context, item Item, s sandbox.Sandbox
 	}
 	item = item.with(Removed, item.Reason)
 	if !s.Running() && s.Details != nil {
-		item.FreedBytes = writableBytes(s.Details.SizeRw)
+		item.FreedBytes = engine.WritableBytes(s.Details)
 	}
 	return item
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/docker-harness/docker-harness/doctor"
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/storage"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
@@ -27,6 +28,8 @@ type Config struct {
 	Sandboxes Sandboxes
 	Limits    limits.Caps
 	Probes    []doctor.Probe
+	// StoragePaths are more places inside a sandbox.
+	StoragePaths map[string]storage.Category
 
 	// sources says where the value of each key came from, by its dotted path.
 	sources map[string]string

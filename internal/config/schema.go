@@ -23,6 +23,7 @@ func (c *Config) decode(name string, content []byte) error {
 		"images":    c.readImages,
 		"sandboxes": c.readSandboxes,
 		"probes":    c.readProbes,
+		"storage":   c.readStorage,
 		"limits":    c.readLimits,
 	})
 	return doc.err

@@ -50,6 +50,9 @@ func (c *Config) Settings() []Setting {
 		s.add("probes."+p.Name+".expect", p.Expect)
 		s.add("probes."+p.Name+".key-env", p.KeyEnv)
 	}
+	for _, place := range slices.Sorted(maps.Keys(c.StoragePaths)) {
+		s.add("storage.paths."+place, string(c.StoragePaths[place]))
+	}
 	return s.list
 }
 

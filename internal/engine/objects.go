@@ -55,6 +55,18 @@ func InspectSized(ctx context.Context, api client.APIClient, id string) (*contai
 	return inspect(Slow(ctx), api, id, client.ContainerInspectOptions{Size: true})
 }
 
+// WritableBytes reads the size that InspectSized asked for, or is nil if it is not known.
+// Engines leave out a size of zero, and give -1 when they could not find it.
+func WritableBytes(c *container.InspectResponse) *int64 {
+	switch {
+	case c.SizeRw == nil:
+		return new(int64(0))
+	case *c.SizeRw < 0:
+		return nil
+	}
+	return c.SizeRw
+}
+
 func inspect(ctx context.Context, api client.APIClient, id string, options client.ContainerInspectOptions) (*container.InspectResponse, error) {
 	result, err := CallOn(ctx, api.ContainerInspect, id, options)
 	if err != nil {

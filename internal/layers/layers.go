@@ -22,6 +22,7 @@ import (
 // Ledger knows which images hold each layer. It is not safe for concurrent use.
 type Ledger struct {
 	holders map[digest.Digest]int
+	claimed map[digest.Digest]bool
 	images  map[string]stack
 }
 
@@ -46,7 +47,7 @@ func Read(ctx context.Context, api client.APIClient, ids []string) (*Ledger, err
 		stack
 		err error
 	}
-	ledger := &Ledger{holders: map[digest.Digest]int{}, images: map[string]stack{}}
+	ledger := &Ledger{holders: map[digest.Digest]int{}, claimed: map[digest.Digest]bool{}, images: map[string]stack{}}
 	var failures []error
 	for i, r := range engine.Map(api, listed, func(summary image.Summary) reading {
 		s, err := readStack(ctx, api, summary.ID, sized[summary.ID])
@@ -116,4 +117,16 @@ func (l *Ledger) Release(id string) int64 {
 		}
 	}
 	return freed
+}
+
+// Claim returns the size of an image's layers that no earlier claim has taken.
+func (l *Ledger) Claim(id string) int64 {
+	var claimed int64
+	for i, layer := range l.images[id].chain {
+		if !l.claimed[layer] {
+			l.claimed[layer] = true
+			claimed += l.images[id].sizes[i]
+		}
+	}
+	return claimed
 }

@@ -1,6 +1,8 @@
 package probe
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/moby/moby/client"
@@ -28,4 +30,19 @@ func LocalDisk(api client.APIClient, host engine.Host) *Disk {
 		return nil
 	}
 	return statDisk(host.DockerRootDir)
+}
+
+// DescribeDisk says how the free space stands against the floor, from a container if the engine is elsewhere.
+func DescribeDisk(ctx context.Context, api client.APIClient, host engine.Host, project string, images []string) string {
+	disk := LocalDisk(api, host)
+	if disk == nil {
+		reading, err := Run(ctx, api, project, images, nil)
+		if disk = reading.Disk; disk == nil {
+			return fmt.Sprintf("Free space is not known: %v", cmp.Or(err, engine.ErrNoShell))
+		}
+	}
+	if disk.Low() {
+		return "Low on space: only " + disk.String()
+	}
+	return disk.String()
 }

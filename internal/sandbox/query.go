@@ -24,6 +24,8 @@ type Query struct {
 	// Names are names or ID prefixes. Each must match one sandbox, whoever's it is.
 	Names []string
 	Run   string
+	// OnlyRunning leaves out those that are stopped.
+	OnlyRunning bool
 	// Idle, if set, has sandboxes watched for a moment to find those that have been quiet for so long.
 	Idle *time.Duration
 	// Current are the references of the project's images, by which a sandbox is found to be outdated.
@@ -54,7 +56,7 @@ func (e UnknownError) Error() string {
 
 func (q Query) choose(listed []container.Summary, all []Sandbox) ([]Sandbox, error) {
 	if len(q.Names) == 0 {
-		return slices.DeleteFunc(all, func(s Sandbox) bool { return !q.Others && !s.Of(q.Project) }), nil
+		return slices.DeleteFunc(all, func(s Sandbox) bool { return !q.Others && !s.Of(q.Project) || q.OnlyRunning && !s.Running() }), nil
 	}
 	var chosen []Sandbox
 	for _, name := range q.Names {

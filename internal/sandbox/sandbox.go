@@ -85,6 +85,14 @@ func (s Sandbox) OOMKilled() bool { return s.Details != nil && s.Details.State.O
 // RemovesItself reports whether it was created with --rm, so that a stop is also its removal.
 func (s Sandbox) RemovesItself() bool { return s.Details != nil && s.Details.HostConfig.AutoRemove }
 
+// Mounts lists its volumes and bind mounts.
+func (s Sandbox) Mounts() []container.MountPoint {
+	if s.Details == nil {
+		return nil
+	}
+	return s.Details.Mounts
+}
+
 // EnvNames lists its variables without their values.
 func (s Sandbox) EnvNames() []string {
 	names := []string{}

@@ -11,6 +11,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/text"
 	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/usage"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
@@ -23,17 +24,10 @@ type capFields struct {
 
 func capFieldsOf(caps limits.Caps) capFields {
 	return capFields{
-		CPUs:        unlessZero(float64(caps[limits.CPUs]) / units.NanoPerCPU),
-		MemoryBytes: unlessZero(caps[limits.Memory]),
-		PIDs:        unlessZero(caps[limits.PIDs]),
+		CPUs:        usage.UnlessZero(float64(caps[limits.CPUs]) / units.NanoPerCPU),
+		MemoryBytes: usage.UnlessZero(caps[limits.Memory]),
+		PIDs:        usage.UnlessZero(caps[limits.PIDs]),
 	}
-}
-
-func unlessZero[T int64 | float64](figure T) *T {
-	if figure == 0 {
-		return nil
-	}
-	return &figure
 }
 
 type limitsRow struct {

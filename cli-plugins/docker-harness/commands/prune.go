@@ -153,7 +153,6 @@ func (a *app) printPlan(options pruneOptions, plan *prune.Plan) error {
 	return err
 }
 
-// printItems ends on the total, which is part of the result for people and a note for programs.
 func (a *app) printItems(format output.Options, items []prune.Item) error {
 	if len(items) > 0 {
 		if err := pruneTable.Print(a.Out(), format, items); err != nil {
@@ -161,12 +160,17 @@ func (a *app) printItems(format output.Options, items []prune.Item) error {
 		}
 	}
 	a.noteCache(items)
-	if format.ForPeople() {
-		a.printf("%s", prune.Summary(items))
-	} else {
-		a.notef("%s", prune.Summary(items))
-	}
+	a.printTotal(format, prune.Summary(items))
 	return nil
+}
+
+// printTotal writes a last line, which is part of the result for people and a note for programs.
+func (a *app) printTotal(format output.Options, total string) {
+	if format.ForPeople() {
+		a.printf("%s", total)
+	} else {
+		a.notef("%s", total)
+	}
 }
 
 // noteCache explains why the disk may show less than what removing images freed.

@@ -1,0 +1,147 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/cli/cli"
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/storage"
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+var cleanTable = output.Table[storage.Outcome]{
+	Header: []string{"CATEGORY", "FREES", "FILES", "FAILED", "KEPT"},
+	Cells: func(o storage.Outcome, _ output.Options) []string {
+		var kept []string
+		for _, reason := range slices.Sorted(maps.Keys(o.KeptBecause)) {
+			kept = append(kept, fmt.Sprintf("%d %s", o.KeptBecause[reason], reason))
+		}
+		return []string{string(o.Category), units.Disk(o.FreedBytes), strconv.Itoa(o.Removed), strconv.Itoa(o.Failed), strings.Join(kept, "; ")}
+	},
+}
+
+type cleanOptions struct {
+	scanOptions
+	consent
+}
+
+func newCleanCommand(a *app) *cobra.Command {
+	var options cleanOptions
+	cmd := &cobra.Command{
+		Use:   "clean [OPTIONS] SANDBOX [CATEGORY...]",
+		Short: "Remove caches and scratch files inside a running sandbox",
+		Long: "Remove files inside a running sandbox: those of the categories named, or else those that come back by themselves.\n\n" +
+			"It prints its plan, then asks. With no terminal and no -f it is a dry run.",
+		Example: `
+			docker harness clean coder-1
+			docker harness clean -f coder-1 model-weights --min-age 0`,
+		Args: cli.RequiresMinArgs(1),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				return a.completeSandboxes(cmd, args, typed)
+			}
+			var names []string
+			for _, category := range storage.CategoriesOf(storage.Safe, storage.Confirm) {
+				names = append(names, string(category))
+			}
+			return offer(names, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runClean(cmd.Context(), a, options, args[0], args[1:])
+		},
+	}
+	options.consent.addFlags(cmd.Flags())
+	options.scanOptions.addFlags(cmd)
+	addFormatFlag[storage.Outcome](cmd, &options.format)
+	return cmd
+}
+
+func parseCategories(names []string) ([]storage.Category, error) {
+	if len(names) == 0 {
+		return storage.CategoriesOf(storage.Safe), nil
+	}
+	var categories []storage.Category
+	for _, name := range names {
+		category, err := storage.ParseCategory(name)
+		if err != nil {
+			return nil, withCode(exitUsage, err)
+		}
+		if category.Cleanability() == storage.None {
+			return nil, badUsage("%s is never removed", category)
+		}
+		categories = append(categories, category)
+	}
+	return categories, nil
+}
+
+func runClean(ctx context.Context, a *app, options cleanOptions, name string, categoryNames []string) error {
+	categories, err := parseCategories(categoryNames)
+	if err != nil {
+		return err
+	}
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	scanner, host, err := options.scanner(ctx, cfg, api, name)
+	if err != nil {
+		return err
+	}
+	if err := scanner.Sandbox.Changeable(cfg.Project); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if !scanner.Sandbox.Running() {
+		return fmt.Errorf("%s is not running, so nothing can be removed inside it. To free all of it: docker harness sandboxes rm %[1]s", scanner.Sandbox.Name)
+	}
+	scan, err := a.scan(ctx, scanner)
+	if err != nil {
+		return err
+	}
+	plan, err := scanner.Plan(ctx, scan, options.rules(cfg, host, categories))
+	if err != nil {
+		return fmt.Errorf("nothing was removed: %w", err)
+	}
+	for _, category := range categories {
+		if category.Loss() != "" {
+			a.notef("Cleaning %s: %s.", category, category.Loss())
+		}
+	}
+	if plan.Empty() || !options.given() && !options.asks(a) {
+		err := a.printCleaned(options.format, "Would remove %s and free %s", plan.Outcomes())
+		if !plan.Empty() {
+			a.notef("%s", options.dryRunNote())
+		}
+		return err
+	}
+	if !options.given() {
+		if err := cleanTable.Print(a.Err(), output.Options{}, plan.Outcomes()); err != nil || !a.confirm(ctx, "\nRemove these files?") {
+			a.notef("Nothing was changed.")
+			return err
+		}
+	}
+	outcomes, err := scanner.Clean(ctx, plan)
+	if err != nil {
+		return err
+	}
+	return a.printCleaned(options.format, "Removed %s; freed %s", outcomes)
+}
+
+func (a *app) printCleaned(format output.Options, summary string, outcomes []storage.Outcome) error {
+	if err := cleanTable.Print(a.Out(), format, outcomes); err != nil {
+		return err
+	}
+	total := storage.Sum(outcomes)
+	a.printTotal(format, fmt.Sprintf(summary, text.Count(total.Removed, "file"), units.Disk(total.FreedBytes)))
+	if total.Failed > 0 {
+		return errReported
+	}
+	return nil
+}

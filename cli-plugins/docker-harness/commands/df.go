@@ -1,0 +1,160 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/docker/cli/cli"
+	"github.com/moby/moby/client"
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/footprint"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/probe"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/storage"
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// scanOptions are the flags that df and clean share.
+type scanOptions struct {
+	format  output.Options
+	minAge  *time.Duration
+	timeout *time.Duration
+}
+
+func (o *scanOptions) addFlags(cmd *cobra.Command) {
+	addMinAgeFlag(cmd, &o.minAge)
+	cmd.Flags().Var(optionalFlag(&o.timeout, "duration", parsePeriod), "timeout", "How long a scan of a sandbox's files may take (default 2m)")
+}
+
+func newDiskUsageCommand(a *app) *cobra.Command {
+	var options scanOptions
+	cmd := &cobra.Command{
+		Use:   "df [OPTIONS] [SANDBOX]",
+		Short: "Show what fills the disk, for the project or inside one sandbox",
+		Example: `
+			docker harness df
+			docker harness df coder-1`,
+		Args:              cli.RequiresMaxArgs(1),
+		ValidArgsFunction: a.completeSandboxes,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, api, err := a.open()
+			if err != nil {
+				return err
+			}
+			if len(args) == 0 {
+				return runProjectUsage(cmd.Context(), a, cfg, api, options)
+			}
+			return runSandboxUsage(cmd.Context(), a, cfg, api, options, args[0])
+		},
+	}
+	addFormatFlag[storage.Usage](cmd, &options.format)
+	cmd.Flags().BoolVar(&options.format.NoTrunc, "no-trunc", false, "Do not truncate the output")
+	options.addFlags(cmd)
+	return cmd
+}
+
+func runProjectUsage(ctx context.Context, a *app, cfg *config.Config, api client.APIClient, options scanOptions) error {
+	policy := cfg.Policy()
+	policy.MinAge = orElse(options.minAge, policy.MinAge)
+	spinner := output.NewSpinner(a.Err())
+	spinner.Show("measuring")
+	usages, host, err := footprint.Read(ctx, api, cfg.ImageProject(), policy)
+	var free string
+	if err == nil && options.format.ForPeople() {
+		free = probe.DescribeDisk(ctx, api, host, cfg.Project, cfg.ProbeImages())
+	}
+	spinner.Hide()
+	if err != nil {
+		return cannotStart(err)
+	}
+	if err := a.printUsage(options.format, usages); err != nil || free == "" {
+		return err
+	}
+	a.printf("")
+	a.printf("%s", free)
+	return nil
+}
+
+func runSandboxUsage(ctx context.Context, a *app, cfg *config.Config, api client.APIClient, options scanOptions, name string) error {
+	scanner, host, err := options.scanner(ctx, cfg, api, name)
+	if err != nil {
+		return err
+	}
+	scan, err := a.scan(ctx, scanner)
+	if err != nil {
+		return err
+	}
+	var cleanable []storage.Outcome
+	plan, planErr := scanner.Plan(ctx, scan, options.rules(cfg, host, storage.Categories()))
+	if planErr == nil {
+		cleanable = plan.Outcomes()
+	}
+	usages := scan.Usage(cleanable)
+	for i, u := range usages {
+		if *u.CleanableBytes > 0 {
+			usages[i].Command = fmt.Sprintf("docker harness clean %s %s", scanner.Sandbox.Name, u.Category)
+		}
+	}
+	if options.format.ForPeople() {
+		usages = slices.DeleteFunc(usages, func(u storage.Usage) bool { return *u.Bytes == 0 })
+	}
+	switch {
+	case scan.TimedOut:
+		a.notef("Partial: the scan stopped after %s and %s; %d could not be read. --timeout gives it longer.",
+			units.Duration(scanner.Limit), text.Count(int(scanner.Seen.Load()), "file"), scan.Unreadable)
+	case scan.Unreadable > 0:
+		a.notef("Partial: %s could not be read.", text.Count(scan.Unreadable, "path"))
+	case planErr != nil:
+		a.notef("Note: nothing can be cleaned now: %v", planErr)
+	}
+	return a.printUsage(options.format, usages)
+}
+
+func (o scanOptions) scanner(ctx context.Context, cfg *config.Config, api client.APIClient, name string) (*storage.Scanner, engine.Host, error) {
+	survey, err := sandbox.Select(ctx, api, cfg.Project, []string{name}, "")
+	if err != nil {
+		return nil, survey.Host, cannotStart(err)
+	}
+	s := survey.Sandboxes[0]
+	return &storage.Scanner{API: api, Sandbox: s, Paths: cfg.StoragePaths, Limit: orElse(o.timeout, storage.DefaultLimit), ReadOnly: !s.Of(cfg.Project)}, survey.Host, nil
+}
+
+func (o scanOptions) rules(cfg *config.Config, host engine.Host, categories []storage.Category) storage.Rules {
+	return storage.NewRules(categories, orElse(o.minAge, cfg.Sandboxes.MinAge), host.Now())
+}
+
+func (a *app) scan(ctx context.Context, scanner *storage.Scanner) (*storage.Scan, error) {
+	spinner := output.NewSpinner(a.Err())
+	spinner.ShowFunc(func() string { return fmt.Sprintf("scanning: %d files", scanner.Seen.Load()) })
+	defer spinner.Hide()
+	return scanner.Scan(ctx)
+}
+
+func (a *app) printUsage(format output.Options, usages []storage.Usage) error {
+	if !format.ForPeople() {
+		return output.Table[storage.Usage]{}.Print(a.Out(), format, usages)
+	}
+	lines := [][]string{{"CATEGORY", "SIZE", "CAN BE FREED", "CLEANABILITY", "TO FREE IT"}}
+	for _, u := range usages {
+		size := cmp.Or(known(u.Bytes, units.Disk), "unknown")
+		if u.Partial && u.Bytes != nil {
+			size += " or more"
+		}
+		if orElse(u.CleanableBytes, 0) == 0 {
+			u.Command = ""
+		}
+		lines = append(lines, []string{string(u.Category), size, known(u.CleanableBytes, units.Disk), string(u.Cleanability), u.Command})
+		for _, item := range u.Items {
+			lines = append(lines, []string{"  " + format.Clip(item.Name, 56), units.Disk(item.Bytes), "", "", ""})
+		}
+	}
+	return output.Columns(a.Out(), lines)
+}

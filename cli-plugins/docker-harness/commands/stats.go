@@ -1,0 +1,165 @@
+package commands
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/client"
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/usage"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+type statsOptions struct {
+	format   output.Options
+	names    []string
+	all      bool
+	noStream bool
+}
+
+func newStatsCommand(a *app) *cobra.Command {
+	var options statsOptions
+	cmd := &cobra.Command{
+		Use:   "stats [OPTIONS] [SANDBOX...]",
+		Short: "Show the CPU, memory and processes that sandboxes use, against their caps",
+		Example: `
+			docker harness stats
+			docker harness stats --no-stream --format json`,
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: a.completeSandboxes,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.names = args
+			return runStats(cmd.Context(), a, options)
+		},
+	}
+	addListFlags[statsRow](cmd, &options.format)
+	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
+	cmd.Flags().BoolVar(&options.noStream, "no-stream", false, "Print one reading and exit")
+	return cmd
+}
+
+func runStats(ctx context.Context, a *app, options statsOptions) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	meter := &meter{api: api, cfg: cfg, options: options, sampler: usage.Sampler{API: api}}
+	frame, err := meter.first(ctx)
+	if err != nil {
+		return cannotStart(err)
+	}
+	screen := output.NewScreen(a.Out(), options.format.ForPeople() && !options.noStream)
+	for {
+		var drawn bytes.Buffer
+		if err := frame.print(&drawn, options.format, a.Out().IsTerminal()); err != nil {
+			return err
+		}
+		if err := screen.Show(drawn.String()); err != nil || options.noStream {
+			return err
+		}
+		if err := engine.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+		if frame, err = meter.read(ctx, true); err != nil {
+			return err
+		}
+	}
+}
+
+// meter takes readings of one engine.
+type meter struct {
+	api     client.APIClient
+	cfg     *config.Config
+	options statsOptions
+	sampler usage.Sampler
+	// ids are the sandboxes that were named, once they are found. One of them may go while the others are shown.
+	ids []string
+}
+
+// first waits for a second sample if it is to be the only reading, since CPU use needs two.
+func (m *meter) first(ctx context.Context) (statsFrame, error) {
+	began := time.Now()
+	frame, err := m.read(ctx, !m.options.noStream)
+	if err != nil || !m.options.noStream {
+		return frame, err
+	}
+	if len(frame.rows) > 0 {
+		if err := engine.Sleep(ctx, max(usage.CPUWindow-time.Since(began), usage.CPUWindow/3)); err != nil {
+			return frame, err
+		}
+	}
+	return m.read(ctx, true)
+}
+
+func (m *meter) read(ctx context.Context, withTotal bool) (statsFrame, error) {
+	api := engine.Snapshot(m.api)
+	query := sandbox.Query{Project: m.cfg.Project, Others: m.options.all || m.ids != nil, OnlyRunning: len(m.options.names) == 0}
+	if m.ids == nil {
+		query.Names = m.options.names
+	}
+	survey, err := sandbox.Read(ctx, api, query)
+	if err != nil {
+		return statsFrame{}, err
+	}
+	if len(query.Names) > 0 {
+		for _, s := range survey.Sandboxes {
+			m.ids = append(m.ids, s.ID)
+		}
+	}
+	shown := slices.DeleteFunc(survey.Sandboxes, func(s sandbox.Sandbox) bool { return m.ids != nil && !slices.Contains(m.ids, s.ID) })
+	uses := m.sampler.Sample(ctx, survey.Host, shown)
+	frame := statsFrame{host: survey.Host}
+	var total usage.Use
+	for i, use := range uses {
+		frame.rows = append(frame.rows, statsRow{Use: use})
+		if shown[i].Of(m.cfg.Project) {
+			total = total.Add(use)
+		}
+	}
+	if !withTotal || !m.options.format.ForPeople() {
+		return frame, nil
+	}
+	frame.footer = []string{fmt.Sprintf("Total: %s of the engine's %d CPUs, and %s of its %s",
+		cmp.Or(known(total.CPUPercent, func(p float64) string { return fmt.Sprintf("%.2f", p/100) }), "an unknown share"),
+		survey.Host.NCPU, units.Memory(orElse(total.MemoryBytes, 0)), units.Memory(survey.Host.MemTotal)), m.room(ctx, api, survey.Host, uses)}
+	return frame, nil
+}
+
+func (m *meter) room(ctx context.Context, api client.APIClient, host engine.Host, uses []usage.Use) string {
+	defaults, err := limits.ReadDefaults(ctx, api, m.cfg.LimitsProject())
+	room, roomErr := usage.MeasureRoom(ctx, api, host, uses)
+	if err = cmp.Or(err, roomErr); err != nil {
+		return fmt.Sprintf("Room for one more: unknown (%v)", err)
+	}
+	need := usage.Need(defaults.Caps[limits.Memory])
+	return fmt.Sprintf("Room for %d more at %s each; %s", room.Free()/need, units.Memory(need), room)
+}
+
+type statsFrame struct {
+	host   engine.Host
+	rows   []statsRow
+	footer []string
+}
+
+func (f statsFrame) print(w io.Writer, format output.Options, bars bool) error {
+	if err := statsTable(f.host, bars).Print(w, format, f.rows); err != nil {
+		return err
+	}
+	if len(f.footer) > 0 {
+		fmt.Fprintf(w, "\n%s\n", text.Lines(strings.Join(f.footer, "\n")))
+	}
+	return nil
+}

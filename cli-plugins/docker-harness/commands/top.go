@@ -1,0 +1,99 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/docker/cli/cli"
+	"github.com/moby/moby/api/types/container"
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/usage"
+)
+
+var processTable = output.Table[usage.Process]{
+	Header: []string{"PID", "KIND", "MEMORY", "CPU", "CPU TIME", "COMMAND"},
+	Cells: func(p usage.Process, o output.Options) []string {
+		return []string{
+			strconv.Itoa(p.PID), string(p.Kind), units.Memory(p.RSSBytes), fmt.Sprintf("%.1f%%", p.CPUPercent),
+			fmt.Sprintf("%ds", p.CPUSeconds), output.Branch(p.Depth) + o.Clip(p.Command, 80),
+		}
+	},
+	Key: func(p usage.Process, _ output.Options) string { return strconv.Itoa(p.PID) },
+}
+
+func newTopCommand(a *app) *cobra.Command {
+	var format output.Options
+	cmd := &cobra.Command{
+		Use:   "top [OPTIONS] SANDBOX",
+		Short: "Show a sandbox's process tree, summed by kind and by exec",
+		Example: `
+			docker harness top coder-1
+			docker harness top coder-1 --format json`,
+		Args:              cli.ExactArgs(1),
+		ValidArgsFunction: a.completeSandboxes,
+		RunE:              func(cmd *cobra.Command, args []string) error { return runTop(cmd.Context(), a, format, args) },
+	}
+	addListFlags[usage.Process](cmd, &format)
+	return cmd
+}
+
+func runTop(ctx context.Context, a *app, format output.Options, names []string) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	survey, err := sandbox.Select(ctx, api, cfg.Project, names, "")
+	if err != nil {
+		return cannotStart(err)
+	}
+	s := survey.Sandboxes[0]
+	if s.Details == nil || !s.Running() {
+		return cmp.Or(s.Unreadable, fmt.Errorf("%s is not running", s.Name))
+	}
+	processes, err := usage.Top(ctx, api, s)
+	if err != nil {
+		return err
+	}
+	if err := processTable.Print(a.Out(), format, processes); err != nil || !format.ForPeople() {
+		return err
+	}
+	figures, err := usage.Kernel(ctx, api, s, s.Of(cfg.Project) && s.State == container.StateRunning)
+	var kernel [][]string
+	for _, figure := range figures {
+		kernel = append(kernel, []string{figure.Name, figure.Value})
+	}
+	for _, lines := range [][][]string{
+		totals("KIND", processes, func(p usage.Process) string { return string(p.Kind) }),
+		totals("STARTED BY", processes, func(p usage.Process) string { return cmp.Or(execName(processes, p.Exec), "its own command") }),
+		kernel,
+	} {
+		a.printf("")
+		err = cmp.Or(err, output.Columns(a.Out(), lines))
+	}
+	return err
+}
+
+func execName(processes []usage.Process, id string) string {
+	for _, p := range processes {
+		if id != "" && p.Exec == id {
+			program, _, _ := strings.Cut(p.Command, " ")
+			return fmt.Sprintf("exec %.12s (%s)", id, program)
+		}
+	}
+	return ""
+}
+
+func totals(heading string, processes []usage.Process, name func(usage.Process) string) [][]string {
+	lines := [][]string{{heading, "PROCESSES", "MEMORY", "CPU"}}
+	for _, t := range usage.SumBy(processes, name) {
+		lines = append(lines, []string{t.Name, strconv.Itoa(t.Processes), units.Memory(t.RSSBytes), fmt.Sprintf("%.1f%%", t.CPUPercent)})
+	}
+	return lines
+}

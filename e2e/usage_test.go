@@ -1,0 +1,191 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/docker/go-units"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+)
+
+type use struct {
+	Name                                           string
+	CPUPercent, CPUs                               *float64
+	MemoryBytes, MemoryLimitBytes, AnonBytes, PIDs *int64
+	OOMKilled                                      bool
+}
+
+func (p *project) stats(args ...string) map[string]use {
+	p.t.Helper()
+	return byKey(rows[use](p.must(append([]string{"stats", "--no-stream", "--format", "json"}, args...)...)), func(u use) string { return p.short(u.Name) })
+}
+
+func between[T int64 | float64](t testing.TB, what string, got, low, high T) {
+	t.Helper()
+	assert.Check(t, got >= low && got <= high, "%s is %v, not from %v to %v", what, got, low, high)
+}
+
+func TestStatsOfKnownLoads(t *testing.T) {
+	p := parallel(t)
+	holder := p.working("holder", holdMemory, "--memory", "128m", "--memory-swap", "128m")
+	p.working("spinner", "while :; do :; done", "--cpus", "0.1")
+	stopped := p.created("stopped", base)
+	p.awaitLog(holder, "ready")
+
+	all := p.stats()
+	assert.Assert(t, is.Len(all, 2))
+	between(t, "anonymous memory", *all["holder"].AnonBytes, 64<<20, 68<<20)
+	assert.Check(t, is.Equal(*all["holder"].MemoryLimitBytes, int64(128<<20)))
+	assert.Check(t, all["spinner"].MemoryLimitBytes == nil && *all["spinner"].PIDs == 1)
+	between(t, "CPU", *all["spinner"].CPUPercent, 1, 25)
+	dockers, err := units.RAMInBytes(strings.Fields(p.docker("stats", "--no-stream", "--format", "{{.MemUsage}}", holder))[0])
+	assert.NilError(t, err)
+	between(t, "memory", *p.stats(holder)["holder"].MemoryBytes, dockers-1<<20, dockers+1<<20)
+	assert.Check(t, p.stats(stopped)["stopped"].MemoryBytes == nil)
+	p.must("stats", "--no-stream").says("/ 128MiB", "Total: ", "Room for ").omits("█", "░")
+
+	p.try("docker", "exec", holder, "dd", "if=/dev/zero", "of=/dev/null", "bs=300M", "count=1")
+	until(t, "the kill shows", func() bool { return p.stats(holder)["holder"].OOMKilled })
+}
+
+func TestLiveStatsFollowSandboxes(t *testing.T) {
+	p := parallel(t)
+	first := p.running("first")
+	live := p.background("stats", "--format", "{{.Name}}={{.CPUPercent}};")
+	live.await(first + "=0")
+	assert.Check(t, strings.HasPrefix(live.stdout.String(), first+"=;"), "a first sample has no CPU figure")
+	p.docker("rm", "-f", first)
+	live.await(p.running("second"))
+	live.signal(os.Interrupt).exits(130)
+	p.terminal("stats").await("░").send("\x03").wait().exits(130)
+}
+
+func TestTop(t *testing.T) {
+	p := parallel(t)
+	name := p.working("a", `printf 'sleep 3600\ntrue' | tee /tmp/claude >/tmp/gopls; sh /tmp/claude --key $TOKEN & `+holdMemory, "-e", "TOKEN=hunter2", "--cpus", "1")
+	p.awaitLog(name, "ready")
+	p.docker("exec", "-d", name, "sh", "/tmp/gopls")
+	type process struct {
+		Kind, Exec, Command string
+		RSSBytes            int64
+	}
+	all := byKey(rows[process](p.must("top", name, "--format", "json")), func(r process) string { return r.Command })
+	assert.Check(t, is.Equal(all["sh /tmp/claude --key ***"].Kind, "agent-runtime"))
+	assert.Check(t, all["sh /tmp/gopls"].Kind == "language-server" && all["sh /tmp/gopls"].Exec != "")
+	between(t, "RSS", all["dd if=/dev/zero bs=64M count=1"].RSSBytes, 60<<20, 70<<20)
+	r := p.must("top", name).says("└ ", "its own command", "exec ", "anonymous memory", "kernel memory", "throttled", "load of the host").omits("hunter2")
+	if p.docker("info", "--format", "{{.CgroupVersion}}") == "2" {
+		r.says("CPU pressure", "disk pressure", "swap")
+	}
+	p.harness("top", p.created("b", base)).exits(1).says("not running")
+}
+
+type category struct {
+	Category, Cleanability string
+	Bytes, CleanableBytes  *int64
+	FreedBytes             int64
+	Removed, Kept, Failed  int
+	Partial                bool
+	Items                  []struct{ Name string }
+}
+
+func (p *project) categories(args ...string) map[string]category {
+	p.t.Helper()
+	return byKey(rows[category](p.must(append(args, "--format", "json")...)), func(c category) string { return c.Category })
+}
+
+// fill is a script that writes files of whole MiB, each given as PATH=SIZE.
+func fill(files ...string) string {
+	var script strings.Builder
+	for _, file := range files {
+		path, size, _ := strings.Cut(file, "=")
+		fmt.Fprintf(&script, "mkdir -p $(dirname %s) && dd if=/dev/zero of=%[1]s bs=1M count=%s 2>/dev/null\n", path, size)
+	}
+	return script.String()
+}
+
+func mebibytes(t testing.TB, what string, got, want int64) {
+	t.Helper()
+	between(t, what, got, want<<20, want<<20+100<<10)
+}
+
+func TestDiskUsageInsideASandbox(t *testing.T) {
+	p := parallel(t)
+	p.write("harness.yaml", "storage: {paths: {/data/cache: build-caches}}")
+	name := p.working("a", fill("/work/src=1", "/tmp/x=2", "/tmp/clone/.git/pack=3", "/root/.npm/_cacache/a=4", "/home/dev/.claude/projects/p=5",
+		"/root/.claude/settings=6", "/root/.cache/huggingface/hub/m=7", "/data/cache/c=8")+"ln /tmp/x /tmp/y; echo ready; "+idle,
+		"-w", "/work", "-v", "/data", "-v", "/usr/share:/tmp/host:ro")
+	p.awaitLog(name, "ready")
+	measure := func() map[string]category {
+		all := p.categories("df", name, "--min-age", "0")
+		for i, c := range strings.Fields("workspace scratch repositories package-stores conversations state model-weights build-caches") {
+			mebibytes(t, c, *all[c].Bytes, int64(i+1))
+			assert.Check(t, !all[c].Partial)
+		}
+		return all
+	}
+	running := measure()
+	mebibytes(t, "cleanable scratch", *running["scratch"].CleanableBytes, 2)
+	assert.Check(t, is.Equal(running["package-stores"].Items[0].Name, "/root/.npm"))
+	assert.Check(t, is.Equal(running["model-weights"].Cleanability, "confirm"))
+	assert.Check(t, p.categories("df", name, "--timeout", "1ms")["scratch"].Partial)
+
+	p.docker("exec", name, "rm", "/bin/sh")
+	measure()
+	p.docker("kill", name)
+	assert.Check(t, is.Equal(*measure()["scratch"].CleanableBytes, int64(0)))
+	p.harness("clean", "-f", name).exits(1).says("not running")
+}
+
+func TestCleanTakesOnlyWhatMayGo(t *testing.T) {
+	p := parallel(t)
+	p.write("Dockerfile", "FROM "+base+"\nRUN dd if=/dev/zero of=/tmp/from-image bs=1M count=9 && touch -d 2020-01-01 /tmp/from-image && sleep 1\n")
+	p.build()
+	const awkward = `/tmp/a b/$(touch pwned);'"*` + "\n-rf"
+	name := p.launch([]string{"run", "-d"}, "a", p.agent("dev"), "sleep 1; "+fill(
+		"/tmp/old=1", "/tmp/open=1", "/tmp/linked=1", "/tmp/clone/.git/pack=1", "/tmp/work/draft=1", "/precious/file=1", "/tmp/host/file=1",
+		"/root/.npm/a=2", "/root/.npm/b/c=2", "/root/.cache/pip/old=1", "/root/.cache/huggingface/hub/m=3")+`
+		mkdir "/tmp/a b"; echo >"$AWKWARD"; ln /tmp/linked /precious/; ln -s /precious /tmp/link
+		find /tmp /root /precious ! -name from-image -exec touch -h -d 2020-01-01 {} +
+		touch /tmp/new /root/.cache/pip/new; echo ready; `+idle,
+		[]string{"-e", "AWKWARD=" + awkward, "-w", "/tmp/work", "-v", p.home + "/lent:/tmp/host"})
+	p.awaitLog(name, "ready")
+	p.docker("exec", "-d", "-u", "1000", name, "sh", "-c", "exec sleep 3600 </tmp/open")
+	files := func() string {
+		return p.docker("exec", name, "sh", "-c", "find /tmp /root /precious ! -type d | sort | xargs")
+	}
+
+	p.harness("clean", "-f", name, "workspace").exits(125).says("never removed")
+	p.must("clean", name).says("dry run", "held open", "changed within min-age", "from the image")
+	p.terminal("clean", name, "model-weights").await("downloaded again").await("[y/N]").send("n\n").wait().exits(0)
+	cleaned := p.categories("clean", "-f", name)
+	mebibytes(t, "freed scratch", cleaned["scratch"].FreedBytes, 1)
+	mebibytes(t, "freed stores", cleaned["package-stores"].FreedBytes, 4)
+	assert.Check(t, is.Equal(cleaned["scratch"].Removed, 4))
+	assert.Check(t, is.Equal(files(), "/precious/file /precious/linked /root/.cache/huggingface/hub/m /root/.cache/pip/new /root/.cache/pip/old "+
+		"/tmp/clone/.git/pack /tmp/from-image /tmp/host/file /tmp/new /tmp/open /tmp/work/draft"))
+	mebibytes(t, "freed weights", p.categories("clean", "-f", name, "model-weights")["model-weights"].FreedBytes, 3)
+	p.docker("exec", name, "rm", "/tmp/host/file")
+}
+
+func TestDiskUsageOfTheProject(t *testing.T) {
+	p := parallel(t)
+	p.write("Dockerfile", "FROM "+base+"\nRUN head -c 8388608 /dev/urandom >/"+p.name+"\nARG V\nRUN head -c 1048576 /dev/urandom >/own\n")
+	p.at("1.0").build("--build-arg", "V=1")
+	p.at("1.1").build("--build-arg", "V=2", "--no-prune")
+	p.exited("done", fill("/layer=2", "/data/file=3"), "-v", "/data")
+	p.awaitLog(p.working("busy", fill("/layer=4", "/named/file=5")+"echo ready; "+idle, "-v", p.name+":/named"), "ready")
+
+	all := p.at("1.1").categories("df", "--min-age", "0")
+	between(t, "current images", *all["current-images"].Bytes, 9<<20, 14<<20)
+	for name, want := range map[string][2]int64{"old-images": {1, 1}, "left-over-sandboxes": {2, 2}, "in-use-sandboxes": {4, 0}, "volumes": {8, 3}} {
+		mebibytes(t, name, *all[name].Bytes, want[0])
+		mebibytes(t, "cleanable "+name, *all[name].CleanableBytes, want[1])
+	}
+	remote := p.at("1.1").through(func(http.ResponseWriter, *http.Request) bool { return false })
+	assert.Check(t, is.Regexp(`logs +unknown`, remote.must("df").says("docker harness prune", "free of", "the floor is").stdout))
+}

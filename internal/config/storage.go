@@ -1,0 +1,21 @@
+package config
+
+import (
+	"path"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/storage"
+)
+
+func (c *Config) readStorage(v value) {
+	v.read(keys{"paths": func(v value) {
+		c.StoragePaths = map[string]storage.Category{}
+		for _, e := range v.entries() {
+			place := path.Clean(e.key)
+			if !strings.HasPrefix(place, "/") && !strings.HasPrefix(place, "~/") || place == "/" {
+				e.value.failf("a place is a path below / or ~ inside the sandbox")
+			}
+			c.StoragePaths[place], c.sources["storage.paths."+place] = parsed(e.value, storage.ParseCategory), e.value.place()
+		}
+	}})
+}
