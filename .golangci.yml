@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [throwaway]
+  build-tags: [throwaway, release]
 
 linters:
   enable:

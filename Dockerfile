@@ -18,3 +18,13 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
 
 FROM source AS lint
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache make lint
+
+FROM source AS validate-docs
+RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache make validate-docs
+
+FROM source AS dist
+ARG VERSION=v0.1.0-dev COMMIT=unknown
+RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache make dist
+
+FROM scratch AS release
+COPY --from=dist /src/dist /

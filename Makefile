@@ -8,11 +8,12 @@ MODULE := github.com/docker-harness/docker-harness
 PLUGIN := docker-harness$(shell go env GOEXE)
 LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION) -X $(MODULE)/internal/version.Commit=$(COMMIT)
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
-TAGS := throwaway
+NFPM := bin/tools/nfpm-v2.48.0
+TAGS := throwaway,release
 
 export CGO_ENABLED := 0
 
-.PHONY: build install uninstall demo test test-unit test-e2e test-engines lint cross fuzz bench clean
+.PHONY: build install uninstall demo test test-unit test-e2e test-engines test-release lint cross fuzz bench docs validate-docs dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o '$(DESTDIR)/$(PLUGIN)' ./cli-plugins/docker-harness
@@ -35,6 +36,9 @@ test-unit:
 test-e2e:
 	hack/with-engine $(or $(ENGINE),any) hack/e2e $(TESTFLAGS)
 
+test-release:
+	TAGS=release hack/with-engine containerd hack/e2e -run '^TestRelease' $(TESTFLAGS)
+
 test-engines:
 	for engine in old classic containerd vm; do $(MAKE) test-e2e ENGINE=$$engine || exit; done
 
@@ -56,6 +60,20 @@ fuzz:
 
 bench:
 	hack/with-engine $(or $(ENGINE),classic) hack/e2e -run '^$$' -bench '$(or $(ROW),.)' -benchtime 1x
+
+docs:
+	go run ./hack/docs docs/reference
+
+validate-docs:
+	fresh=$$(mktemp -d) && go run ./hack/docs "$$fresh" && diff -ru docs/reference "$$fresh" && rm -r "$$fresh" || \
+		{ echo 'The reference pages are stale: run "make docs".' >&2; exit 1; }
+
+$(NFPM):
+	GOBIN='$(CURDIR)/bin/tools' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+	mv bin/tools/nfpm $@
+
+dist: $(NFPM)
+	NFPM=$(NFPM) VERSION=$(VERSION) LDFLAGS='$(LDFLAGS)' hack/dist
 
 clean:
 	rm -rf bin dist

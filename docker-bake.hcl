@@ -43,3 +43,14 @@ target "lint" {
   inherits = ["_common"]
   target   = "lint"
 }
+
+target "validate-docs" {
+  inherits = ["_common"]
+  target   = "validate-docs"
+}
+
+target "release" {
+  inherits = ["_common"]
+  target   = "release"
+  output   = ["dist"]
+}

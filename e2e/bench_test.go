@@ -200,3 +200,20 @@ func BenchmarkDiskUsage200k(b *testing.B) {
 	p.docker("exec", name, "sh", "-c", "for d in $(seq 2000); do mkdir /tmp/$d && cd /tmp/$d && seq 100 | xargs touch; done")
 	report(b, 3, race(b, 5, p.shell("docker harness df "+name), p.shell("docker exec "+name+" du -sx /")))
 }
+
+func BenchmarkFourImages(b *testing.B) {
+	p := benchProject(b)
+	p.write("Dockerfile", "FROM "+base+"\nARG N\nRUN head -c 4000000 /dev/urandom >/$N\nRUN echo $N >/name\n")
+	p.write("harness.yaml", "images: {a: {args: {N: a}}, b: {args: {N: b}}, c: {args: {N: c}}, d: {args: {N: d}}}")
+	p.write("docker-bake.hcl", `target "default" {
+  name   = n
+  matrix = { n = ["a", "b", "c", "d"] }
+  args   = { N = "peer-${n}" }
+  tags   = ["peer-${n}:dev"]
+}`)
+	for _, c := range [][2]string{{"cold", " --no-cache"}, {"cached", ""}} {
+		b.Run(c[0], func(b *testing.B) {
+			report(b, 1, race(b, 7, p.shell("docker harness images build"+c[1]), p.shell("docker buildx bake"+c[1])))
+		})
+	}
+}

@@ -195,3 +195,17 @@ func TestDoctorTellsEngineFaultsApart(t *testing.T) {
 	p.write("certs/ca.pem", "not a certificate")
 	p.with("DOCKER_HOST=tcp://127.0.0.1:1", "DOCKER_TLS_VERIFY=1", "DOCKER_CERT_PATH="+p.dir+"/certs").try(plugin, "doctor").exits(1).says("ca.pem, cert.pem and key.pem")
 }
+
+func TestDoctorUnderGitHubActions(t *testing.T) {
+	p := parallel(t)
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "100%\n::error::x ##[error] |<b>")
+	}))
+	defer service.Close()
+	p.dockerfile()
+	p.write("harness.yaml", "probes: {'a,b': {url: '"+service.URL+"', expect: healthy}}")
+	p = p.with("GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY="+p.dir+"/summary")
+	p.harness("doctor").exits(1).says("\n::error title=image/agent::", "\n::warning title=probe/a%2Cb::", "100%25").omits("\n::error::x", "##[")
+	assert.Check(t, is.Contains(p.read("summary"), "&#124;&#60;b&#62;"))
+	p.found(p.doctor()["image/agent"], "fail")
+}

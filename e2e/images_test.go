@@ -190,3 +190,33 @@ func TestIndependentImagesBuildTogether(t *testing.T) {
 		",target=/meet touch /meet/$ME; for i in $(seq 600); do test -e /meet/$OTHER && exit; sleep 0.1; done; false\n")
 	assert.Check(t, is.Len(p.must("images", "build", "-q").lines(), 2))
 }
+
+func TestExtraTagsPinNothing(t *testing.T) {
+	p := parallel(t)
+	p.dockerfile()
+	p.at("1.0").build("--tag", "latest", "--tag", p.name+"-elsewhere:first")
+	p.at("1.1").build("--tag", "latest")
+	p.hasTags("1.1", "latest")
+	assert.Check(t, !p.exists("image", p.name+"-elsewhere:first"))
+	p.harness("images", "build", "--tag", "UPPER/case:1").exits(2).says("--tag")
+	assert.Check(t, is.Len(p.marks(), 0))
+}
+
+func TestJobsSpareEachOthersImages(t *testing.T) {
+	p := parallel(t)
+	// The build of 1.0 ends only once that of 1.1 has begun, and the other way round.
+	p.write("Dockerfile", "FROM "+base+"\nARG ME\nARG OTHER\nRUN --mount=type=cache,id="+p.name+
+		",target=/meet touch /meet/$ME; for i in $(seq 600); do test -e /meet/$OTHER && exit; sleep 0.1; done; false\n")
+	older := p.at("1.0").background("images", "build", "--build-arg", "ME=a", "--build-arg", "OTHER=b")
+	p.at("1.1").build("--build-arg", "ME=b", "--build-arg", "OTHER=a")
+	older.wait().exits(0)
+	assert.Check(t, is.Contains(p.at("1.1").prune("-f")["agent:1.0"].Reason, "shares this engine"))
+	p.at("1.1").prune("-f", "--min-age", "0")
+	p.hasTags("1.1")
+
+	p.dockerfile()
+	p.with("CI_JOB_ID=1").at("2.0").build()
+	p.with("CI_JOB_ID=2").at("2.1").build()
+	p.with("CI_JOB_ID=2").at("2.2").build()
+	p.hasTags("1.1", "2.0", "2.2")
+}

@@ -54,7 +54,12 @@ func TestVerifyWarnsAndDescribes(t *testing.T) {
 	p.found(findings["processes"], "ok", "2 processes")
 	p.must("verify").says("sandbox → open network bridge → internet")
 
-	p.docker("exec", "-d", "--privileged", id, "sleep", "3600")
+	// Engine 20.10 cannot make a privileged exec on a host that itself lacks a capability.
+	if p.modern() {
+		p.docker("exec", "-d", "--privileged", id, "sleep", "3600")
+	} else {
+		id = p.running("a", "--cap-add", "SYS_TIME")
+	}
 	remote := p.through(func(http.ResponseWriter, *http.Request) bool { return false })
 	for _, from := range []*project{p, remote} {
 		p.found(from.verify(id, 1)["processes"], "fail", "sleep (pid", "capabilities")

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/session"
@@ -26,13 +28,31 @@ type BuildOptions struct {
 	Args map[string]string
 	// ProxyArgs are proxy variables, which are no part of what an image is built from.
 	ProxyArgs map[string]string
+	// Tags are more tags for every image, or whole references for the one that is named.
+	Tags []string
+	// Labels are added to every image.
+	Labels    map[string]string
+	Platforms []string
+	CacheFrom []buildkit.CacheOptionsEntry
+	CacheTo   []buildkit.CacheOptionsEntry
+	// Push sends each image to its registry, unless it lacks a program that it requires.
+	Push bool
+	// RegistryAuth returns the encoded credentials with which the engine pushes a reference.
+	RegistryAuth func(reference string) (string, error)
+	// Builder builds in place of the engine's own BuildKit. Without Push, the images are loaded into the engine.
+	Builder *buildkit.Client
+	// HoldFor is how long other builds spare this version afterwards, if it was built beside them or by a Job.
+	HoldFor time.Duration
+	// Job names the CI job that this build is a step of.
+	Job string
+
 	// Session holds what BuildKit may ask the client for, such as registry credentials.
 	Session []session.Attachable
 	// Progress receives BuildKit's progress, if it is not nil. Build does not close it.
 	Progress chan<- *buildkit.SolveStatus
 }
 
-// Built is an image that was built.
+// Built is one reference of an image that was built.
 type Built struct {
 	Name      string
 	Reference string
@@ -62,14 +82,24 @@ func Build(ctx context.Context, api client.APIClient, project Project, options B
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
-	defer b.buildkit.Close()
+	if !b.remote() {
+		defer b.buildkit.Close()
+	}
+	endClaim, err := b.claim(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
+	}
+	built, err := b.buildAll(ctx)
+	return built, errors.Join(err, endClaim(len(built) > 0))
+}
 
-	builds := map[*target]func() (Built, error){}
+func (b *builder) buildAll(ctx context.Context) ([]Built, error) {
+	builds := map[*target]func() ([]Built, error){}
 	for _, t := range b.targets {
-		builds[t] = sync.OnceValues(func() (Built, error) {
+		builds[t] = sync.OnceValues(func() ([]Built, error) {
 			for _, sibling := range t.siblings {
 				if _, err := builds[sibling](); err != nil {
-					return Built{}, fmt.Errorf("not built, because %s failed", sibling.Name)
+					return nil, fmt.Errorf("not built, because %s failed", sibling.Name)
 				}
 			}
 			return b.build(ctx, t)
@@ -81,10 +111,10 @@ func Build(ctx context.Context, api client.APIClient, project Project, options B
 	var built []Built
 	failures := BuildError{}
 	for _, t := range b.targets {
-		if image, err := builds[t](); err != nil {
+		if rows, err := builds[t](); err != nil {
 			failures[t.Name] = err
 		} else {
-			built = append(built, image)
+			built = append(built, rows...)
 		}
 	}
 	if len(failures) > 0 {
@@ -123,34 +153,11 @@ func newBuilder(ctx context.Context, api client.APIClient, project Project, opti
 			return nil, fmt.Errorf("image %s: %w", t.Name, err)
 		}
 	}
-	if _, err := engine.Call(ctx, api.Ping, client.PingOptions{}); err != nil {
+	if err := cmp.Or(b.addTags(names), b.checkEngine(ctx)); err != nil {
 		return nil, err
 	}
-	b.buildkit, err = engine.BuildKit(ctx, api)
+	if b.buildkit = options.Builder; !b.remote() {
+		b.buildkit, err = engine.BuildKit(ctx, api)
+	}
 	return b, err
-}
-
-func (b *builder) build(ctx context.Context, t *target) (_ Built, err error) {
-	held, err := placeHold(ctx, b.api, t.reference)
-	if err != nil {
-		return Built{}, err
-	}
-	defer func() { err = errors.Join(err, held.release(ctx, b.api)) }()
-	if err := b.solve(ctx, t); err != nil {
-		return Built{}, err
-	}
-	image, err := engine.InspectImage(ctx, b.api, t.reference)
-	if err != nil {
-		return Built{}, fmt.Errorf("inspecting what was built: %w", err)
-	}
-	built := Built{Name: t.Name, Reference: b.project.Reference(t.Spec), ID: image.ID}
-	if image.Descriptor != nil {
-		built.Digest = image.Descriptor.Digest.String()
-		return built, nil
-	}
-	// Engine 20.10's BuildKit tags without recording when, and unranked versions are judged by that time.
-	if _, err := engine.Call(ctx, b.api.ImageTag, client.ImageTagOptions{Source: image.ID, Target: t.reference}); err != nil {
-		return Built{}, fmt.Errorf("tagging what was built: %w", err)
-	}
-	return built, nil
 }

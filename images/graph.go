@@ -27,7 +27,9 @@ type target struct {
 	Spec
 
 	reference string
-	file      dockerfile.File
+	// tags are its reference and any others that it is given.
+	tags []string
+	file dockerfile.File
 	// siblings are the project's images that it builds on, by the word that its Dockerfile uses.
 	siblings map[string]*target
 	recipe   recipe

@@ -47,8 +47,10 @@ type facts struct {
 	// stamp is nil unless this project built the image.
 	stamp *stamp
 	// users are the names of the containers that use it.
-	users      []string
-	parent     bool
+	users  []string
+	parent bool
+	// claimed is why another job needs its version.
+	claimed    string
 	lastTagged time.Time
 	unreadable error
 }
@@ -176,7 +178,11 @@ func (b bench) verdict(f facts) (Verdict, string) {
 	case len(f.named()) == 0:
 		return Dangling, fmt.Sprintf("a build of %s that has lost its tag", f.stamp.Version)
 	}
-	return b.byVersion(f, fam)
+	verdict, reason := b.byVersion(f, fam)
+	if verdict.Removable() && f.claimed != "" {
+		return Kept, f.claimed
+	}
+	return verdict, reason
 }
 
 func (b bench) byVersion(f facts, fam *family) (Verdict, string) {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/marks"
 )
 
 // Image is an image on the engine, with the verdict on it.
@@ -42,27 +43,36 @@ func List(ctx context.Context, api client.APIClient, project Project, policy Pol
 	var (
 		listed     []image.Summary
 		containers []container.Summary
+		index      marks.Index
 		group      errgroup.Group
 	)
 	group.Go(func() (err error) { listed, err = engine.Images(ctx, api); return err })
 	group.Go(func() (err error) { containers, err = engine.Containers(ctx, api); return err })
+	group.Go(func() (err error) { index, err = marks.Read(ctx, api, project.Name); return err })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	all := gather(ctx, api, project, listed)
 	findUsers(all, containers, policy.Without)
+	claims := slices.Concat(index.Project().Of(marks.Build), index.Project().Of(marks.Hold))
 
 	// The engine's clock costs a slow request, which most builds have no use for.
 	var now time.Time
 	current := func(f facts) bool {
 		return slices.ContainsFunc(project.Images, func(s Spec) bool { return slices.Contains(f.tags, familiar(project.Reference(s))) })
 	}
-	if slices.ContainsFunc(all, func(f facts) bool { return !f.lastTagged.IsZero() && !current(f) }) {
+	if slices.ContainsFunc(all, func(f facts) bool { return !current(f) && (!f.lastTagged.IsZero() || len(claims) > 0) }) {
 		host, err := engine.ReadHost(ctx, api)
 		if err != nil {
 			return nil, err
 		}
 		now = host.Now()
+	}
+	claimed := claimedVersions(claims, policy, now)
+	for i, f := range all {
+		if f.stamp != nil {
+			all[i].claimed = claimed[f.stamp.Version]
+		}
 	}
 	images := judge(project, all, policy, now)
 	slices.SortStableFunc(images, func(a, b Image) int { return cmp.Compare(a.Name, b.Name) })

@@ -9,7 +9,7 @@ import (
 )
 
 // run is one exchange with BuildKit, whose progress joins that of the other images.
-func (b *builder) run(ctx context.Context, t *target, options buildkit.SolveOpt, build gateway.BuildFunc) error {
+func (b *builder) run(ctx context.Context, t *target, options buildkit.SolveOpt, build gateway.BuildFunc) (*buildkit.SolveResponse, error) {
 	statuses := make(chan *buildkit.SolveStatus)
 	drained := make(chan struct{})
 	go func() {
@@ -18,14 +18,18 @@ func (b *builder) run(ctx context.Context, t *target, options buildkit.SolveOpt,
 			if len(b.targets) > 1 {
 				nameSteps(status, t.Name)
 			}
-			if b.options.Progress != nil {
-				b.options.Progress <- status
-			}
+			b.report(status)
 		}
 	}()
-	_, err := b.buildkit.Build(ctx, options, product, build, statuses)
+	response, err := b.buildkit.Build(ctx, options, product, build, statuses)
 	<-drained
-	return err
+	return response, err
+}
+
+func (b *builder) report(status *buildkit.SolveStatus) {
+	if b.options.Progress != nil {
+		b.options.Progress <- status
+	}
 }
 
 // nameSteps turns "[2/3] RUN make" into "[agent 2/3] RUN make".

@@ -2,109 +2,180 @@ package images
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
+	"github.com/containerd/platforms"
 	buildkit "github.com/moby/buildkit/client"
-	"github.com/moby/buildkit/client/llb/sourceresolver"
+	"github.com/moby/buildkit/client/llb"
 	"github.com/moby/buildkit/exporter/containerimage/exptypes"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/solver/pb"
 	"github.com/tonistiigi/fsutil"
 )
 
 const product = "docker-harness"
 
-// solve runs the Dockerfile frontend through the gateway, which lets it stamp the result before the export.
-func (b *builder) solve(ctx context.Context, t *target) error {
-	replacements, err := b.replacements(ctx, t)
-	if err != nil {
-		return err
-	}
-	in := b.inputs[t]
+// solve runs the Dockerfile frontend through the gateway, which lets it stamp and check the result before the export.
+func (b *builder) solve(ctx context.Context, t *target, export buildkit.ExportEntry) (*buildkit.SolveResponse, error) {
 	options := buildkit.SolveOpt{
-		Exports: []buildkit.ExportEntry{{Type: "moby", Attrs: map[string]string{"name": t.reference}}},
-		LocalMounts: map[string]fsutil.FS{
-			"context":    in.context,
-			"dockerfile": in.dockerfileDir(t.Dockerfile, t.file.Replace(replacements)),
-		},
+		Exports:     []buildkit.ExportEntry{export},
+		LocalMounts: map[string]fsutil.FS{},
 		// The key lets BuildKit fetch only what changed in the context.
-		SharedKey: digestOf(t.Context, t.Dockerfile),
-		Session:   append([]session.Attachable{in.secrets}, b.options.Session...),
+		SharedKey:    digestOf(t.Context, t.Dockerfile),
+		Session:      append([]session.Attachable{b.inputs[t].secrets}, b.options.Session...),
+		CacheImports: b.cacheImports(t),
+		CacheExports: b.cacheExports(t),
 	}
-	mark := stamp{Project: b.project.Name, Name: t.Name, Version: b.project.Version, Tags: []string{t.reference}, Recipe: t.recipe}
+	if err := b.mount(ctx, t, options.LocalMounts); err != nil {
+		return nil, err
+	}
 	return b.run(ctx, t, options, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		result, err := c.Solve(ctx, gateway.SolveRequest{Frontend: "dockerfile.v0", FrontendOpt: b.frontendOptions(t)})
-		if err != nil {
-			return nil, err
+		result, err := b.describe(ctx, c, t, b.options.NoCache)
+		if err == nil && b.options.Push {
+			err = checkRequires(ctx, t, result)
 		}
-		result.Metadata[exptypes.ExporterImageConfigKey], err = mark.apply(result.Metadata[exptypes.ExporterImageConfigKey])
 		return result, err
 	})
 }
 
-func (b *builder) frontendOptions(t *target) map[string]string {
-	options := map[string]string{
-		"filename":              filepath.Base(t.Dockerfile),
-		"target":                t.Target,
-		"label:" + labelProject: b.project.Name,
+// mount offers BuildKit the files of an image, and to a remote builder those of its siblings too.
+func (b *builder) mount(ctx context.Context, t *target, mounts map[string]fsutil.FS) error {
+	replacements, err := b.replacements(ctx, t)
+	if err != nil {
+		return err
+	}
+	contextKey, dockerfileKey := b.mountKeys(t)
+	mounts[contextKey], mounts[dockerfileKey] = b.inputs[t].context, b.inputs[t].dockerfileDir(t.Dockerfile, t.file.Replace(replacements))
+	for _, sibling := range t.siblings {
+		if b.remote() {
+			if err := b.mount(ctx, sibling, mounts); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// mountKeys are the usual names on an engine, since 20.10's frontend looks for .dockerignore under no other.
+func (b *builder) mountKeys(t *target) (context, dockerfile string) {
+	if b.remote() {
+		return "context-" + t.Name, "dockerfile-" + t.Name
+	}
+	return "context", "dockerfile"
+}
+
+// describe returns an image, stamped, as a result that BuildKit has yet to compute.
+func (b *builder) describe(ctx context.Context, c gateway.Client, t *target, noCache bool) (*gateway.Result, error) {
+	request := gateway.SolveRequest{Frontend: "dockerfile.v0", FrontendOpt: b.frontendOptions(t, noCache), FrontendInputs: map[string]*pb.Definition{}}
+	// These name the caches to import.
+	maps.Copy(request.FrontendOpt, c.BuildOpts().Opts)
+	for _, sibling := range t.siblings {
+		if b.remote() {
+			if err := b.addSibling(ctx, c, sibling, &request); err != nil {
+				return nil, err
+			}
+		}
+	}
+	result, err := c.Solve(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	mark := stamp{Project: b.project.Name, Name: t.Name, Version: b.project.Version, Tags: t.tags, Recipe: t.recipe}
+	for key, config := range result.Metadata {
+		if strings.HasPrefix(key, exptypes.ExporterImageConfigKey) {
+			if result.Metadata[key], err = mark.apply(config); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return result, nil
+}
+
+// addSibling stands in for the image store that a remote builder lacks. The sibling has just
+// been built there, so describing it again finds all of it in the cache.
+func (b *builder) addSibling(ctx context.Context, c gateway.Client, sibling *target, request *gateway.SolveRequest) error {
+	result, err := b.describe(ctx, c, sibling, false)
+	if err != nil {
+		return err
+	}
+	all, err := variantsOf(result)
+	if err != nil {
+		return err
+	}
+	for _, v := range all {
+		state := llb.Scratch()
+		if v.files != nil {
+			if state, err = v.files.ToState(); err != nil {
+				return err
+			}
+		}
+		definition, err := state.Marshal(ctx)
+		if err != nil {
+			return err
+		}
+		metadata, err := json.Marshal(map[string][]byte{exptypes.ExporterImageConfigKey: v.config})
+		if err != nil {
+			return err
+		}
+		name := strings.TrimSuffix(sibling.reference, ":latest")
+		if len(all) > 1 {
+			name += "::" + v.platform
+		}
+		request.FrontendInputs[name] = definition.ToPB()
+		request.FrontendOpt["context:"+name], request.FrontendOpt["input-metadata:"+name] = "input:"+name, string(metadata)
+	}
+	return nil
+}
+
+// variant is an image for one platform.
+type variant struct {
+	platform string
+	// files is nil for an image that has none.
+	files  gateway.Reference
+	config []byte
+}
+
+func variantsOf(result *gateway.Result) ([]variant, error) {
+	if len(result.Refs) == 0 {
+		return []variant{{files: result.Ref, config: result.Metadata[exptypes.ExporterImageConfigKey]}}, nil
+	}
+	listed, err := exptypes.ParsePlatforms(result.Metadata)
+	if err != nil {
+		return nil, fmt.Errorf("reading the image's platforms: %w", err)
+	}
+	var all []variant
+	for _, p := range listed.Platforms {
+		all = append(all, variant{platforms.Format(p.Platform), result.Refs[p.ID], exptypes.ParseKey(result.Metadata, exptypes.ExporterImageConfigKey, &p)})
+	}
+	return all, nil
+}
+
+func (b *builder) frontendOptions(t *target, noCache bool) map[string]string {
+	options := map[string]string{"filename": filepath.Base(t.Dockerfile), "target": t.Target, "label:" + labelProject: b.project.Name}
+	if b.remote() {
+		options["contextkey"], options["dockerfilekey"] = b.mountKeys(t)
+	}
+	for key, value := range b.options.Labels {
+		options["label:"+key] = value
 	}
 	for _, args := range []map[string]string{b.options.ProxyArgs, t.Args} {
 		for name, value := range args {
 			options["build-arg:"+name] = value
 		}
 	}
-	if b.options.NoCache {
+	if len(b.options.Platforms) > 0 {
+		options["platform"] = strings.Join(b.options.Platforms, ",")
+	}
+	if noCache {
 		options["no-cache"] = ""
 	}
-	if b.options.Pull && len(t.siblings) == 0 {
+	if b.options.Pull && !b.pinsBases(t) {
 		options["image-resolve-mode"] = "pull"
 	}
 	return options
-}
-
-// replacements says which images to write into the Dockerfile in place of those that it names.
-// A sibling exists only on the engine, so beside one, --pull pins each other image to its newest digest.
-func (b *builder) replacements(ctx context.Context, t *target) (map[string]string, error) {
-	images := map[string]string{}
-	for word, sibling := range t.siblings {
-		images[word] = sibling.reference
-	}
-	others := slices.DeleteFunc(t.file.Images(), func(word string) bool { return t.siblings[word] != nil || strings.Contains(word, "@") })
-	if !b.options.Pull || len(t.siblings) == 0 || len(others) == 0 {
-		return images, nil
-	}
-	err := b.run(ctx, t, buildkit.SolveOpt{Session: b.options.Session, Internal: true}, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		pinned, err := pinNewest(ctx, c, others)
-		maps.Copy(images, pinned)
-		return gateway.NewResult(), err
-	})
-	return images, err
-}
-
-func pinNewest(ctx context.Context, c gateway.Client, images []string) (map[string]string, error) {
-	pinned := map[string]string{}
-	for _, image := range images {
-		named, err := reference.ParseNormalizedNamed(image)
-		if err != nil {
-			return nil, fmt.Errorf("pulling %s: %w", image, err)
-		}
-		ref := reference.TagNameOnly(named).String()
-		_, digest, _, err := c.ResolveImageConfig(ctx, ref, sourceresolver.Opt{
-			LogName:  "[internal] load metadata for " + ref,
-			ImageOpt: &sourceresolver.ResolveImageOpt{ResolveMode: "pull"},
-		})
-		if err != nil {
-			return nil, fmt.Errorf("pulling %s: %w", image, err)
-		}
-		// The classic store falls back on a local image, which has no digest.
-		if digest != "" {
-			pinned[image] = ref + "@" + digest.String()
-		}
-	}
-	return pinned, nil
 }

@@ -121,12 +121,17 @@ func removeImage(ctx context.Context, api client.APIClient, image images.Image) 
 		return errors.New("it was tagged while it was being judged")
 	}
 	extra := now.RepoTags[min(1, len(now.RepoTags)):]
-	for i, ref := range append(slices.Clone(extra), image.ID) {
+	refs := slices.Clone(extra)
+	// On the classic store, an image that was pushed to several repositories keeps a digest in each.
+	if len(now.RepoTags) == 0 && len(now.RepoDigests) > 1 {
+		refs = slices.Clone(now.RepoDigests[1:])
+	}
+	for i, ref := range append(refs, image.ID) {
 		err := engine.RemoveImage(ctx, api, ref)
 		if err == nil {
 			continue
 		}
-		for _, tag := range extra[:i] {
+		for _, tag := range extra[:min(i, len(extra))] {
 			_, undo := engine.Call(context.WithoutCancel(ctx), api.ImageTag, client.ImageTagOptions{Source: image.ID, Target: tag})
 			err = errors.Join(err, undo)
 		}

@@ -2,16 +2,15 @@
 package footprint
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/engine"
@@ -43,7 +42,7 @@ func Read(ctx context.Context, api client.APIClient, project images.Project, pol
 		r.going[s.ID] = r.verdicts[s.ID] == sandbox.LeftOver && (!s.Running() || policy.MinAge == 0)
 	}
 	var parts [5][]storage.Usage
-	var group errgroup.Group
+	var group sync.WaitGroup
 	for i, read := range []func() []storage.Usage{
 		func() []storage.Usage {
 			return r.images(ctx, project, images.Policy{MinAge: policy.MinAge, Without: r.going})
@@ -53,9 +52,10 @@ func Read(ctx context.Context, api client.APIClient, project images.Project, pol
 		r.logs,
 		func() []storage.Usage { return r.buildCache(ctx) },
 	} {
-		group.Go(func() error { parts[i] = read(); return nil })
+		group.Go(func() { parts[i] = read() })
 	}
-	return slices.Concat(parts[:]...), survey.Host, cmp.Or(group.Wait(), context.Cause(ctx))
+	group.Wait()
+	return slices.Concat(parts[:]...), survey.Host, context.Cause(ctx)
 }
 
 // tally gathers one category.

@@ -32,24 +32,28 @@ const (
 	Caps    Kind = "caps"   // The project's caps, or which of a sandbox's were set by name.
 	Detach  Kind = "detach" // Its owner let go of it, and so counts as none.
 	Admit   Kind = "admit"  // A claim on memory for a sandbox that is about to start.
+	Build   Kind = "build"  // A claim on a version of the images while it is built.
+	Hold    Kind = "hold"   // A claim on a version that a job has built, and has yet to run.
 )
 
-var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit}
+var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit, Build, Hold}
 
 // Field names a value that a mark holds.
 type Field string
 
 // The fields of marks.
 const (
-	Reason Field = "reason"
-	For    Field = "for"
-	If     Field = "if"
-	Owner  Field = "owner"
-	ID     Field = "id"
-	TTL    Field = "ttl"
-	CPUs   Field = "cpus"
-	Memory Field = "memory"
-	PIDs   Field = "pids"
+	Reason  Field = "reason"
+	For     Field = "for"
+	If      Field = "if"
+	Version Field = "image-version"
+	Job     Field = "job"
+	Owner   Field = "owner"
+	ID      Field = "id"
+	TTL     Field = "ttl"
+	CPUs    Field = "cpus"
+	Memory  Field = "memory"
+	PIDs    Field = "pids"
 )
 
 const (

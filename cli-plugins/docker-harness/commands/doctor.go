@@ -2,20 +2,28 @@ package commands
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/internal/actions"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/output"
 )
 
 type doctorOptions struct {
 	format      output.Options
+	contexts    contexts
 	buildImages bool
 	noProbe     bool
 	strict      bool
+}
+
+type checkRow struct {
+	inContext
+	doctor.Result
 }
 
 func newDoctorCommand(a *app) *cobra.Command {
@@ -25,10 +33,11 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Short: "Find what would break a night of agent runs, and how to fix it",
 		Example: `
 			docker harness doctor --build-images
-			docker harness doctor --strict --format json`,
+			docker harness doctor --strict --contexts build-1,build-2 --format json`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), a, options) },
 	}
-	addFormatFlag[doctor.Result](cmd, &options.format)
+	addFormatFlag[checkRow](cmd, &options.format)
+	a.addContextsFlag(cmd, &options.contexts)
 	flags := cmd.Flags()
 	flags.BoolVar(&options.buildImages, "build-images", false, "Build the project's images first, and remove those that they supersede")
 	flags.BoolVar(&options.noProbe, "no-probe", false, "Start no container, and contact nothing but the engine")
@@ -38,33 +47,71 @@ func newDoctorCommand(a *app) *cobra.Command {
 
 func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
 	cfg, configErr := a.config()
-	api, clientErr := a.connect()
 	exam := doctor.Options{ConfigErr: configErr}
 	if configErr == nil {
 		exam = doctorOptionsOf(cfg)
 	}
-	exam.ClientErr, exam.NoProbe = clientErr, options.noProbe
-	var buildErr error
-	if options.buildImages && configErr == nil && clientErr == nil && len(cfg.Images) > 0 && doctor.EngineAnswers(ctx, api) {
-		_, buildErr = a.buildAndPrune(ctx, cfg, api, buildOptions{})
-		exam.BuildErr = buildErr
-	}
+	exam.NoProbe = options.noProbe
 
-	var results []doctor.Result
+	var failed bool
+	var streams []iter.Seq[checkRow]
+	for _, s := range a.sites(options.contexts) {
+		exam.ClientErr, exam.BuildErr = s.err, nil
+		// Engines build in turn, because they would share one progress display.
+		if options.buildImages && configErr == nil && s.err == nil && doctor.EngineAnswers(ctx, s.api) {
+			exam.BuildErr = a.buildAll(ctx, cfg, s)
+			failed = failed || exam.BuildErr != nil
+		}
+		streams = append(streams, startChecks(ctx, s, exam))
+	}
+	checks := func(yield func(checkRow) bool) {
+		for _, stream := range streams {
+			stream(yield)
+		}
+	}
+	var rows []checkRow
 	if options.format.ForPeople() {
-		results = a.showChecks(doctor.Run(ctx, api, exam))
+		rows = a.showChecks(checks)
 	} else {
-		results = slices.Collect(doctor.Run(ctx, api, exam))
-		if err := (output.Table[doctor.Result]{}).Print(a.Out(), options.format, results); err != nil {
+		rows = slices.Collect(checks)
+		if err := (output.Table[checkRow]{}).Print(a.Out(), options.format, rows); err != nil {
 			return err
 		}
 	}
-	if buildErr != nil || slices.ContainsFunc(results, func(r doctor.Result) bool {
-		return r.Status == doctor.Fail || options.strict && r.Status == doctor.Warn
-	}) {
+	if actions.Running() {
+		a.annotate(options.format, rows)
+	}
+	if failed || slices.ContainsFunc(rows, func(r checkRow) bool { return r.Status == doctor.Fail || options.strict && r.Status == doctor.Warn }) {
 		return errReported
 	}
 	return nil
+}
+
+func (a *app) buildAll(ctx context.Context, cfg *config.Config, s *site) error {
+	if len(cfg.Images) == 0 {
+		return nil
+	}
+	_, err := a.buildAndPrune(ctx, cfg, s.api, buildOptions{})
+	return err
+}
+
+// startChecks begins at once, so that an engine is examined while the results of another are shown.
+func startChecks(ctx context.Context, s *site, exam doctor.Options) iter.Seq[checkRow] {
+	results := make(chan doctor.Result)
+	go func() {
+		defer close(results)
+		for result := range doctor.Run(ctx, s.api, exam) {
+			results <- result
+		}
+	}()
+	return func(yield func(checkRow) bool) {
+		for result := range results {
+			if actions.Running() {
+				result.Detail = actions.Defuse(result.Detail)
+			}
+			yield(checkRow{inContext{s.context}, result})
+		}
+	}
 }
 
 func doctorOptionsOf(cfg *config.Config) doctor.Options {

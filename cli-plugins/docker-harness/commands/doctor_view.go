@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/internal/actions"
 	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/text"
 )
@@ -16,23 +17,48 @@ var statusColours = map[doctor.Status]output.Colour{
 }
 
 // showChecks prints each result as it comes, under its group's heading, and a summary last.
-func (a *app) showChecks(checks iter.Seq[doctor.Result]) []doctor.Result {
-	var results []doctor.Result
+func (a *app) showChecks(checks iter.Seq[checkRow]) []checkRow {
+	var rows []checkRow
+	var heading string
 	paint := output.NewPainter(a.Out())
 	spinner := output.NewSpinner(a.Err())
 	spinner.Show("checking")
-	for result := range checks {
+	for row := range checks {
 		spinner.Hide()
-		if len(results) == 0 || results[len(results)-1].Group != result.Group {
-			fmt.Fprintln(a.Out(), paint.In(output.Bold, result.Group))
+		if next := row.titled(row.Group); next != heading {
+			heading = next
+			fmt.Fprintln(a.Out(), paint.In(output.Bold, text.Line(heading)))
 		}
-		writeCheck(a.Out(), paint, result)
-		results = append(results, result)
+		writeCheck(a.Out(), paint, row.Result)
+		rows = append(rows, row)
 		spinner.Show("checking")
 	}
 	spinner.Hide()
-	fmt.Fprintf(a.Out(), "\n%s\n", doctor.Summary(results))
-	return results
+	fmt.Fprintf(a.Out(), "\n%s\n", summaryOf(rows))
+	return rows
+}
+
+func (r checkRow) titled(title string) string { return strings.TrimPrefix(r.Context+": "+title, ": ") }
+
+func summaryOf(rows []checkRow) string {
+	results := make([]doctor.Result, len(rows))
+	for i, row := range rows {
+		results[i] = row.Result
+	}
+	return doctor.Summary(results)
+}
+
+// annotate tells GitHub Actions of each warning and failure. The runner reads both streams, so JSON is left clean.
+func (a *app) annotate(format output.Options, rows []checkRow) {
+	levels := map[doctor.Status]string{doctor.Warn: "warning", doctor.Fail: "error"}
+	table := [][]string{{"Check", "Status", "Detail", "Fix"}}
+	for _, row := range rows {
+		table = append(table, []string{row.titled(row.Name), string(row.Status), row.Detail, row.Fix})
+		if level, ok := levels[row.Status]; ok {
+			a.printTotal(format, actions.Annotation(level, row.titled(row.Name), row.Detail+". Fix: "+row.Fix))
+		}
+	}
+	a.warn(actions.AddSummary("docker harness doctor: "+summaryOf(rows), table))
 }
 
 func writeCheck(w io.Writer, paint output.Painter, r doctor.Result) {

@@ -40,6 +40,14 @@ func optionalFlag[T any](field **T, kind string, parse func(string) (T, error)) 
 	})
 }
 
+// listFlag may be given several times.
+func listFlag[T any](field *[]T, parse func(string) ([]T, error)) pflag.Value {
+	return valueFlag(field, "list", func(s string) ([]T, error) {
+		more, err := parse(s)
+		return append(*field, more...), err
+	})
+}
+
 func durationFlag(field **time.Duration) pflag.Value {
 	return optionalFlag(field, "duration", units.ParseDuration)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker/cli/cli/command"
 	"github.com/docker/cli/cli/command/completion"
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/session"
@@ -19,13 +20,16 @@ import (
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/provenance"
 	"github.com/docker-harness/docker-harness/prune"
 )
 
 var builtTable = output.Table[images.Built]{
-	Header: []string{"NAME", "REFERENCE", "IMAGE ID"},
-	Cells:  func(b images.Built, o output.Options) []string { return []string{b.Name, b.Reference, o.ID(b.ID)} },
-	Key:    func(b images.Built, _ output.Options) string { return b.ID },
+	Header: []string{"NAME", "REFERENCE", "IMAGE ID", "DIGEST"},
+	Cells: func(b images.Built, o output.Options) []string {
+		return []string{b.Name, b.Reference, o.ID(b.ID), b.Digest}
+	},
+	Key: func(b images.Built, _ output.Options) string { return b.ID },
 }
 
 var progressModes = []string{"auto", "tty", "plain", "quiet", "rawjson"}
@@ -36,6 +40,7 @@ type buildOptions struct {
 	format   output.Options
 	progress progressui.DisplayMode
 	noPrune  bool
+	builder  builderOptions
 }
 
 func newImagesBuildCommand(a *app) *cobra.Command {
@@ -45,7 +50,8 @@ func newImagesBuildCommand(a *app) *cobra.Command {
 		Short: "Build the project's images, and remove those that they supersede",
 		Example: `
 			docker harness images build
-			docker harness --image-version 1.2 images build agent --build-arg NODE=22`,
+			docker harness --image-version 1.2 images build agent --build-arg NODE=22
+			docker harness images build --push --tag latest --builder tcp://buildkit:1234 --builder-tlscacert ca.pem`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: a.completeImages,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -54,6 +60,7 @@ func newImagesBuildCommand(a *app) *cobra.Command {
 		},
 	}
 	addListFlags[images.Built](cmd, &options.format)
+	options.addPipelineFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Pull, "pull", false, "Look for newer versions of the base images")
 	flags.BoolVar(&options.NoCache, "no-cache", false, "Do not use the build cache")
@@ -93,6 +100,18 @@ func runImagesBuild(ctx context.Context, a *app, options buildOptions) error {
 	if options.format.Quiet && options.progress == progressui.DefaultMode {
 		options.progress = progressui.QuietMode
 	}
+	if options.builder.address != "" {
+		if options.Builder, err = options.builder.connect(ctx); err != nil {
+			return cannotStart(err)
+		}
+		defer options.Builder.Close()
+		// What goes straight from a builder to a registry supersedes nothing on the engine, which need not even exist.
+		options.noPrune = options.noPrune || options.Push
+	}
+	// Labels that change with each commit would give every local build a new image.
+	if options.Push || options.Builder != nil || len(options.Tags) > 0 {
+		options.Labels = provenance.Labels(ctx, cfg.Root, cfg.Version)
+	}
 	built, err := a.buildAndPrune(ctx, cfg, api, options)
 	if len(built) > 0 {
 		err = errors.Join(err, builtTable.Print(a.Out(), options.format, built))
@@ -102,6 +121,7 @@ func runImagesBuild(ctx context.Context, a *app, options buildOptions) error {
 
 // buildAndPrune removes nothing unless every build succeeded.
 func (a *app) buildAndPrune(ctx context.Context, cfg *config.Config, api client.APIClient, options buildOptions) ([]images.Built, error) {
+	options.Job, options.HoldFor = ciJob(), cfg.Sandboxes.MinAge
 	built, err := a.build(ctx, cfg.ImageProject(), api, options)
 	if errors.Is(err, images.ErrNotStarted) {
 		return nil, cannotStart(err)
@@ -152,6 +172,7 @@ func (a *app) build(ctx context.Context, project images.Project, api client.APIC
 
 	options.Progress = statuses
 	options.ProxyArgs = a.proxyVariables(api)
+	options.RegistryAuth = func(ref string) (string, error) { return command.RetrieveAuthTokenFromImage(a.ConfigFile(), ref) }
 	options.Session = []session.Attachable{authprovider.NewDockerAuthProvider(authprovider.DockerAuthProviderConfig{
 		AuthConfigProvider: authprovider.LoadAuthConfig(a.ConfigFile()),
 	})}

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,12 +15,17 @@ import (
 	"github.com/docker-harness/docker-harness/prune"
 )
 
-var pruneTable = output.Table[prune.Item]{
+type itemRow struct {
+	inContext
+	prune.Item
+}
+
+var pruneTable = output.Table[itemRow]{
 	Header: []string{"KIND", "NAME", "ACTION", "FREES", "REASON"},
-	Cells: func(i prune.Item, _ output.Options) []string {
+	Cells: func(i itemRow, _ output.Options) []string {
 		return []string{string(i.Kind), i.Name, string(i.Action), known(i.FreedBytes, units.Disk), i.Reason}
 	},
-	Key: func(i prune.Item, o output.Options) string {
+	Key: func(i itemRow, o output.Options) string {
 		if i.Action == prune.Keep || i.Action == prune.Failed {
 			return ""
 		}
@@ -38,9 +44,10 @@ func known[T any](figure *T, format func(T) string) string {
 type pruneOptions struct {
 	consent
 
-	format output.Options
-	minAge *time.Duration
-	scope  prune.Options
+	format   output.Options
+	minAge   *time.Duration
+	scope    prune.Options
+	contexts contexts
 }
 
 func newPruneCommand(a *app) *cobra.Command {
@@ -71,7 +78,8 @@ func pruneCommand(a *app, scope prune.Options, short, example string) *cobra.Com
 	}
 	flags := cmd.Flags()
 	options.addFlags(flags)
-	addListFlags[prune.Item](cmd, &options.format)
+	addListFlags[itemRow](cmd, &options.format)
+	a.addContextsFlag(cmd, &options.contexts)
 	addMinAgeFlag(cmd, &options.minAge)
 	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false, "Also take kept sandboxes, and images kept as newer or for a rollback")
 	if !scope.SkipSandboxes {
@@ -114,54 +122,60 @@ func (o pruneOptions) over(cfg *config.Config) prune.Options {
 }
 
 func runPrune(ctx context.Context, a *app, options pruneOptions) error {
-	cfg, api, err := a.open()
+	cfg, err := a.config()
 	if err != nil {
 		return err
 	}
-	plan, err := prune.NewPlan(ctx, api, options.over(cfg))
-	if err != nil {
-		return cannotStart(err)
+	sites, table := a.sites(options.contexts), withContexts(pruneTable, options.contexts)
+	plans := make([]*prune.Plan, len(sites))
+	// With -f each engine goes straight on, so that one which is slow to answer holds up no other.
+	items := onEach(ctx, sites, func(i int, s *site) ([]prune.Item, error) {
+		plan, err := prune.NewPlan(ctx, s.api, options.over(cfg))
+		if plans[i] = plan; err != nil {
+			return nil, err
+		}
+		if options.given() {
+			return plan.Apply(ctx), nil
+		}
+		plan.Measure(ctx)
+		return plan.Items(), nil
+	})
+	if noneAnswered(sites) {
+		return failuresOf(sites)
 	}
-	if options.scope.Run != "" && len(plan.Items()) == 0 {
+	pending := slices.ContainsFunc(slices.Concat(items...), prune.Item.Pending)
+	if pending && options.asks(a) {
+		if err := table.Print(a.Err(), output.Options{}, itemRows(sites, items)); err != nil {
+			return err
+		}
+		if !a.confirm(ctx, "\n"+prune.Summary(slices.Concat(items...))+". Go ahead?") {
+			a.notef("Nothing was changed.")
+			return failuresOf(sites)
+		}
+		items, pending = onEach(ctx, sites, func(i int, _ *site) ([]prune.Item, error) { return plans[i].Apply(ctx), nil }), false
+	}
+	all := slices.Concat(items...)
+	if len(all) > 0 {
+		err = table.Print(a.Out(), options.format, itemRows(sites, items))
+	} else if options.scope.Run != "" {
 		a.notef("Note: project %s has no sandbox in run %q", cfg.Project, options.scope.Run)
 	}
-	if !options.given() {
-		plan.Measure(ctx)
-		if plan.Empty() || !options.asks(a) {
-			return a.printPlan(options, plan)
-		}
-		if err := pruneTable.Print(a.Err(), output.Options{}, plan.Items()); err != nil {
-			return err
-		}
-		if !a.confirm(ctx, "\n"+prune.Summary(plan.Items())+". Go ahead?") {
-			a.notef("Nothing was changed.")
-			return nil
-		}
-	}
-	items := plan.Apply(ctx)
-	if err := a.printItems(options.format, items); err != nil {
-		return err
-	}
-	return failuresAmong(items)
-}
-
-func (a *app) printPlan(options pruneOptions, plan *prune.Plan) error {
-	err := a.printItems(options.format, plan.Items())
-	if !plan.Empty() {
+	a.noteCache(all)
+	a.printTotal(options.format, prune.Summary(all))
+	if pending {
 		a.notef("%s", options.dryRunNote())
 	}
-	return err
+	return cmp.Or(err, failuresOf(sites), failuresAmong(all))
 }
 
-func (a *app) printItems(format output.Options, items []prune.Item) error {
-	if len(items) > 0 {
-		if err := pruneTable.Print(a.Out(), format, items); err != nil {
-			return err
+func itemRows(sites []*site, items [][]prune.Item) []itemRow {
+	var rows []itemRow
+	for i, s := range sites {
+		for _, item := range items[i] {
+			rows = append(rows, itemRow{inContext{s.context}, item})
 		}
 	}
-	a.noteCache(items)
-	a.printTotal(format, prune.Summary(items))
-	return nil
+	return rows
 }
 
 // printTotal writes a last line, which is part of the result for people and a note for programs.

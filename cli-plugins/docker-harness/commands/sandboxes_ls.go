@@ -1,10 +1,11 @@
 package commands
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
-	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/internal/config"
@@ -13,6 +14,8 @@ import (
 )
 
 type sandboxRow struct {
+	inContext
+
 	ID        string
 	Name      string
 	Project   string
@@ -45,11 +48,12 @@ var sandboxesTable = output.Table[sandboxRow]{
 }
 
 type sandboxesListOptions struct {
-	format output.Options
-	filter filter[sandboxRow]
-	all    bool
-	minAge *time.Duration
-	idle   *time.Duration
+	format   output.Options
+	filter   filter[sandboxRow]
+	contexts contexts
+	all      bool
+	minAge   *time.Duration
+	idle     *time.Duration
 }
 
 func newSandboxesListCommand(a *app) *cobra.Command {
@@ -67,6 +71,7 @@ func newSandboxesListCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
 	addListFlags[sandboxRow](cmd, &options.format)
 	addMinAgeFlag(cmd, &options.minAge)
+	a.addContextsFlag(cmd, &options.contexts)
 	addIdleFlag(cmd, &options.idle)
 	options.filter = addFilterFlag(cmd, map[string]filterKey[sandboxRow]{
 		"name":    matches(func(r sandboxRow) string { return r.Name }),
@@ -78,24 +83,26 @@ func newSandboxesListCommand(a *app) *cobra.Command {
 }
 
 func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions) error {
-	cfg, api, err := a.open()
+	cfg, err := a.config()
 	if err != nil {
 		return err
 	}
-	rows, err := listSandboxes(ctx, api, cfg, options)
-	if err != nil {
-		return cannotStart(err)
+	sites := a.sites(options.contexts)
+	rows := slices.Concat(onEach(ctx, sites, func(_ int, s *site) ([]sandboxRow, error) { return listSandboxes(ctx, s, cfg, options) })...)
+	if noneAnswered(sites) {
+		return failuresOf(sites)
 	}
-	return sandboxesTable.Print(a.Out(), options.format, options.filter.apply(rows))
+	return cmp.Or(withContexts(sandboxesTable, options.contexts).Print(a.Out(), options.format, options.filter.apply(rows)), failuresOf(sites))
 }
 
-func listSandboxes(ctx context.Context, api client.APIClient, cfg *config.Config, options sandboxesListOptions) ([]sandboxRow, error) {
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: cfg.Project, Others: options.all, Idle: options.idle, Current: cfg.References()})
+func listSandboxes(ctx context.Context, at *site, cfg *config.Config, options sandboxesListOptions) ([]sandboxRow, error) {
+	survey, err := sandbox.Read(ctx, at.api, sandbox.Query{Project: cfg.Project, Others: options.all, Idle: options.idle, Current: cfg.References()})
 	policy := cfg.Policy()
 	policy.MinAge, policy.Idle = orElse(options.minAge, policy.MinAge), options.idle
 	rows := make([]sandboxRow, len(survey.Sandboxes))
 	for i, s := range survey.Sandboxes {
 		rows[i] = rowOf(s, sandbox.Judge(s, policy, survey.Host.Now()))
+		rows[i].Context = at.context
 	}
 	return rows, err
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +24,7 @@ import (
 
 type statsOptions struct {
 	format   output.Options
+	contexts contexts
 	names    []string
 	all      bool
 	noStream bool
@@ -46,42 +46,54 @@ func newStatsCommand(a *app) *cobra.Command {
 		},
 	}
 	addListFlags[statsRow](cmd, &options.format)
+	a.addContextsFlag(cmd, &options.contexts)
 	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
 	cmd.Flags().BoolVar(&options.noStream, "no-stream", false, "Print one reading and exit")
 	return cmd
 }
 
 func runStats(ctx context.Context, a *app, options statsOptions) error {
-	cfg, api, err := a.open()
+	cfg, err := a.config()
 	if err != nil {
 		return err
 	}
-	meter := &meter{api: api, cfg: cfg, options: options, sampler: usage.Sampler{API: api}}
-	frame, err := meter.first(ctx)
-	if err != nil {
-		return cannotStart(err)
-	}
+	sites := a.sites(options.contexts)
+	meters := make([]*meter, len(sites))
+	frames := onEach(ctx, sites, func(i int, s *site) (statsFrame, error) {
+		meters[i] = &meter{site: s, cfg: cfg, options: options, sampler: usage.Sampler{API: s.api}}
+		return meters[i].first(ctx)
+	})
 	screen := output.NewScreen(a.Out(), options.format.ForPeople() && !options.noStream)
-	for {
+	for !noneAnswered(sites) {
+		var frame statsFrame
+		for i, part := range frames {
+			frame.rows, frame.footer = append(frame.rows, part.rows...), append(frame.footer, part.footer...)
+			if s := sites[i]; s.err != nil && !options.noStream && options.format.ForPeople() {
+				frame.footer = append(frame.footer, s.context+": "+text.Joined(s.err))
+			}
+		}
 		var drawn bytes.Buffer
-		if err := frame.print(&drawn, options.format, a.Out().IsTerminal()); err != nil {
+		if err := withContexts(statsTable(a.Out().IsTerminal()), options.contexts).Print(&drawn, options.format, frame.rows); err != nil {
 			return err
 		}
-		if err := screen.Show(drawn.String()); err != nil || options.noStream {
+		if len(frame.footer) > 0 {
+			fmt.Fprintf(&drawn, "\n%s\n", text.Lines(strings.Join(frame.footer, "\n")))
+		}
+		if err := screen.Show(drawn.String()); err != nil {
 			return err
 		}
-		if err := engine.Sleep(ctx, time.Second); err != nil {
-			return err
+		if options.noStream || engine.Sleep(ctx, time.Second) != nil {
+			break
 		}
-		if frame, err = meter.read(ctx, true); err != nil {
-			return err
-		}
+		frames = onEach(ctx, sites, func(i int, _ *site) (statsFrame, error) { return meters[i].read(ctx, true) })
 	}
+	return failuresOf(sites)
 }
 
 // meter takes readings of one engine.
 type meter struct {
-	api     client.APIClient
+	*site
+
 	cfg     *config.Config
 	options statsOptions
 	sampler usage.Sampler
@@ -121,10 +133,10 @@ func (m *meter) read(ctx context.Context, withTotal bool) (statsFrame, error) {
 	}
 	shown := slices.DeleteFunc(survey.Sandboxes, func(s sandbox.Sandbox) bool { return m.ids != nil && !slices.Contains(m.ids, s.ID) })
 	uses := m.sampler.Sample(ctx, survey.Host, shown)
-	frame := statsFrame{host: survey.Host}
+	frame := statsFrame{}
 	var total usage.Use
 	for i, use := range uses {
-		frame.rows = append(frame.rows, statsRow{Use: use})
+		frame.rows = append(frame.rows, statsRow{inContext: inContext{m.context}, Use: use, host: &survey.Host})
 		if shown[i].Of(m.cfg.Project) {
 			total = total.Add(use)
 		}
@@ -135,6 +147,9 @@ func (m *meter) read(ctx context.Context, withTotal bool) (statsFrame, error) {
 	frame.footer = []string{fmt.Sprintf("Total: %s of the engine's %d CPUs, and %s of its %s",
 		cmp.Or(known(total.CPUPercent, func(p float64) string { return fmt.Sprintf("%.2f", p/100) }), "an unknown share"),
 		survey.Host.NCPU, units.Memory(orElse(total.MemoryBytes, 0)), units.Memory(survey.Host.MemTotal)), m.room(ctx, api, survey.Host, uses)}
+	for i, line := range frame.footer {
+		frame.footer[i] = strings.TrimPrefix(m.context+": "+line, ": ")
+	}
 	return frame, nil
 }
 
@@ -149,17 +164,6 @@ func (m *meter) room(ctx context.Context, api client.APIClient, host engine.Host
 }
 
 type statsFrame struct {
-	host   engine.Host
 	rows   []statsRow
 	footer []string
-}
-
-func (f statsFrame) print(w io.Writer, format output.Options, bars bool) error {
-	if err := statsTable(f.host, bars).Print(w, format, f.rows); err != nil {
-		return err
-	}
-	if len(f.footer) > 0 {
-		fmt.Fprintf(w, "\n%s\n", text.Lines(strings.Join(f.footer, "\n")))
-	}
-	return nil
 }

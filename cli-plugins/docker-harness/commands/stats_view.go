@@ -11,11 +11,14 @@ import (
 )
 
 type statsRow struct {
+	inContext
 	usage.Use
+
+	host *engine.Host
 }
 
 // statsTable draws a bar against the cap, or against the whole engine where there is none.
-func statsTable(host engine.Host, bars bool) output.Table[statsRow] {
+func statsTable(bars bool) output.Table[statsRow] {
 	gauge := func(used, limit string, share *float64) string {
 		if limit != "" {
 			used += " / " + limit
@@ -32,10 +35,10 @@ func statsTable(host engine.Host, bars bool) output.Table[statsRow] {
 		Cells: func(r statsRow, o output.Options) []string {
 			var cpuShare, memoryShare *float64
 			if r.CPUPercent != nil {
-				cpuShare = new(*r.CPUPercent / 100 / orElse(r.CPUs, float64(host.NCPU)))
+				cpuShare = new(*r.CPUPercent / 100 / orElse(r.CPUs, float64(r.host.NCPU)))
 			}
 			if r.MemoryBytes != nil {
-				memoryShare = new(float64(*r.MemoryBytes) / float64(orElse(r.MemoryLimitBytes, host.MemTotal)))
+				memoryShare = new(float64(*r.MemoryBytes) / float64(orElse(r.MemoryLimitBytes, r.host.MemTotal)))
 			}
 			var note string
 			if r.OOMKilled {

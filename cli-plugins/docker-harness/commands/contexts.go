@@ -1,0 +1,116 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/docker/cli/cli/command"
+	"github.com/docker/cli/cli/context/store"
+	cliflags "github.com/docker/cli/cli/flags"
+	"github.com/moby/moby/client"
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/text"
+)
+
+// contexts are the Docker contexts that a command works on. None means the engine that docker would use.
+type contexts []string
+
+func (a *app) addContextsFlag(cmd *cobra.Command, names *contexts) {
+	cmd.Flags().Var(listFlag((*[]string)(names), func(s string) ([]string, error) {
+		list := strings.FieldsFunc(s, func(r rune) bool { return r == ',' || r == ' ' })
+		if len(list) == 0 {
+			return nil, errors.New("the value is empty")
+		}
+		return list, nil
+	}), "contexts", "Work on the engines of these Docker contexts at once")
+	_ = cmd.RegisterFlagCompletionFunc("contexts", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		known, _ := store.Names(a.ContextStore())
+		return offer(known, nil)
+	})
+}
+
+// site is one engine of several, or the only one, whose context has no name here.
+type site struct {
+	context string
+	api     client.APIClient
+	err     error
+}
+
+func (a *app) sites(names contexts) []*site {
+	if len(names) == 0 {
+		api, err := a.connect()
+		return []*site{{api: api, err: err}}
+	}
+	var sites []*site
+	for i, name := range names {
+		if slices.Index(names, name) == i {
+			api, err := command.NewAPIClientFromFlags(&cliflags.ClientOptions{Context: name}, a.ConfigFile())
+			sites = append(sites, &site{context: name, api: api, err: err})
+		}
+	}
+	return sites
+}
+
+// siteTimeout is how long an engine that is down can delay the results of the others.
+const siteTimeout = 4 * time.Second
+
+// onEach works on every engine at once, and records in each site why it could not. One that failed before is left out.
+func onEach[T any](ctx context.Context, sites []*site, work func(int, *site) (T, error)) []T {
+	results := make([]T, len(sites))
+	var group sync.WaitGroup
+	for i, s := range sites {
+		group.Go(func() {
+			if s.err == nil && s.context != "" {
+				_, s.err = engine.Call(engine.WithTimeout(ctx, siteTimeout), s.api.Ping, client.PingOptions{NegotiateAPIVersion: true})
+			}
+			if s.err == nil {
+				results[i], s.err = work(i, s)
+			}
+		})
+	}
+	group.Wait()
+	return results
+}
+
+func noneAnswered(sites []*site) bool {
+	return !slices.ContainsFunc(sites, func(s *site) bool { return s.err == nil })
+}
+
+// failuresOf is the command's error: it could not start if no engine answered, and it failed if some did not.
+func failuresOf(sites []*site) error {
+	var failures []error
+	for _, s := range sites {
+		if s.err != nil && s.context != "" {
+			failures = append(failures, errors.New("context "+s.context+": "+text.Joined(s.err)))
+		} else {
+			failures = append(failures, s.err)
+		}
+	}
+	if noneAnswered(sites) {
+		return cannotStart(errors.Join(failures...))
+	}
+	return errors.Join(failures...)
+}
+
+// inContext is the field that each row gains with --contexts.
+type inContext struct {
+	Context string `json:",omitempty"`
+}
+
+func (c inContext) contextName() string { return c.Context }
+
+// withContexts adds a first column to a table if there are several engines.
+func withContexts[T interface{ contextName() string }](table output.Table[T], names contexts) output.Table[T] {
+	if cells := table.Cells; len(names) > 0 {
+		table.Header = append([]string{"CONTEXT"}, table.Header...)
+		table.Cells = func(row T, o output.Options) []string { return append([]string{row.contextName()}, cells(row, o)...) }
+	}
+	return table
+}

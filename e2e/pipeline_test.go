@@ -1,0 +1,199 @@
+//go:build throwaway
+
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+)
+
+// Each throwaway engine has a network namespace of its own, so these addresses are only ever the test's.
+const (
+	openRegistry   = "127.0.0.1:5000"
+	lockedRegistry = "127.0.0.1:5001"
+)
+
+// beside is a command in the engine's network namespace.
+func (e *throwaway) beside(p *project, args ...string) *exec.Cmd {
+	pid, err := os.ReadFile(filepath.Join(filepath.Dir(strings.TrimPrefix(e.host, "unix://")), "holder"))
+	assert.NilError(e.t, err)
+	return p.command("nsenter", append([]string{"-n", "-t", strings.TrimSpace(string(pid))}, args...)...)
+}
+
+func (e *throwaway) serve(p *project, ready string, args ...string) *process {
+	server := p.start(e.beside(p, args...))
+	p.t.Cleanup(func() { _ = server.cmd.Process.Signal(syscall.SIGCONT); server.kill() })
+	server.await(ready)
+	return server
+}
+
+// registry serves the project's one store of images.
+func (e *throwaway) registry(p *project, address string) *process {
+	config := fmt.Sprintf("version: 0.1\nstorage: {filesystem: {rootdirectory: %s/registry}}\nhttp: {addr: '%s'}\n", p.home, address)
+	if address == lockedRegistry {
+		p.write("../htpasswd", p.try("htpasswd", "-nbB", "ci", "hunter2").exits(0).stdout)
+		config += "auth: {htpasswd: {realm: test, path: " + p.home + "/htpasswd}}\n"
+	}
+	p.write("../registry.yml", config)
+	return e.serve(p, "listening on", "docker-registry", "serve", p.home+"/registry.yml")
+}
+
+// logIn stores a password in a credential helper.
+func (p *project) logIn(password string) *project {
+	p.write("../bin/docker-credential-test", "#!/bin/sh\ncat >/dev/null; echo '{\"Username\":\"ci\",\"Secret\":\""+password+"\"}'\n")
+	assert.NilError(p.t, os.Chmod(p.home+"/bin/docker-credential-test", 0o755))
+	p.write("../docker/config.json", `{"credHelpers": {"`+lockedRegistry+`": "test"}}`)
+	return p.with("PATH=" + p.home + "/bin:" + os.Getenv("PATH"))
+}
+
+type builtRow struct{ Name, Reference, ID, Digest string }
+
+func (p *project) publish(flags ...string) []builtRow {
+	p.t.Helper()
+	return rows[builtRow](p.must(append([]string{"images", "build", "--push", "--format", "json"}, flags...)...).omits("hunter2"))
+}
+
+func TestPublishing(t *testing.T) {
+	e, p := alone(t)
+	registry := e.registry(p, lockedRegistry)
+	const repository = lockedRegistry + "/agent"
+	p.write("harness.yaml", "images: {agent: {repository: "+repository+", requires: [tar], secrets: ['id=key,env=KEY']}}")
+	p.write("Dockerfile", "FROM "+base+"\nARG LACK\nRUN --mount=type=secret,id=key test -s /run/secrets/key && rm -f $LACK\n")
+	p.try("sh", "-c", "git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m x && git remote add origin https://ci:hunter2@example.com/shop.git").exits(0)
+	p = p.with("KEY=hunter2").logIn("hunter2")
+
+	first := p.at("1.0").publish("--tag", "latest")
+	assert.Assert(t, is.Len(first, 2))
+	assert.Check(t, first[1].Reference == repository+":latest" && first[1].Digest == first[0].Digest)
+	p.at("1.1").harness("images", "build", "--push", "--build-arg", "LACK=/bin/tar").exits(1).says("lacks tar")
+	p.try("docker", "pull", repository+":1.1").exits(1)
+	p.logIn("wrong").at("1.1").harness("images", "build", "--push").exits(1).says("pushing " + repository).omits(base64.StdEncoding.EncodeToString([]byte("ci:wrong")))
+	p.logIn("hunter2")
+
+	assert.NilError(t, registry.cmd.Process.Signal(syscall.SIGSTOP))
+	stuck := p.at("1.1").background("images", "build", "--push")
+	stuck.await("pushing ")
+	stuck.signal(os.Interrupt).exits(130)
+	assert.NilError(t, registry.cmd.Process.Signal(syscall.SIGCONT))
+	assert.Check(t, p.exists("image", repository+":1.0"), "a failed push removed an image")
+
+	p.at("1.1").publish("--tag", "latest")
+	assert.Check(t, !p.exists("image", first[0].ID))
+	pinned := repository + "@" + first[0].Digest
+	p.docker("pull", pinned)
+	revision := p.try("git", "rev-parse", "HEAD").lines()[0]
+	p.try("docker", "inspect", pinned).says(`image.version": "1.0"`, `image.source": "https://example.com/shop"`, revision)
+	p.try("docker", "save", pinned).exits(0).omits("hunter2")
+	p.try("docker", "history", "--no-trunc", pinned).exits(0).omits("hunter2")
+
+	if !p.containerdStore() {
+		p.harness("images", "build", "--cache-to", repository+":cache").exits(2).says("type=inline", "containerd")
+		p.harness("images", "build", "--platform", "linux/amd64,linux/arm64").exits(2).says("--builder")
+	}
+}
+
+func TestSecondEngineBuildsFromTheCache(t *testing.T) {
+	e, p := alone(t)
+	e.registry(p, openRegistry)
+	const repository, sharedBase = openRegistry + "/agent", openRegistry + "/base:1"
+	p.docker("tag", base, sharedBase)
+	p.docker("push", sharedBase)
+	p.write("harness.yaml", "images: {base: {context: base, repository: "+openRegistry+"/sibling}, agent: {repository: "+repository+"}}")
+	p.write("base/Dockerfile", "FROM scratch\nCOPY Dockerfile /\n")
+	p.write("Dockerfile", "FROM "+sharedBase+"\nRUN head -c 16 /dev/urandom | base64 >/random\nCOPY --from=base /Dockerfile /\n")
+	to, from := "type=inline", repository+":dev"
+	if p.containerdStore() {
+		to, from = "type=registry,mode=max,ref="+repository+":cache", repository+":cache"
+	}
+	p.publish("--cache-to", to, "--pull")
+	random := p.docker("run", "--rm", repository+":dev", "cat", "/random")
+
+	second := newThrowaway(t)
+	second.registry(p, openRegistry)
+	there := p.with("DOCKER_HOST=" + second.host)
+	there.docker("rmi", base)
+	there.must("images", "build", "--cache-from", from)
+	assert.Check(t, is.Equal(there.docker("run", "--rm", repository+":dev", "cat", "/random"), random))
+
+	t.Run("as two contexts", func(t *testing.T) { checkContexts(t, e, second) })
+}
+
+func checkContexts(t *testing.T, first, second *throwaway) {
+	p := newProject(t, "DOCKER_HOST="+first.host)
+	silent := p.through(func(_ http.ResponseWriter, r *http.Request) bool { return stall(r) })
+	for name, host := range map[string]string{"a": first.host, "b": second.host, "down": silent.host()} {
+		p.docker("context", "create", name, "--docker", "host="+host)
+	}
+	second.script("base")
+	there := p.with("DOCKER_HOST=" + second.host)
+	p.running("on-a", p.deadOwner()...)
+	there.running("on-b", p.deadOwner()...)
+
+	type row struct{ Context, Name, Status string }
+	names := func(r result) (all []string) {
+		for _, each := range rows[row](r) {
+			all = append(all, each.Context+" "+p.short(each.Name))
+		}
+		return all
+	}
+	both := []string{"a on-a", "b on-b"}
+	assert.Check(t, is.DeepEqual(names(p.must("sandboxes", "ls", "--contexts", "a,b", "--format", "json")), both))
+	assert.Check(t, is.DeepEqual(names(p.must("stats", "--no-stream", "--contexts", "a, b", "--format", "json")), both))
+	p.harness("sandboxes", "ls", "--contexts", "a,nowhere").exits(1).says("CONTEXT", "on-a", "context nowhere")
+	p.harness("doctor", "--no-probe", "--contexts", "down,b", "--format", "json").exits(1).
+		says(`"Context":"down","Name":"engine","Status":"fail"`, `"Context":"b","Name":"engine","Status":"ok"`)
+	assert.Check(t, is.DeepEqual(names(p.harness("prune", "-f", "--min-age", "0", "--contexts", "down,a,b", "--format", "json").exits(1).says("context down")), both))
+	there.hasOnly()
+}
+
+var buildkitd = sync.OnceValues(func() (string, error) {
+	tools := filepath.Join(repository, "bin", "tools") + "/"
+	if out, err := exec.Command("go", "-C", filepath.Join(repository, "hack", "buildkitd"), "build", "-o", tools, "tool").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building buildkitd: %w: %s", err, out)
+	}
+	return tools + "buildkitd", nil
+})
+
+func TestRemoteBuilder(t *testing.T) {
+	e, p := alone(t)
+	daemon, err := buildkitd()
+	assert.NilError(t, err)
+	e.registry(p, openRegistry)
+	p.docker("tag", base, openRegistry+"/busybox:1")
+	p.docker("push", openRegistry+"/busybox:1")
+	p.try("openssl", strings.Fields("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ../key.pem -out ../cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1")...).exits(0)
+	cert, key, socket := p.home+"/cert.pem", p.home+"/key.pem", "unix://"+p.home+"/builder"
+	e.serve(p, "running server", daemon, "--root", p.home+"/buildkit", "--oci-worker-snapshotter", "native", "--containerd-worker=false", "--otel-socket-path", p.home+"/otel",
+		"--addr", socket, "--addr", "tcp://127.0.0.1:1234", "--tlscacert", cert, "--tlscert", cert, "--tlskey", key)
+
+	p.write("harness.yaml", "images: {base: {context: base, repository: "+openRegistry+"/base}, agent: {repository: "+openRegistry+"/agent, requires: [/file]}}")
+	p.write("base/Dockerfile", "FROM "+openRegistry+"/busybox:1\nRUN head -c 16 /dev/urandom | base64 >/random\nENV FROM_BASE=yes\n")
+	p.write("Dockerfile", "FROM base\nRUN cp /random /copy\n")
+	p.at("1.0").build("--builder", socket)
+	p.at("1.1").build("--builder", socket, "--no-cache")
+	assert.Check(t, !p.exists("image", openRegistry+"/agent:1.0"), "a loaded image is not known as ours")
+	assert.Check(t, is.Equal(p.docker("run", "--rm", openRegistry+"/agent:1.1", "sh", "-c", "echo $FROM_BASE $(cat /copy)"),
+		"yes "+p.docker("run", "--rm", openRegistry+"/base:1.1", "cat", "/random")))
+
+	p.write("base/Dockerfile", "FROM scratch\nARG TARGETARCH\nCOPY --chmod=755 Dockerfile /file\nENV ARCH=$TARGETARCH\n")
+	p.write("Dockerfile", "FROM base\nCOPY Dockerfile /\n")
+	noEngine := p.at("2.0").with("DOCKER_HOST=unix://" + p.home + "/none")
+	overTLS := []string{plugin, "images", "build", "--push", "--format", "json", "--platform", "linux/amd64,linux/arm64", "--builder", "tcp://127.0.0.1:1234"}
+	p.start(e.beside(noEngine, overTLS...)).wait().exits(2).says("does not answer")
+	pushed := rows[builtRow](p.start(e.beside(noEngine, append(overTLS, "--builder-tlscacert", cert, "--builder-tlscert", cert, "--builder-tlskey", key)...)).wait().exits(0))
+	pinned := openRegistry + "/agent@" + pushed[1].Digest
+	p.docker("pull", "--platform", "linux/arm64", pinned)
+	assert.Check(t, is.Contains(p.inspect(p.docker("create", "-q", "--platform", "linux/arm64", pinned, "x"), "{{.Config.Env}}"), "ARCH=arm64"))
+	assert.Check(t, p.exists("image", openRegistry+"/agent:1.1"))
+}

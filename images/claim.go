@@ -1,0 +1,73 @@
+package images
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/marks"
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+// longestBuild ends the claim of a build that was killed on a host where its process cannot be checked.
+const longestBuild = 6 * time.Hour
+
+// claim protects the project's version from the prunes of other builds on the engine, and returns what ends that.
+//
+// A job that shared the engine has yet to run its image when its build ends, so its claim then turns into a hold.
+// It shared the engine if it is a CI job, or if a build of another version overlapped with it.
+func (b *builder) claim(ctx context.Context) (end func(built bool) error, err error) {
+	if b.remote() && b.options.Push {
+		return func(bool) error { return nil }, nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	claim := marks.NewClaim(marks.Build, b.project.Name, longestBuild)
+	claim.Fields[marks.Version] = b.project.Version
+	if claim, err = marks.Put(ctx, b.api, claim, nil); err != nil {
+		return nil, err
+	}
+	return func(built bool) error {
+		index, err := marks.Read(ctx, b.api, b.project.Name)
+		if err != nil {
+			return errors.Join(err, marks.Remove(ctx, b.api, claim))
+		}
+		all, replaced := index.Project(), marks.Set{claim}
+		own := max(slices.IndexFunc(all, func(m marks.Mark) bool { return m.ID == claim.ID }), 0)
+		shared := b.options.Job != ""
+		for i, m := range all {
+			other := m.Fields[marks.Version] != b.project.Version
+			switch {
+			case m.Kind == marks.Build:
+				shared = shared || other && m.Lapsed(all[own].Created) == ""
+			case m.Kind != marks.Hold:
+			case m.Lapsed(all[own].Created) != "", b.options.Job != "" && m.Fields[marks.Job] == b.options.Job:
+				replaced = append(replaced, m)
+			default:
+				shared = shared || other && i > own
+			}
+		}
+		if !built || !shared || b.options.HoldFor == 0 {
+			return marks.Remove(ctx, b.api, claim)
+		}
+		_, err = marks.Put(ctx, b.api, marks.Mark{Kind: marks.Hold, Project: b.project.Name, Fields: map[marks.Field]string{
+			marks.Version: b.project.Version, marks.For: units.Duration(b.options.HoldFor), marks.Job: b.options.Job,
+		}}, replaced)
+		return err
+	}, nil
+}
+
+// claimedVersions says for each version that another job needs why it does.
+func claimedVersions(claims marks.Set, policy Policy, now time.Time) map[string]string {
+	claimed := map[string]string{}
+	for _, m := range claims {
+		switch version := m.Fields[marks.Version]; {
+		case m.Lapsed(now) != "":
+		case m.Kind == marks.Build:
+			claimed[version] = "a build of this version is under way"
+		case m.Kind == marks.Hold && !policy.IncludeKept && now.Sub(m.Created) < policy.MinAge:
+			claimed[version] = "a job that shares this engine built it " + units.Ago(m.Created, now) + ", and may be about to run it"
+		}
+	}
+	return claimed
+}
