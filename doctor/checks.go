@@ -63,6 +63,9 @@ func (e *exam) checks() []check {
 		{name: "submodules", group: setup, needs: config, run: e.checkSubmodules},
 	}
 	for _, spec := range e.Policy.Project.Images {
+		if spec.Embedded != "" {
+			continue
+		}
 		name := "image/" + spec.Name
 		checks = append(checks, check{name: name, group: images, needs: both, run: with(e.checkImage, spec)})
 		if len(spec.Requires) > 0 {
@@ -79,6 +82,7 @@ func (e *exam) checks() []check {
 		check{name: "oom", group: sandboxes, needs: both, run: e.checkMemoryKills},
 		check{name: "logs", group: sandboxes, needs: both, run: e.checkLogs},
 		check{name: "env", group: safety, needs: both, run: e.checkEnv},
+		check{name: "network", group: safety, needs: both, run: e.checkNetwork},
 		check{name: "confinement", group: safety, needs: both, run: e.checkConfinement},
 	)
 	for _, p := range e.Probes {

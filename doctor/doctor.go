@@ -39,6 +39,9 @@ type Options struct {
 	Env     []string
 	RoleEnv map[string][]string
 	Probes  []Probe
+	// Allow is the allow-list, and nil for an open network. ProxyImage is its proxy's image.
+	Allow      []string
+	ProxyImage string
 
 	// ProbeImages are images to start a short-lived container from. The first that exists and has a shell is used.
 	ProbeImages []string

@@ -32,7 +32,7 @@ func (e *exam) checkEnv(ctx context.Context) Result {
 			credentials = append(credentials, name)
 		}
 	}
-	if len(credentials) > 0 {
+	if len(credentials) > 0 && e.Allow == nil {
 		found.add(closeNetwork, "new sandboxes get %s and an open network", text.Some(credentials))
 	}
 	if running, err := e.running(); err == nil {
@@ -76,7 +76,7 @@ func (e *exam) checkConfinement(ctx context.Context) Result {
 	if len(running) == 0 {
 		return ok("no sandbox is running")
 	}
-	reports := confine.Verify(ctx, e.api, survey.Host, running, confine.Options{Project: e.Policy.Project.Name, SettingsOnly: e.NoProbe})
+	reports := confine.Verify(ctx, e.api, survey.Host, running, confine.Options{Project: e.Policy.Project.Name, Allow: e.allowList(), SettingsOnly: e.NoProbe})
 	// Sandboxes with the same result share a clause, so that a hundred still fit in a line.
 	var summaries, loose []string
 	names := map[string][]string{}

@@ -28,13 +28,13 @@ const (
 
 func (e *exam) checkConfig(context.Context) Result {
 	project := e.Policy.Project
-	summary := fmt.Sprintf("project %s, version %s, %s", project.Name, project.Version, text.Count(len(project.Images), "image"))
+	summary := fmt.Sprintf("project %s, version %s, %s", project.Name, project.Version, text.Count(len(project.Names()), "image"))
 	switch {
 	case e.ConfigErr != nil:
 		return fail("%v", e.ConfigErr).fix("correct it, then check the result with: docker harness config")
 	case e.ConfigFile != "":
 		return ok("%s: %s", e.ConfigFile, summary)
-	case len(project.Images) == 0:
+	case len(project.Names()) == 0:
 		return info("no harness.yaml and no Dockerfile: %s", summary).fix("docker harness init AGENT (claude, codex, opencode or gemini)")
 	}
 	return ok("no harness.yaml, so the defaults hold: %s", summary)

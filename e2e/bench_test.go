@@ -217,3 +217,26 @@ func BenchmarkFourImages(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkAllowList gives what the policy adds to a start, as a multiple of a whole docker run.
+func BenchmarkAllowList(b *testing.B) {
+	e := newThrowaway(b)
+	p := e.project()
+	e.internet(p)
+	p.allow("ok.example.com")
+	p.write("open/harness.yaml", "project: "+p.name+"\nsandboxes: {image: '"+debian+"'}")
+	p.must("run", "-d", "sleep", "3600")
+	costs := race(b, 9, p.shell("docker harness run -d true"), p.shell("docker run --rm "+debian+" true"), p.shell("docker harness -C open run -d true"))
+	costs[0].wall -= costs[2].wall
+	report(b, 1, costs)
+
+	speed := func(args ...string) float64 {
+		out := p.must(append(args, "curl", "-sSfp", "-o", "/dev/null", "-w", "%{speed_download}", "http://ok.example.com/gibibyte")...).stdout
+		bytes, err := strconv.ParseFloat(out, 64)
+		assert.NilError(b, err)
+		return bytes
+	}
+	proxied, direct := speed("run"), speed("-C", "open", "run")
+	b.ReportMetric(proxied/direct, "x-download-speed")
+	b.ReportMetric(proxied/(1<<20), "MiB/s-proxied")
+}

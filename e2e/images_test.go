@@ -198,7 +198,7 @@ func TestExtraTagsPinNothing(t *testing.T) {
 	p.at("1.1").build("--tag", "latest")
 	p.hasTags("1.1", "latest")
 	assert.Check(t, !p.exists("image", p.name+"-elsewhere:first"))
-	p.harness("images", "build", "--tag", "UPPER/case:1").exits(2).says("--tag")
+	p.harness("images", "build", "--tag", "shop/UPPER:1").exits(2).says("--tag")
 	assert.Check(t, is.Len(p.marks(), 0))
 }
 

@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +20,13 @@ var (
 	plugin string
 )
 
+// roles are programs that the test binary can be, for the tests that need one in another namespace.
+var roles = map[string]func() error{}
+
 func TestMain(m *testing.M) {
+	if role := roles[os.Getenv("HARNESS_TEST_ROLE")]; role != nil {
+		log.Fatal(role())
+	}
 	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

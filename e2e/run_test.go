@@ -21,10 +21,11 @@ func (p *project) withBase(more ...string) *project {
 
 func (p *project) leftNothing() {
 	p.t.Helper()
-	for _, label := range []string{"harness.project", "harness.helper.project"} {
+	for _, label := range []string{"harness.project", "harness.helper.project", "harness.proxy.project"} {
 		assert.Check(p.t, is.Equal(p.docker("ps", "-aq", "--filter", "label="+label+"="+p.name), ""), label)
 	}
 	assert.Check(p.t, is.Equal(p.docker("images", "-q", "--filter", "label=harness.helper.project="+p.name), ""))
+	assert.Check(p.t, is.Equal(p.docker("network", "ls", "-q", "--filter", "label=harness.network.project="+p.name), ""))
 	assert.Check(p.t, is.Len(p.marks(), 0))
 }
 

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -199,4 +201,20 @@ func TestLabelArgsSurviveTheShell(t *testing.T) {
 	assert.Check(t, is.Equal(p.sandboxes()["a"].Title, title))
 	assert.Check(t, is.Equal(p.caps(p.container("a")), "500000000 67108864 67108864 50"))
 	p.harness("labels", "--title", "a\nharness.project=other").exits(125)
+}
+
+func TestOtherRuntimesByTheirOwnNames(t *testing.T) {
+	p := parallel(t)
+	name, id := p.container("coder"), []string{"--label", "openshell.ai/sandbox-id=" + p.name, "--label", "openshell.ai/token=hunter2"}
+	sample := filepath.Join(repository, "internal", "refusal", "testdata", "openshell.log")
+	log, err := os.ReadFile(sample)
+	assert.NilError(t, err)
+	p.running("main", append(id, "--label", "openshell.ai/sandbox-name="+name)...)
+	supervisor := p.working("supervisor", `echo "$LOG" >&2; echo ready; `+idle, append(id, "--label", "openshell.ai/isolation-role=supervisor", "-e", "LOG="+string(log))...)
+	p.awaitLog(supervisor, "ready")
+
+	p.must("sandboxes", "ls", "-a").says("openshell sandbox delete "+name).omits(supervisor, "hunter2")
+	assert.Check(t, is.Equal(*p.stats(name)["coder"].PIDs, int64(4)))
+	assert.Check(t, is.Len(p.must("refusals", name, "--format", "json").lines(), 8))
+	p.try("sh", "-c", "docker harness refusals --from - <"+sample).exits(0).says(`- "203.0.113.7:8443"`, "OpenShell policy").omits("typo.example.net")
 }

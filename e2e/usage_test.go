@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,10 +74,11 @@ func TestTop(t *testing.T) {
 		Kind, Exec, Command string
 		RSSBytes            int64
 	}
-	all := byKey(rows[process](p.must("top", name, "--format", "json")), func(r process) string { return r.Command })
+	listed := rows[process](p.must("top", name, "--format", "json"))
+	all := byKey(listed, func(r process) string { return r.Command })
 	assert.Check(t, is.Equal(all["sh /tmp/claude --key ***"].Kind, "agent-runtime"))
 	assert.Check(t, all["sh /tmp/gopls"].Kind == "language-server" && all["sh /tmp/gopls"].Exec != "")
-	between(t, "RSS", all["dd if=/dev/zero bs=64M count=1"].RSSBytes, 60<<20, 70<<20)
+	between(t, "RSS", slices.MaxFunc(listed, func(a, b process) int { return int(a.RSSBytes - b.RSSBytes) }).RSSBytes, 60<<20, 70<<20)
 	r := p.must("top", name).says("└ ", "its own command", "exec ", "anonymous memory", "kernel memory", "throttled", "load of the host").omits("hunter2")
 	if p.docker("info", "--format", "{{.CgroupVersion}}") == "2" {
 		r.says("CPU pressure", "disk pressure", "swap")

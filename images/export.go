@@ -123,7 +123,7 @@ func (b *builder) cacheImports(t *target) []buildkit.CacheOptionsEntry {
 	var caches []buildkit.CacheOptionsEntry
 	for _, cache := range b.options.CacheFrom {
 		cache.Attrs = maps.Clone(cache.Attrs)
-		if caches = append(caches, cache); len(b.project.Images) > 1 {
+		if caches = append(caches, cache); len(b.project.Names()) > 1 {
 			caches = append(caches, ownCache(cache, t))
 		}
 	}

@@ -58,7 +58,7 @@ func (g *graph) add(name string, path ...string) (*target, error) {
 	for _, word := range t.file.Images() {
 		for _, spec := range g.project.Images {
 			// An image may share its name with its base, as in node: FROM node.
-			if spec.Name == name || word != spec.Name && familiar(word) != familiar(g.project.Reference(spec)) {
+			if spec.Name == name || t.Embedded != "" || word != spec.Name && familiar(word) != familiar(g.project.Reference(spec)) {
 				continue
 			}
 			if t.siblings[word], err = g.add(spec.Name, append(path, name)...); err != nil {
@@ -78,8 +78,10 @@ func (g *graph) read(name string) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	content, err := os.ReadFile(spec.Dockerfile)
-	if err != nil {
+	content := []byte(spec.Embedded)
+	if spec.Embedded != "" {
+		spec.Dockerfile = "Dockerfile"
+	} else if content, err = os.ReadFile(spec.Dockerfile); err != nil {
 		return nil, fmt.Errorf("image %s: cannot read its Dockerfile: %w", name, err)
 	}
 	args := map[string]string{}

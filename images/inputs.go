@@ -27,6 +27,9 @@ type inputs struct {
 const ignoreSuffix = ".dockerignore"
 
 func openInputs(spec Spec) (inputs, error) {
+	if spec.Embedded != "" {
+		return inputs{context: staticfs.NewFS(), secrets: secretsprovider.FromMap(nil)}, nil
+	}
 	var in inputs
 	var err error
 	if in.context, err = fsutil.NewFS(spec.Context); err != nil {

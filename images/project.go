@@ -27,9 +27,11 @@ type Spec struct {
 	// Context and Dockerfile are paths on this machine.
 	Context    string
 	Dockerfile string
-	Target     string
-	Args       map[string]string
-	Secrets    []Secret
+	// Embedded is the text of a Dockerfile that needs no context. Such an image is built only when it is named.
+	Embedded string
+	Target   string
+	Args     map[string]string
+	Secrets  []Secret
 	// Requires lists programs that the image must hold.
 	Requires []string
 	// Keep is how many older versions stay for a rollback.
@@ -51,17 +53,19 @@ func (p Project) Find(name string) (Spec, error) {
 	if i := slices.IndexFunc(p.Images, func(s Spec) bool { return s.Name == name }); i >= 0 {
 		return p.Images[i], nil
 	}
-	if len(p.Images) == 0 {
+	if len(p.Names()) == 0 {
 		return Spec{}, ErrNoImages
 	}
 	return Spec{}, fmt.Errorf("no such image: %q (the project has %s)", name, strings.Join(p.Names(), ", "))
 }
 
-// Names lists the project's images.
+// Names lists the project's images, without the embedded ones.
 func (p Project) Names() []string {
-	names := make([]string, len(p.Images))
-	for i, s := range p.Images {
-		names[i] = s.Name
+	var names []string
+	for _, s := range p.Images {
+		if s.Embedded == "" {
+			names = append(names, s.Name)
+		}
 	}
 	return names
 }

@@ -14,28 +14,37 @@ import (
 	"github.com/moby/buildkit/exporter/containerimage/exptypes"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/session/filesync"
 	"github.com/moby/buildkit/solver/pb"
 	"github.com/tonistiigi/fsutil"
+	fstypes "github.com/tonistiigi/fsutil/types"
 )
 
 const product = "docker-harness"
 
 // solve runs the Dockerfile frontend through the gateway, which lets it stamp and check the result before the export.
 func (b *builder) solve(ctx context.Context, t *target, export buildkit.ExportEntry) (*buildkit.SolveResponse, error) {
+	mounts, err := b.mounts(ctx, t)
+	if err != nil {
+		return nil, err
+	}
 	options := buildkit.SolveOpt{
 		Exports:     []buildkit.ExportEntry{export},
-		LocalMounts: map[string]fsutil.FS{},
+		LocalMounts: mounts,
 		// The key lets BuildKit fetch only what changed in the context.
 		SharedKey:    digestOf(t.Context, t.Dockerfile),
 		Session:      append([]session.Attachable{b.inputs[t].secrets}, b.options.Session...),
 		CacheImports: b.cacheImports(t),
 		CacheExports: b.cacheExports(t),
+		// The client writes the caches into this map, which it does not make.
+		FrontendAttrs: map[string]string{},
 	}
-	if err := b.mount(ctx, t, options.LocalMounts); err != nil {
-		return nil, err
-	}
+	// The export still reads the siblings' files, so their sessions end only with the whole solve.
+	ctx, closeSessions := context.WithCancel(ctx)
+	defer closeSessions()
+	sessions := ctx
 	return b.run(ctx, t, options, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		result, err := b.describe(ctx, c, t, b.options.NoCache)
+		result, err := b.describe(sessions, c, t, b.frontendOptions(t, b.options.NoCache))
 		if err == nil && b.options.Push {
 			err = checkRequires(ctx, t, result)
 		}
@@ -43,35 +52,40 @@ func (b *builder) solve(ctx context.Context, t *target, export buildkit.ExportEn
 	})
 }
 
-// mount offers BuildKit the files of an image, and to a remote builder those of its siblings too.
-func (b *builder) mount(ctx context.Context, t *target, mounts map[string]fsutil.FS) error {
+// mounts are the files that BuildKit reads for an image.
+func (b *builder) mounts(ctx context.Context, t *target) (map[string]fsutil.FS, error) {
 	replacements, err := b.replacements(ctx, t)
-	if err != nil {
-		return err
-	}
-	contextKey, dockerfileKey := b.mountKeys(t)
-	mounts[contextKey], mounts[dockerfileKey] = b.inputs[t].context, b.inputs[t].dockerfileDir(t.Dockerfile, t.file.Replace(replacements))
-	for _, sibling := range t.siblings {
-		if b.remote() {
-			if err := b.mount(ctx, sibling, mounts); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	in := b.inputs[t]
+	return map[string]fsutil.FS{"context": in.context, "dockerfile": in.dockerfileDir(t.Dockerfile, t.file.Replace(replacements))}, err
 }
 
-// mountKeys are the usual names on an engine, since 20.10's frontend looks for .dockerignore under no other.
-func (b *builder) mountKeys(t *target) (context, dockerfile string) {
-	if b.remote() {
-		return "context-" + t.Name, "dockerfile-" + t.Name
+// serveFiles offers an image's files until ctx ends, in a session of their own: the frontend takes a context under only one name.
+func (b *builder) serveFiles(ctx context.Context, t *target) (id string, err error) {
+	mounts, err := b.mounts(ctx, t)
+	if err != nil {
+		return "", err
 	}
-	return "context", "dockerfile"
+	for name, dir := range mounts {
+		// As BuildKit's client does, or the cache would not know the files again.
+		if mounts[name], err = fsutil.NewFilterFS(dir, &fsutil.FilterOpt{Map: func(_ string, stat *fstypes.Stat) fsutil.MapResult {
+			stat.Uid, stat.Gid = 0, 0
+			return fsutil.MapResultKeep
+		}}); err != nil {
+			return "", err
+		}
+	}
+	files, err := session.NewSession(ctx, digestOf(t.Context, t.Dockerfile))
+	if err != nil {
+		return "", err
+	}
+	files.Allow(filesync.NewFSSyncProvider(filesync.StaticDirSource(mounts), nil))
+	go func() { _ = files.Run(ctx, b.buildkit.Dialer()) }()
+	return files.ID(), nil
 }
 
 // describe returns an image, stamped, as a result that BuildKit has yet to compute.
-func (b *builder) describe(ctx context.Context, c gateway.Client, t *target, noCache bool) (*gateway.Result, error) {
-	request := gateway.SolveRequest{Frontend: "dockerfile.v0", FrontendOpt: b.frontendOptions(t, noCache), FrontendInputs: map[string]*pb.Definition{}}
+func (b *builder) describe(ctx context.Context, c gateway.Client, t *target, options map[string]string) (*gateway.Result, error) {
+	request := gateway.SolveRequest{Frontend: "dockerfile.v0", FrontendOpt: options, FrontendInputs: map[string]*pb.Definition{}}
 	// These name the caches to import.
 	maps.Copy(request.FrontendOpt, c.BuildOpts().Opts)
 	for _, sibling := range t.siblings {
@@ -99,7 +113,13 @@ func (b *builder) describe(ctx context.Context, c gateway.Client, t *target, noC
 // addSibling stands in for the image store that a remote builder lacks. The sibling has just
 // been built there, so describing it again finds all of it in the cache.
 func (b *builder) addSibling(ctx context.Context, c gateway.Client, sibling *target, request *gateway.SolveRequest) error {
-	result, err := b.describe(ctx, c, sibling, false)
+	files, err := b.serveFiles(ctx, sibling)
+	if err != nil {
+		return err
+	}
+	options := b.frontendOptions(sibling, false)
+	options["local-sessionid:context"], options["local-sessionid:dockerfile"] = files, files
+	result, err := b.describe(ctx, c, sibling, options)
 	if err != nil {
 		return err
 	}
@@ -157,9 +177,6 @@ func variantsOf(result *gateway.Result) ([]variant, error) {
 
 func (b *builder) frontendOptions(t *target, noCache bool) map[string]string {
 	options := map[string]string{"filename": filepath.Base(t.Dockerfile), "target": t.Target, "label:" + labelProject: b.project.Name}
-	if b.remote() {
-		options["contextkey"], options["dockerfilekey"] = b.mountKeys(t)
-	}
 	for key, value := range b.options.Labels {
 		options["label:"+key] = value
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/helper"
 	"github.com/docker-harness/docker-harness/internal/marks"
@@ -16,7 +18,7 @@ import (
 )
 
 // debrisStage removes what was made for a sandbox or a process that is gone.
-// Neither ever comes back, so these items need no second judgement.
+// Neither ever comes back, so only a proxy, which is shared, is judged a second time.
 type debrisStage struct {
 	steps[func(context.Context) error]
 
@@ -39,9 +41,9 @@ func (st *debrisStage) apply(ctx context.Context) []Item {
 }
 
 // planDebris returns a stage for containers and then one for what they held.
-func planDebris(ctx context.Context, api client.APIClient, project string, survey sandbox.Survey) ([]stage, error) {
+func planDebris(ctx context.Context, api, once client.APIClient, project string, survey sandbox.Survey) ([]stage, error) {
 	first, second := &debrisStage{api: api}, &debrisStage{api: api}
-	containers, images, err := helper.Leftovers(ctx, api, project, survey.Host.Now())
+	containers, images, err := helper.Leftovers(ctx, once, project, survey.Host.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +53,9 @@ func planDebris(ctx context.Context, api client.APIClient, project string, surve
 	for _, image := range images {
 		second.add(Image, image.ID, image.Name, image.Reason, func(ctx context.Context) error { return engine.RemoveImage(ctx, api, image.ID) })
 	}
+	if err := second.addNetworks(ctx, project, survey.Host.Now()); err != nil {
+		return nil, err
+	}
 	for m, reason := range uselessMarks(ctx, api, survey) {
 		second.add(Mark, m.ID, m.Name, reason, func(ctx context.Context) error { return marks.Remove(ctx, api, *m) })
 	}
@@ -58,6 +63,23 @@ func planDebris(ctx context.Context, api client.APIClient, project string, surve
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 	})
 	return []stage{first, second}, nil
+}
+
+func (st *debrisStage) addNetworks(ctx context.Context, project string, now time.Time) error {
+	state, err := egress.Read(ctx, st.api, project)
+	if err != nil {
+		return err
+	}
+	unused, err := state.Unused(ctx, now)
+	for _, n := range unused {
+		st.add(Network, n.ID, n.Name, "its sandbox is gone", func(ctx context.Context) error { return state.Remove(ctx, n) })
+	}
+	for _, proxy := range state.Proxies {
+		if !state.Needs(proxy) {
+			st.add(Container, proxy.ID, proxy.Name, "a proxy that no sandbox needs", func(ctx context.Context) error { return state.Dismiss(ctx, proxy.Name) })
+		}
+	}
+	return err
 }
 
 // uselessMarks finds the marks of sandboxes that something else has removed, and claims that have lapsed.

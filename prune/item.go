@@ -9,6 +9,7 @@ type Kind string
 const (
 	Sandbox    Kind = "sandbox"
 	Container  Kind = "container" // One that a command made for itself.
+	Network    Kind = "network"
 	Mark       Kind = "mark"
 	Image      Kind = "image"
 	BuildCache Kind = "build-cache"

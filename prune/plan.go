@@ -80,7 +80,7 @@ func NewPlan(ctx context.Context, api client.APIClient, options Options) (*Plan,
 		going = sandboxes.going()
 		p.stages = append(p.stages, sandboxes)
 		if options.Run == "" {
-			debris, err := planDebris(ctx, once, options.Project.Name, survey)
+			debris, err := planDebris(ctx, api, once, options.Project.Name, survey)
 			if err != nil {
 				return nil, err
 			}

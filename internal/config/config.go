@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/docker-harness/docker-harness/doctor"
@@ -27,6 +28,7 @@ type Config struct {
 	Images    []images.Spec
 	Sandboxes Sandboxes
 	Limits    limits.Caps
+	Network   Network
 	Probes    []doctor.Probe
 	// StoragePaths are more places inside a sandbox.
 	StoragePaths map[string]storage.Category
@@ -88,7 +90,7 @@ func (c *Config) override(key string, field *string, o Override, parse func(stri
 
 // ImageProject is what the images package needs.
 func (c *Config) ImageProject() images.Project {
-	return images.Project{Name: c.Project, Version: c.Version, Images: c.Images}
+	return images.Project{Name: c.Project, Version: c.Version, Images: slices.Concat(c.Images, c.proxySpec())}
 }
 
 // References lists the current reference of each image.

@@ -24,6 +24,7 @@ func (c *Config) decode(name string, content []byte) error {
 		"sandboxes": c.readSandboxes,
 		"probes":    c.readProbes,
 		"storage":   c.readStorage,
+		"network":   c.readNetwork,
 		"limits":    c.readLimits,
 	})
 	return doc.err

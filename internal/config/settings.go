@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -44,6 +45,12 @@ func (c *Config) Settings() []Setting {
 	}
 	for _, r := range limits.Resources() {
 		s.add("limits."+string(r), r.Format(c.Limits[r]))
+	}
+	if c.Network.Allow == nil {
+		s.add("network.allow", "any host")
+	} else {
+		s.add("network.allow", cmp.Or(c.Network.Allow.String(), "nothing"))
+		s.add("network.proxy-image", c.ProxyReference())
 	}
 	for _, p := range c.Probes {
 		s.add("probes."+p.Name+".url", p.URL)

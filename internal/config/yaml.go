@@ -60,7 +60,10 @@ type value struct {
 	line int
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	syntaxError  = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	bareWildcard = regexp.MustCompile(`(?m)^[^#\n]*[\s\[,]\*\.`)
+)
 
 func (d *document) parse(content []byte) value {
 	root := value{doc: d, node: &yaml.Node{Kind: yaml.MappingNode}, line: 1}
@@ -93,6 +96,9 @@ func (d *document) explain(err error, content []byte) error {
 		if code, _, _ := strings.Cut(line, "#"); strings.Contains(code, "\u00a0") {
 			return fmt.Errorf("%s:%d: the line holds a no-break space: YAML takes only plain ones", d.name, i+1)
 		}
+	}
+	if at := bareWildcard.FindIndex(content); at != nil {
+		return fmt.Errorf("%s:%d: a value that starts with * needs quotes, as in \"*.example.org\"", d.name, 1+bytes.Count(content[:at[1]], []byte("\n")))
 	}
 	place, message := d.name, err.Error()
 	if match := syntaxError.FindStringSubmatch(message); match != nil {

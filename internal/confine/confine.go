@@ -10,6 +10,7 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
@@ -94,6 +95,8 @@ func (r *Report) judge(name string, faults []string, well string) {
 type Options struct {
 	// Project is the one in whose sandboxes a script may be run. Others are only ever read.
 	Project string
+	// Allow is the project's allow-list, and nil for an open network.
+	Allow egress.Policy
 	// SettingsOnly leaves out what takes a look inside the sandbox.
 	SettingsOnly bool
 }

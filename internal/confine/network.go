@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
@@ -71,12 +73,17 @@ func (v verifier) network(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	case len(reach.Open) > 0:
 		r.Path = []string{"sandbox", "open network " + strings.Join(reach.Open, ", "), "internet"}
 		r.add(name, Warn, "open: it can reach any host on the internet")
+	case egress.Guarded(s) && len(reach.Closed) == 1:
+		v.allowList(ctx, r, s)
 	case len(reach.Closed) > 0:
 		r.Path = []string{"sandbox", "closed network " + strings.Join(reach.Closed, ", ")}
 		r.add(name, OK, "closed: it reaches only the containers on its network")
 	default:
 		r.Path = []string{"sandbox", "no network"}
 		r.add(name, OK, "closed: it has no network")
+	}
+	if v.Allow != nil && s.Of(v.Project) && (len(reach.Open) > 0 || len(reach.Closed) > 0 && !egress.Guarded(s)) {
+		r.add("allow-list", Warn, "it runs outside the project's allow-list")
 	}
 	switch {
 	case len(reach.Open) > 0 && strings.Contains(v.host.OperatingSystem, "Docker Desktop"):
@@ -85,5 +92,21 @@ func (v verifier) network(ctx context.Context, r *Report, s sandbox.Sandbox) {
 		r.add(localhost, Info, "closed, but it reaches what listens on the host's other addresses")
 	default:
 		r.add(localhost, OK, "closed")
+	}
+}
+
+// allowList reports the policy as the sandbox's proxy has it, whatever harness.yaml says now.
+func (v verifier) allowList(ctx context.Context, r *Report, s sandbox.Sandbox) {
+	state, err := egress.Read(ctx, v.api, s.Project())
+	if err != nil {
+		r.Path = []string{"sandbox", "closed network", "unknown"}
+		r.add("network", Unknown, "%v", err)
+		return
+	}
+	standing, policy := state.Standing(s, v.Allow)
+	r.Path = []string{"sandbox", "closed network", "proxy", "allowed hosts"}
+	r.add("network", OK, "closed, except through its proxy to: %s", cmp.Or(policy.String(), "nothing"))
+	if standing != egress.InForce && s.Of(v.Project) {
+		r.add("allow-list", Warn, "%s; docker harness network apply loads harness.yaml's", standing)
 	}
 }

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/docker-harness/docker-harness/internal/refusal"
 )
 
 const (
@@ -40,9 +42,10 @@ type Entry struct {
 	Title     string `json:",omitempty"`
 	Image     string `json:",omitempty"`
 	Reason    string
-	ExitCode  *int     `json:",omitempty"`
-	OOMKilled bool     `json:",omitempty"`
-	Logs      []string `json:",omitempty"`
+	ExitCode  *int              `json:",omitempty"`
+	OOMKilled bool              `json:",omitempty"`
+	Refusals  []refusal.Refusal `json:",omitempty"`
+	Logs      []string          `json:",omitempty"`
 }
 
 // line is an entry as it is stored. It is written before the removal, and a later line withdraws it if that is refused.
@@ -82,6 +85,14 @@ func NewLog(path string) *Log {
 		return nil
 	}
 	return &Log{path: path}
+}
+
+// Path is the file, or empty for a nil Log.
+func (l *Log) Path() string {
+	if l == nil {
+		return ""
+	}
+	return l.path
 }
 
 // Add records a removal that is about to be made.

@@ -13,6 +13,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/marks"
@@ -30,7 +31,9 @@ type Spec struct {
 	Config  container.Config
 	Binds   []string
 	Network string
-	Caps    limits.Caps
+	// Gate, if set, is the allow-list that the sandbox is put behind.
+	Gate *egress.Gate
+	Caps limits.Caps
 	// ByName are the caps that were asked for on this very sandbox.
 	ByName []limits.Resource
 	Keep   *sandbox.Keeping
@@ -68,12 +71,22 @@ func Create(ctx context.Context, api client.APIClient, host engine.Host, spec Sp
 		SecurityOpt: []string{"no-new-privileges"},
 		LogConfig:   rotatedLogs(host),
 	}
-	created, err := engine.Call(engine.Slow(ctx), api.ContainerCreate, client.ContainerCreateOptions{Name: spec.Name, Config: &config, HostConfig: &hostConfig})
+	var created client.ContainerCreateResult
+	var err error
+	if spec.Gate != nil {
+		err = spec.Gate.Open(ctx, api, &config, &hostConfig)
+	}
+	if err == nil {
+		created, err = engine.Call(engine.Slow(ctx), api.ContainerCreate, client.ContainerCreateOptions{Name: spec.Name, Config: &config, HostConfig: &hostConfig})
+	}
+	if err != nil && spec.Gate != nil {
+		err = errors.Join(err, egress.Close(ctx, api, config.Labels))
+	}
 	if err != nil {
 		return nil, err
 	}
 	l := &Launched{
-		Sandbox:  sandbox.Sandbox{ID: created.ID, Labels: config.Labels, ImageID: spec.ImageID, State: container.StateRunning},
+		Sandbox:  sandbox.Sandbox{ID: created.ID, Labels: config.Labels, ImageID: spec.ImageID, Details: &container.InspectResponse{Config: &config, HostConfig: &hostConfig, State: &container.State{}}},
 		Warnings: created.Warnings, api: api, host: host,
 	}
 	if spec.Keep != nil {

@@ -3,11 +3,13 @@ package retire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/marks"
@@ -29,6 +31,8 @@ func Sandbox(ctx context.Context, api client.APIClient, s sandbox.Sandbox, order
 	var entry history.Entry
 	if order.History != nil {
 		entry = describe(ctx, api, s, order.Reason)
+		// A sandbox is not held back for a log that cannot be read: what was stored before is recorded instead.
+		entry.Refusals, _ = egress.RefusalsOf(ctx, api, s, egress.StoreBeside(order.History.Path()))
 		order.History.Add(entry)
 	}
 	if err := remove(ctx, api, s, order.Force); err != nil {
@@ -38,6 +42,7 @@ func Sandbox(ctx context.Context, api client.APIClient, s sandbox.Sandbox, order
 		}
 		return err
 	}
+	egress.StoreBeside(order.History.Path()).Forget(s.ID)
 	return Remains(ctx, api, s)
 }
 
@@ -55,7 +60,11 @@ func remove(ctx context.Context, api client.APIClient, s sandbox.Sandbox, force 
 
 // Remains removes what a sandbox that is gone has left. The next prune finds whatever this misses.
 func Remains(ctx context.Context, api client.APIClient, s sandbox.Sandbox) error {
-	if err := marks.Remove(ctx, api, s.Marks...); err != nil {
+	err := marks.Remove(ctx, api, s.Marks...)
+	if egress.Guarded(s) {
+		err = errors.Join(err, egress.Close(ctx, api, s.Labels))
+	}
+	if err != nil {
 		return fmt.Errorf("it is removed, but not all that it left: %w", err)
 	}
 	return nil

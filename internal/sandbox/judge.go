@@ -49,7 +49,7 @@ type Judgement struct {
 func Judge(s Sandbox, p Policy, now time.Time) Judgement {
 	switch {
 	case s.Runtime != "":
-		return Judgement{Other, fmt.Sprintf("%s manages it", s.Runtime)}
+		return Judgement{Other, fmt.Sprintf("%s manages it; %s", s.Runtime, s.howToDelete())}
 	case s.Project() != p.Project:
 		return Judgement{Other, "belongs to project " + s.Project()}
 	case s.Unreadable != nil:

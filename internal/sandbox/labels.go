@@ -73,30 +73,3 @@ func (p Purpose) Labels() map[string]string {
 func inherited(container, image map[string]string) bool {
 	return image[LabelProject] != "" && (container[LabelID] == "" || container[LabelID] == image[LabelID])
 }
-
-// Runtime is another program that manages sandboxes on the same engine.
-// Removing its containers behind its back would leak its volumes and secrets.
-type Runtime string
-
-// The runtimes that are recognised.
-const (
-	OpenShell   Runtime = "OpenShell"
-	OpenSandbox Runtime = "OpenSandbox"
-)
-
-const (
-	labelOpenShellManager   = "openshell.ai/managed-by"
-	labelOpenShellID        = "openshell.ai/sandbox-id"
-	labelOpenSandboxID      = "opensandbox.io/id"
-	labelOpenSandboxSidecar = "opensandbox.io/egress-sidecar-for"
-)
-
-func runtimeOf(labels map[string]string) Runtime {
-	switch {
-	case labels[labelOpenShellManager] != "", labels[labelOpenShellID] != "":
-		return OpenShell
-	case labels[labelOpenSandboxID] != "", labels[labelOpenSandboxSidecar] != "":
-		return OpenSandbox
-	}
-	return ""
-}

@@ -62,7 +62,7 @@ func (q Query) choose(listed []container.Summary, all []Sandbox) ([]Sandbox, err
 	for _, name := range q.Names {
 		s, err := find(all, name)
 		// A container called "db" must not be taken for a sandbox whose ID starts so.
-		if s.Name != name && slices.ContainsFunc(listed, func(c container.Summary) bool { return engine.Name(c) == name }) {
+		if s.container != name && slices.ContainsFunc(listed, func(c container.Summary) bool { return engine.Name(c) == name }) {
 			return nil, fmt.Errorf("%s is a container, but no sandbox: it has no harness.project label of its own", name)
 		}
 		if err != nil {
@@ -80,10 +80,10 @@ func find(all []Sandbox, name string) (Sandbox, error) {
 	var match Sandbox
 	var matches []string
 	for _, s := range all {
-		if s.Name == strings.TrimPrefix(name, "/") {
+		if s.container == strings.TrimPrefix(name, "/") {
 			return s, nil
 		}
-		if name != "" && strings.HasPrefix(s.ID, name) {
+		if s.Name == name || name != "" && strings.HasPrefix(s.ID, name) {
 			match, matches = s, append(matches, s.Name)
 		}
 	}
@@ -93,7 +93,7 @@ func find(all []Sandbox, name string) (Sandbox, error) {
 	case 1:
 		return match, nil
 	}
-	return Sandbox{}, fmt.Errorf("%q is the start of several IDs: %s", name, text.Some(matches))
+	return Sandbox{}, fmt.Errorf("%q could be any of: %s", name, text.Some(matches))
 }
 
 // Select reads the sandboxes that a command is to act on: those named, or else one run's. There must be some.

@@ -109,7 +109,7 @@ func candidates(ctx context.Context, api client.APIClient, listed []container.Su
 		}
 		sandboxes = append(sandboxes, s)
 	}
-	return sandboxes
+	return foldSidecars(sandboxes)
 }
 
 // complete adds the facts that a listing lacks, or records why it cannot.

@@ -14,9 +14,11 @@ import (
 
 // Sandbox is the facts that a verdict rests on.
 type Sandbox struct {
-	ID       string
-	Name     string
-	Labels   map[string]string
+	ID     string
+	Name   string
+	Labels map[string]string
+	// Sidecars are the containers that another runtime runs beside it.
+	Sidecars []Sandbox
 	Runtime  Runtime
 	Image    string
 	ImageID  string
@@ -44,6 +46,8 @@ type Sandbox struct {
 	Unreadable error
 	// Details is nil if the container could not be inspected.
 	Details *container.InspectResponse
+
+	container string
 }
 
 // Project is whose it is.
@@ -111,16 +115,18 @@ func (s Sandbox) NewMark(kind marks.Kind) marks.Mark {
 }
 
 func fromSummary(c container.Summary) Sandbox {
-	return Sandbox{
-		ID: c.ID, Name: engine.Name(c), Labels: c.Labels, Runtime: runtimeOf(c.Labels),
+	s := Sandbox{
+		ID: c.ID, Labels: c.Labels, Runtime: runtimeOf(c.Labels),
 		Image: c.Image, ImageID: c.ImageID, State: c.State, Created: time.Unix(c.Created, 0),
 	}
+	s.name(engine.Name(c))
+	return s
 }
 
 func (s *Sandbox) fill(c *container.InspectResponse) error {
 	s.Details = c
-	s.Name = strings.TrimPrefix(c.Name, "/")
 	s.Labels = c.Config.Labels
+	s.name(strings.TrimPrefix(c.Name, "/"))
 	s.Image = c.Config.Image
 	s.State = c.State.Status
 	s.ExitCode = c.State.ExitCode

@@ -71,7 +71,7 @@ func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enoug
 func MeasureRoom(ctx context.Context, api client.APIClient, host engine.Host, uses []Use) (Room, error) {
 	known := map[string]int64{}
 	for _, use := range uses {
-		if use.MemoryBytes != nil {
+		if use.MemoryBytes != nil && !use.folded {
 			known[use.ID] = *use.MemoryBytes
 		}
 	}

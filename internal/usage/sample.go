@@ -3,6 +3,7 @@ package usage
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
@@ -29,6 +30,9 @@ type Use struct {
 	PIDs              *int64   `json:",omitempty"`
 	PIDsLimit         *int64   `json:",omitempty"`
 	OOMKilled         bool
+
+	// folded is set if this is the sum of several containers.
+	folded bool
 }
 
 // Sampler measures sandboxes again and again. CPU use is the difference between two samples.
@@ -48,8 +52,23 @@ type sample struct {
 // CPUWindow is the least time between two samples that gives a steady figure.
 const CPUWindow = 300 * time.Millisecond
 
-// Sample returns a Use for each sandbox, in order.
+// Sample returns a Use for each sandbox, in order, with its sidecars' added in.
 func (sampler *Sampler) Sample(ctx context.Context, host engine.Host, sandboxes []sandbox.Sandbox) []Use {
+	containers := slices.Clone(sandboxes)
+	for _, s := range sandboxes {
+		containers = append(containers, s.Sidecars...)
+	}
+	all := sampler.sampleEach(ctx, host, containers)
+	uses, rest := all[:len(sandboxes)], all[len(sandboxes):]
+	for i, s := range sandboxes {
+		for range s.Sidecars {
+			uses[i], rest = uses[i].Add(rest[0]), rest[1:]
+		}
+	}
+	return uses
+}
+
+func (sampler *Sampler) sampleEach(ctx context.Context, host engine.Host, sandboxes []sandbox.Sandbox) []Use {
 	samples := engine.Map(sampler.API, sandboxes, func(s sandbox.Sandbox) sample {
 		now := sample{started: s.Started, killed: s.OOMKilled()}
 		if s.Running() {
@@ -120,6 +139,7 @@ func (u Use) Add(other Use) Use {
 	u.CPUPercent, u.MemoryBytes, u.PIDs = sum(u.CPUPercent, other.CPUPercent), sum(u.MemoryBytes, other.MemoryBytes), sum(u.PIDs, other.PIDs)
 	u.AnonBytes, u.FileCacheBytes = sum(u.AnonBytes, other.AnonBytes), sum(u.FileCacheBytes, other.FileCacheBytes)
 	u.InactiveFileBytes, u.OOMKilled = sum(u.InactiveFileBytes, other.InactiveFileBytes), u.OOMKilled || other.OOMKilled
+	u.folded = true
 	return u
 }
 

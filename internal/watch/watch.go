@@ -13,6 +13,7 @@ import (
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/text"
@@ -29,6 +30,7 @@ const (
 	Prune      Topic = "prune"
 	Capped     Topic = "capped"
 	MemoryKill Topic = "memory-kill"
+	Refused    Topic = "refused"
 	Failure    Topic = "failure"
 )
 
@@ -52,6 +54,7 @@ type Watch struct {
 	Project  string
 	Every    time.Duration
 	Settings func() (Settings, error)
+	Refusals egress.Store
 	// Report is called by one goroutine at a time.
 	Report func(Event)
 
@@ -68,6 +71,7 @@ const firstRetry = 5 * time.Second
 func (w *Watch) Run(ctx context.Context) {
 	defer w.workers.Wait()
 	w.workers.Go(func() { w.pruneAtIntervals(ctx) })
+	w.workers.Go(func() { w.collectRefusals(ctx) })
 	feed := engine.Feed{
 		API: w.API,
 		Filters: engine.Labelled(sandbox.LabelProject+"="+w.Project).

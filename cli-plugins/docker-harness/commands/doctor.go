@@ -88,10 +88,14 @@ func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
 }
 
 func (a *app) buildAll(ctx context.Context, cfg *config.Config, s *site) error {
-	if len(cfg.Images) == 0 {
+	var options buildOptions
+	for _, spec := range cfg.ImageProject().Images {
+		options.Names = append(options.Names, spec.Name)
+	}
+	if len(options.Names) == 0 {
 		return nil
 	}
-	_, err := a.buildAndPrune(ctx, cfg, s.api, buildOptions{})
+	_, err := a.buildAndPrune(ctx, cfg, s.api, options)
 	return err
 }
 
@@ -118,5 +122,6 @@ func doctorOptionsOf(cfg *config.Config) doctor.Options {
 	return doctor.Options{
 		ConfigFile: cfg.File, Root: cfg.Root, Policy: pruneOptionsOf(cfg), Caps: cfg.Limits, Parallel: cfg.Sandboxes.Parallel,
 		Env: cfg.Sandboxes.Env, RoleEnv: cfg.Sandboxes.RoleEnv, Probes: cfg.Probes, ProbeImages: cfg.ProbeImages(),
+		Allow: cfg.Network.Allow.Rules(), ProxyImage: cfg.ProxyReference(),
 	}
 }

@@ -100,6 +100,9 @@ func (a *app) printEntry(e history.Entry) {
 	if e.OOMKilled {
 		a.printf("  a process in it was killed for memory")
 	}
+	for _, r := range e.Refusals {
+		a.printf("  refused %s: %s (%s)", text.Count(r.Count, "time"), r.Endpoint(), r.Reason)
+	}
 	for _, line := range e.Logs {
 		a.printf("  | %s", line)
 	}

@@ -42,6 +42,8 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 		newDiskUsageCommand(a),
 		newCleanCommand(a),
 		newVerifyCommand(a),
+		newNetworkCommand(a),
+		newRefusalsCommand(a),
 		newLabelsCommand(a),
 		newPruneCommand(a),
 		newLimitsCommand(a),

@@ -15,9 +15,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/launch"
+	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/owner"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/text"
@@ -122,6 +124,10 @@ func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
 	if err := r.In().CheckTty(spec.Config.AttachStdin, o.tty); err != nil {
 		return spec, err
 	}
+	guarded := r.cfg.Network.Allow != nil && o.network != "none"
+	if guarded && o.network != "" {
+		return spec, fmt.Errorf("--network %s would lead around network.allow, which only harness.yaml widens; --network none is allowed", o.network)
+	}
 	o.purpose.Project, o.purpose.Workdir = r.cfg.Project, r.workdir()
 	if r.owns {
 		if o.purpose.Owner, err = owner.Token(os.Getpid()); err != nil {
@@ -146,7 +152,9 @@ func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
 	r.notes(defaults.Notes)
 	spec.Caps = defaults.Caps
 	maps.Copy(spec.Caps, o.caps)
-	spec.ImageID, err = r.ensureImage(ctx, r.api, reference, buildAs)
+	if spec.ImageID, err = r.ensureImage(ctx, r.api, reference, buildAs); err == nil && guarded {
+		spec.Gate, err = r.gate(ctx, r.cfg, r.api)
+	}
 	return spec, err
 }
 
@@ -196,6 +204,13 @@ func (r *runner) finish(ctx context.Context, l *launch.Launched, exit error, int
 	}
 	if l.OOMKilled() {
 		r.notef("A process in %s was killed for memory. Its memory cap: %s.", l.Name, limits.Memory.Format(l.Details.HostConfig.Memory))
+	}
+	if l.ExitCode != 0 {
+		refusals, err := egress.RefusalsOf(ctx, r.api, l.Sandbox, refusalStore())
+		if r.warn(err); len(refusals) > 0 {
+			r.notef("These requests were refused:")
+			r.warn(r.printRefusals(r.Err(), output.Options{}, refusals, "under network.allow in harness.yaml"))
+		}
 	}
 	policy := r.cfg.Policy()
 	if interrupted {

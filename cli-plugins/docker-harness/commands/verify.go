@@ -46,7 +46,7 @@ func runVerify(ctx context.Context, a *app, format output.Options, names []strin
 		a.notef("No sandbox of project %s is running. A stopped one can be named.", cfg.Project)
 	}
 	var verdict error
-	for i, report := range confine.Verify(ctx, api, survey.Host, chosen, confine.Options{Project: cfg.Project}) {
+	for i, report := range confine.Verify(ctx, api, survey.Host, chosen, confine.Options{Project: cfg.Project, Allow: cfg.Network.Allow}) {
 		if !report.Confined() {
 			verdict = errReported
 		}

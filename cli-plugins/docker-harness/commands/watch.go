@@ -23,7 +23,7 @@ func newWatchCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch [OPTIONS]",
 		Short: "Prune at intervals, and cap sandboxes as they start",
-		Long: "Prune now and at intervals without asking, cap sandboxes as they start, and report memory kills,\n" +
+		Long: "Prune now and at intervals without asking, cap sandboxes as they start, report memory kills and collect refusals,\n" +
 			"until it is stopped. It reads harness.yaml again each time, and outlives restarts of the engine.",
 		Example: `
 			docker harness watch
@@ -46,7 +46,7 @@ func runWatch(ctx context.Context, a *app, options watchOptions) error {
 		return cannotStart(err)
 	}
 	w := watch.Watch{
-		API: api, Project: cfg.Project, Every: orElse(options.every, time.Hour),
+		API: api, Refusals: refusalStore(), Project: cfg.Project, Every: orElse(options.every, time.Hour),
 		Settings: func() (watch.Settings, error) {
 			now, err := a.config()
 			if err != nil {

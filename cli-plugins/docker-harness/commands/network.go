@@ -1,0 +1,162 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/text"
+)
+
+func newNetworkCommand(a *app) *cobra.Command {
+	return group("network", "Show and load the allow-list", `
+		docker harness network ls
+		docker harness network apply`,
+		newNetworkListCommand(a),
+		&cobra.Command{
+			Use:   "apply",
+			Short: "Load harness.yaml's allow-list into the sandboxes that have one",
+			Long:  "Load harness.yaml's allow-list into the sandboxes that have one. They run on, but their open connections end.",
+			Example: `
+				docker harness network apply`,
+			RunE: func(cmd *cobra.Command, _ []string) error { return runNetworkApply(cmd.Context(), a) },
+		},
+	)
+}
+
+type networkRow struct {
+	ID       string
+	Name     string
+	Standing egress.Standing
+	Allow    []string
+}
+
+var networkTable = output.Table[networkRow]{
+	Header: []string{"SANDBOX ID", "NAME", "STANDING", "ALLOWS"},
+	Cells: func(r networkRow, o output.Options) []string {
+		allows := cmp.Or(strings.Join(r.Allow, ", "), "nothing")
+		if r.Standing == egress.Outside {
+			allows = "whatever its network reaches"
+		}
+		return []string{o.ID(r.ID), r.Name, string(r.Standing), o.Clip(allows, 80)}
+	},
+	Key: func(r networkRow, o output.Options) string { return o.ID(r.ID) },
+}
+
+func newNetworkListCommand(a *app) *cobra.Command {
+	var format output.Options
+	cmd := &cobra.Command{
+		Use:     "ls [OPTIONS]",
+		Aliases: []string{"list"},
+		Short:   "Show the allow-list that is in force for each running sandbox",
+		Example: `
+			docker harness network ls --no-trunc`,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runNetworkList(cmd.Context(), a, format) },
+	}
+	addListFlags[networkRow](cmd, &format)
+	return cmd
+}
+
+// readNetwork reads a project's sandboxes with their networks and proxies.
+func readNetwork(ctx context.Context, api client.APIClient, query sandbox.Query) ([]sandbox.Sandbox, egress.State, error) {
+	survey, err := sandbox.Read(ctx, api, query)
+	if err != nil {
+		return nil, egress.State{}, cannotStart(err)
+	}
+	state, err := egress.Read(ctx, api, query.Project)
+	return survey.Sandboxes, state, cannotStart(err)
+}
+
+func runNetworkList(ctx context.Context, a *app, format output.Options) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	sandboxes, state, err := readNetwork(ctx, api, sandbox.Query{Project: cfg.Project, OnlyRunning: true})
+	if err != nil {
+		return err
+	}
+	if cfg.Network.Allow == nil {
+		a.printTotal(format, "harness.yaml has no network.allow, so new sandboxes can reach any host.")
+	} else {
+		a.printTotal(format, "harness.yaml allows: "+cmp.Or(cfg.Network.Allow.String(), "nothing"))
+	}
+	rows := make([]networkRow, len(sandboxes))
+	for i, s := range sandboxes {
+		standing, policy := state.Standing(s, cfg.Network.Allow)
+		rows[i] = networkRow{ID: s.ID, Name: s.Name, Standing: standing, Allow: policy.Rules()}
+	}
+	return networkTable.Print(a.Out(), format, rows)
+}
+
+func runNetworkApply(ctx context.Context, a *app) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	if cfg.Network.Allow == nil {
+		return cannotStart(errors.New("harness.yaml has no network.allow to load; a sandbox on a closed network stays on it until it is replaced"))
+	}
+	sandboxes, state, err := readNetwork(ctx, api, sandbox.Query{Project: cfg.Project})
+	if err != nil {
+		return err
+	}
+	for _, s := range sandboxes {
+		if standing, _ := state.Standing(s, cfg.Network.Allow); standing == egress.Outside && s.Running() {
+			a.notef("%s runs outside the allow-list, and only a new docker harness run can change that", s.Name)
+		}
+	}
+	if sandboxes = slices.DeleteFunc(sandboxes, func(s sandbox.Sandbox) bool { return !egress.Guarded(s) }); len(sandboxes) == 0 {
+		a.notef("No sandbox has an allow-list yet. The next docker harness run gets it.")
+		return nil
+	}
+	gate, err := a.gate(ctx, cfg, api)
+	if err != nil {
+		return cannotStart(err)
+	}
+	for i, failure := range engine.Map(api, sandboxes, func(s sandbox.Sandbox) error {
+		// What the old proxy refused is stored first, because its log goes with it.
+		_, _ = state.Refusals(ctx, s, refusalStore())
+		return state.Apply(ctx, *gate, s)
+	}) {
+		if failure == nil {
+			a.printf("%s", sandboxes[i].Name)
+		} else {
+			a.notef("%s: %s", sandboxes[i].Name, text.Joined(failure))
+			err = errReported
+		}
+	}
+	for _, proxy := range state.Proxies {
+		a.warn(state.Dismiss(ctx, proxy.Name))
+	}
+	return err
+}
+
+// gate returns the project's allow-list with its proxy's image, which it builds or pulls if need be.
+func (a *app) gate(ctx context.Context, cfg *config.Config, api client.APIClient) (*egress.Gate, error) {
+	reference := cfg.ProxyReference()
+	if _, err := engine.InspectImage(ctx, api, reference); errdefs.IsNotFound(err) && cfg.Network.ProxyImage == "" {
+		a.notef("Building %s, the allow-list's proxy", reference)
+		if _, err := a.buildAndPrune(ctx, cfg, api, buildOptions{BuildOptions: images.BuildOptions{Names: []string{config.ProxyImage}}}); err != nil {
+			return nil, err
+		}
+	}
+	var buildAs string
+	if cfg.Network.ProxyImage == "" {
+		buildAs = config.ProxyImage
+	}
+	id, err := a.ensureImage(ctx, api, reference, buildAs)
+	return &egress.Gate{Project: cfg.Project, Policy: cfg.Network.Allow, ImageID: id}, err
+}

@@ -1,0 +1,137 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/docker/cli/cli/command/completion"
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/history"
+	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/refusal"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/text"
+)
+
+var refusalsTable = output.Table[refusal.Refusal]{
+	Header: []string{"SANDBOX", "PROGRAM", "HOST", "COUNT", "LAST", "REASON"},
+	Cells: func(r refusal.Refusal, o output.Options) []string {
+		var last string
+		if !r.LastAt.IsZero() {
+			last = r.LastAt.Local().Format(time.DateTime)
+		}
+		return []string{r.Sandbox, o.Clip(r.Program, 30), o.Clip(r.Endpoint(), 60), strconv.Itoa(r.Count), last, o.Clip(r.Reason, 80)}
+	},
+	Key: func(r refusal.Refusal, _ output.Options) string { return r.Endpoint() },
+}
+
+func refusalStore() egress.Store { return egress.StoreBeside(history.DefaultPath()) }
+
+func newRefusalsCommand(a *app) *cobra.Command {
+	var (
+		format output.Options
+		from   string
+	)
+	cmd := &cobra.Command{
+		Use:   "refusals [OPTIONS] [SANDBOX...]",
+		Short: "Show the requests that sandboxes were refused, and the rules that would allow them",
+		Example: `
+			docker harness refusals
+			openshell logs coder-1 | docker harness refusals --from -`,
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: a.completeSandboxes,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case from == "" && slices.Equal(args, []string{"-"}):
+				return runRefusalsFrom(a, format, "-")
+			case from == "":
+				return runRefusals(cmd.Context(), a, format, args)
+			case len(args) > 0:
+				return badUsage("name sandboxes or give --from, but not both")
+			}
+			return runRefusalsFrom(a, format, from)
+		},
+	}
+	addListFlags[refusal.Refusal](cmd, &format)
+	cmd.Flags().Var(valueFlag(&from, "file", nonEmpty), "from", `Read the output of "openshell logs" from a file, or from - for stdin`)
+	_ = cmd.RegisterFlagCompletionFunc("from", completion.FileNames())
+	return cmd
+}
+
+func runRefusals(ctx context.Context, a *app, format output.Options, names []string) error {
+	cfg, api, err := a.open()
+	if err != nil {
+		return err
+	}
+	sandboxes, state, err := readNetwork(ctx, api, sandbox.Query{Project: cfg.Project, Names: names})
+	if err != nil {
+		return err
+	}
+	failures := make([]error, len(sandboxes))
+	all := slices.Concat(engine.Map(api, sandboxes, func(s sandbox.Sandbox) []refusal.Refusal {
+		read := func() ([]refusal.Refusal, error) { return state.Refusals(ctx, s, refusalStore()) }
+		if !s.Of(cfg.Project) {
+			read = func() ([]refusal.Refusal, error) { return egress.RefusalsOf(ctx, api, s, "") }
+		}
+		refusals, err := read()
+		if err != nil {
+			failures[slices.IndexFunc(sandboxes, func(o sandbox.Sandbox) bool { return o.ID == s.ID })] = fmt.Errorf("%s: %w", s.Name, err)
+		}
+		return refusals
+	})...)
+	policy := "under network.allow in harness.yaml, then run docker harness network apply"
+	if slices.ContainsFunc(sandboxes, func(s sandbox.Sandbox) bool { return s.Runtime == sandbox.OpenShell }) {
+		policy = openShellPolicy
+	}
+	return errors.Join(append(failures, a.printRefusals(a.Out(), format, all, policy))...)
+}
+
+const openShellPolicy = "to the endpoints of the sandbox's OpenShell policy"
+
+func runRefusalsFrom(a *app, format output.Options, path string) error {
+	var in io.Reader = a.In()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return cannotStart(err)
+		}
+		defer file.Close()
+		in = file
+	}
+	log := refusal.NewOpenShell()
+	lines := refusal.Lines(log.Add)
+	_, err := io.Copy(lines, transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	if err = errors.Join(err, lines.Close()); err != nil {
+		return cannotStart(err)
+	}
+	return a.printRefusals(a.Out(), format, log.List(path), openShellPolicy)
+}
+
+// printRefusals ends with the lines that would allow them. policy says where those go.
+func (a *app) printRefusals(w io.Writer, format output.Options, refusals []refusal.Refusal, policy string) error {
+	if len(refusals) == 0 {
+		a.notef("No request was refused.")
+		return nil
+	}
+	if err := refusalsTable.Print(w, format, refusals); err != nil || !format.ForPeople() {
+		return err
+	}
+	if rules := egress.Suggest(refusals); len(rules) > 0 {
+		fmt.Fprintf(w, "\nTo allow those that you trust, add them %s:\n", policy)
+		for _, rule := range rules {
+			fmt.Fprintf(w, "    - %q\n", text.Line(rule))
+		}
+	}
+	return nil
+}

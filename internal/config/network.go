@@ -1,0 +1,51 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/egress"
+)
+
+// ProxyImage is the name of the image that is built for the allow-list's proxy.
+const ProxyImage = "network-proxy"
+
+// Network is what sandboxes may reach.
+type Network struct {
+	// Allow is nil for an open network.
+	Allow      egress.Policy
+	ProxyImage string
+}
+
+func (c *Config) readNetwork(v value) {
+	// Read as absent, a list whose entries are all commented out would open the network.
+	for _, e := range v.entries() {
+		if e.key == "allow" && isNull(e.value.node) {
+			e.value.failf("it has no value: write [] to allow nothing, or take the key out for an open network")
+		}
+	}
+	v.read(keys{
+		"proxy-image": into(&c.Network.ProxyImage, parseImage),
+		"allow": func(v value) {
+			if intoList((*[]egress.Rule)(&c.Network.Allow), egress.ParseRule)(v); len(c.Network.Allow) > egress.MaxRules {
+				v.failf("it has over %d rules", egress.MaxRules)
+			}
+		},
+	})
+}
+
+// proxySpec returns the proxy's image, if the project builds one.
+func (c *Config) proxySpec() []images.Spec {
+	if c.Network.Allow == nil || c.Network.ProxyImage != "" {
+		return nil
+	}
+	return []images.Spec{{Name: ProxyImage, Repository: strings.TrimRight(c.Project, "_-") + "-" + ProxyImage, Embedded: egress.Dockerfile}}
+}
+
+// ProxyReference is the proxy's image, and is empty for an open network.
+func (c *Config) ProxyReference() string {
+	for _, spec := range c.proxySpec() {
+		return c.ImageProject().Reference(spec)
+	}
+	return c.Network.ProxyImage
+}

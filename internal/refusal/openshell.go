@@ -1,0 +1,102 @@
+package refusal
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// OpenShell counts the refusals in a supervisor's log, or in the output of "openshell logs".
+type OpenShell struct {
+	tally Tally
+	// lookups are refused DNS queries. One attempt can log one of them and then a refused connection, which alone counts.
+	lookups map[string]Refusal
+}
+
+// NewOpenShell returns an empty count.
+func NewOpenShell() *OpenShell { return &OpenShell{tally: Tally{}, lookups: map[string]Refusal{}} }
+
+// sameAttempt is how soon after a refused lookup a refused connection is taken for the same attempt.
+const sameAttempt = 5 * time.Second
+
+var (
+	denied     = regexp.MustCompile(`^(.*?)\b(?:NET|HTTP):([A-Z]+) \[[A-Z]+\] (ALLOWED|DENIED) ([^\[]*(?:\[[0-9a-fA-F:.]+\][^\[]*)?)(.*)$`)
+	unixTime   = regexp.MustCompile(`\[(\d{1,11})\.(\d{3})\]`)
+	calendar   = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
+	processID  = regexp.MustCompile(`\(\d+\)$`)
+	styleCodes = regexp.MustCompile("\x1b\\[[0-9;]*m")
+)
+
+// Add reads one line.
+func (o *OpenShell) Add(line string) {
+	r, ok := parseOpenShell(line)
+	if !ok {
+		return
+	}
+	lookup, pending := o.lookups[r.Host]
+	delete(o.lookups, r.Host)
+	// A resolver asks for IPv4 and IPv6 addresses at once, and both are the one attempt.
+	if pending && r.LastAt.Sub(lookup.LastAt) > map[bool]time.Duration{true: sameAttempt, false: 100 * time.Millisecond}[r.Port != 0] {
+		o.tally.Add(lookup)
+	}
+	if r.Port == 0 && len(o.lookups) < maxKinds {
+		o.lookups[r.Host] = r
+	} else {
+		o.tally.Add(r)
+	}
+}
+
+// List returns the kinds, most frequent first.
+func (o *OpenShell) List(sandbox string) []Refusal {
+	for host, lookup := range o.lookups {
+		o.tally.Add(lookup)
+		delete(o.lookups, host)
+	}
+	return o.tally.List(sandbox)
+}
+
+func parseOpenShell(line string) (Refusal, bool) {
+	match := denied.FindStringSubmatch(styleCodes.ReplaceAllString(line, ""))
+	if match == nil || match[3] != "DENIED" {
+		return Refusal{}, false
+	}
+	// The reason is last, and may itself hold brackets and arrows.
+	_, reason, _ := strings.Cut(match[5], "[reason:")
+	r := Refusal{Count: 1, LastAt: timeIn(match[1]), Reason: cmp.Or(strings.TrimSuffix(strings.TrimSpace(reason), "]"), "no policy allows it")}
+	target := match[4]
+	if program, rest, named := strings.Cut(target, " -> "); named {
+		r.Program, target = processID.ReplaceAllString(program, ""), rest
+	}
+	words := strings.Fields(target)
+	if len(words) == 0 || strings.HasPrefix(reason, "policy_dns_upstream") {
+		return Refusal{}, false
+	}
+	r.Host, r.Port = endpoint(words[len(words)-1])
+	return r, r.Host != ""
+}
+
+// endpoint drops a URL's path and query, which may hold tokens.
+func endpoint(target string) (host string, port int) {
+	if parsed, err := url.Parse(target); err == nil && parsed.Host != "" {
+		target = net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), map[string]string{"http": "80"}[parsed.Scheme], "443"))
+	}
+	host, digits, err := net.SplitHostPort(target)
+	if err != nil {
+		host = target
+	}
+	number, _ := strconv.ParseUint(digits, 10, 16)
+	return strings.ToLower(strings.TrimSuffix(host, ".")), int(number)
+}
+
+func timeIn(prefix string) time.Time {
+	if match := unixTime.FindStringSubmatch(prefix); match != nil {
+		milliseconds, _ := strconv.ParseInt(match[1]+match[2], 10, 64)
+		return time.UnixMilli(milliseconds)
+	}
+	at, _ := time.Parse(time.RFC3339Nano, calendar.FindString(prefix))
+	return at
+}

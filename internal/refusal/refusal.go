@@ -1,0 +1,111 @@
+// Package refusal reads refused requests out of Squid's and OpenShell's logs, and counts them in bounded memory.
+package refusal
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Refusal is one kind of refused request.
+type Refusal struct {
+	Sandbox string
+	Program string
+	Host    string
+	// Port is zero for a refused DNS query.
+	Port   int `json:",omitempty"`
+	Reason string
+	Count  int
+	LastAt time.Time `json:",omitzero"`
+}
+
+// Endpoint is the host with its port.
+func (r Refusal) Endpoint() string {
+	if r.Port == 0 {
+		return r.Host
+	}
+	return net.JoinHostPort(r.Host, strconv.Itoa(r.Port))
+}
+
+const (
+	// maxKinds bounds a sandbox that asks for a new host each time. The rest are counted together.
+	maxKinds  = 200
+	maxField  = 300
+	maxLine   = 16 << 10
+	overflown = "(other hosts)"
+)
+
+// Tally counts refusals by kind.
+type Tally map[Refusal]Refusal
+
+// NewTally starts from earlier counts.
+func NewTally(earlier []Refusal) Tally {
+	t := Tally{}
+	for _, r := range earlier {
+		t.Add(r)
+	}
+	return t
+}
+
+// Add counts r.Count more of its kind.
+func (t Tally) Add(r Refusal) {
+	clip := func(s string) string { return s[:min(len(s), maxField)] }
+	kind := Refusal{Program: clip(r.Program), Host: clip(r.Host), Port: r.Port, Reason: clip(r.Reason)}
+	sum, known := t[kind]
+	if !known && len(t) >= maxKinds {
+		kind = Refusal{Host: overflown, Reason: "too many kinds to list"}
+		sum, known = t[kind]
+	}
+	if !known {
+		kind.Program, kind.Host, kind.Reason = strings.Clone(kind.Program), strings.Clone(kind.Host), strings.Clone(kind.Reason)
+		sum = kind
+	}
+	if sum.Count += r.Count; r.LastAt.After(sum.LastAt) {
+		sum.LastAt = r.LastAt.UTC()
+	}
+	t[Refusal{Program: sum.Program, Host: sum.Host, Port: sum.Port, Reason: sum.Reason}] = sum
+}
+
+// List returns the kinds, most frequent first.
+func (t Tally) List(sandbox string) []Refusal {
+	var all []Refusal
+	for _, r := range t {
+		r.Sandbox = sandbox
+		all = append(all, r)
+	}
+	slices.SortFunc(all, func(a, b Refusal) int {
+		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Host, b.Host), a.Port-b.Port, cmp.Compare(a.Program, b.Program), cmp.Compare(a.Reason, b.Reason))
+	})
+	return all
+}
+
+// Lines returns a writer that hands on each line, cut to a bounded length. Close hands on a last one that has no end.
+func Lines(each func(string)) io.WriteCloser { return &lineWriter{each: each} }
+
+type lineWriter struct {
+	each func(string)
+	line []byte
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		w.line = append(w.line, part[:min(len(part), maxLine-len(w.line))]...)
+		if part[len(part)-1] == '\n' {
+			_ = w.Close()
+		}
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) Close() error {
+	if len(w.line) > 0 {
+		w.each(strings.TrimRight(string(w.line), "\r\n"))
+	}
+	w.line = w.line[:0]
+	return nil
+}
