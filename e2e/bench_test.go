@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -239,4 +241,62 @@ func BenchmarkAllowList(b *testing.B) {
 	proxied, direct := speed("run"), speed("-C", "open", "run")
 	b.ReportMetric(proxied/direct, "x-download-speed")
 	b.ReportMetric(proxied/(1<<20), "MiB/s-proxied")
+}
+
+func BenchmarkDashboard(b *testing.B) {
+	e := newThrowaway(b)
+	p := e.project()
+	p.populate(50, "sleep", "3600")
+	b.Run("cpu-on-50", func(b *testing.B) {
+		daemon := e.processes()
+		burn := func(term *terminal, ready string) time.Duration {
+			term.await(ready)
+			time.Sleep(2 * time.Second)
+			used := func() (total time.Duration) {
+				for _, pid := range append(daemon, strconv.Itoa(term.cmd.Process.Pid)) {
+					total += cpuTime(b, pid)
+				}
+				return total
+			}
+			before := used()
+			time.Sleep(12 * time.Second)
+			defer func() { term.send("\x03").wait() }()
+			return used() - before
+		}
+		ours, theirs := burn(p.inTerminal(p.command(plugin, "ui")), "in-use"), burn(p.inTerminal(p.command("docker", "stats")), "PIDS")
+		report(b, 1, []cost{{wall: ours}, {wall: theirs}})
+	})
+	p.populate(150)
+	b.Run("first-frame-on-200", func(b *testing.B) {
+		var frames []time.Duration
+		for range 9 {
+			began, term := time.Now(), p.terminal("ui")
+			for !strings.Contains(term.output.String(), "1/200") {
+				assert.Assert(b, time.Since(began) < time.Minute)
+				time.Sleep(time.Millisecond)
+			}
+			frames = append(frames, time.Since(began))
+			term.send("q").wait()
+		}
+		slices.Sort(frames)
+		report(b, 2, append([]cost{{wall: frames[4]}}, race(b, 9, p.shell("docker harness sandboxes ls"))...))
+	})
+	b.Run("start-up", func(b *testing.B) {
+		var total float64
+		for _, match := range regexp.MustCompile(`init \S*(charm|clipperhouse|colorful|uniseg|terminfo|muesli|clipboard|dashboard)\S* @\S+ ms, (\S+) ms`).
+			FindAllStringSubmatch(p.with("GODEBUG=inittrace=1").try(plugin, "version").stderr, -1) {
+			milliseconds, _ := strconv.ParseFloat(match[2], 64)
+			total += milliseconds
+		}
+		b.ReportMetric(total, "ms-of-its-packages")
+	})
+}
+
+// processes lists the engine's daemon, its containerd and their shims, which all have its network namespace.
+func (e *throwaway) processes() []string {
+	holder, err := os.ReadFile(filepath.Join(filepath.Dir(strings.TrimPrefix(e.host, "unix://")), "holder"))
+	assert.NilError(e.t, err)
+	out, err := exec.Command("pgrep", "--ns", strings.TrimSpace(string(holder)), "--nslist", "net").Output()
+	assert.NilError(e.t, err)
+	return slices.Clip(strings.Fields(string(out)))
 }

@@ -26,6 +26,7 @@ func TestKeptFailureAndWatchOutliveTheEngine(t *testing.T) {
 
 	watch := p.background("watch", "--min-age", "0")
 	watch.await("Nothing to prune")
+	ui := p.dashboard().shows(kept)
 	// While the watch is frozen it can see no event, so only catching up can cap this one.
 	assert.NilError(t, watch.cmd.Process.Signal(syscall.SIGSTOP))
 	e.crash()
@@ -35,6 +36,7 @@ func TestKeptFailureAndWatchOutliveTheEngine(t *testing.T) {
 	watch.await(missed + ": pids 50")
 	watch.await(p.running("seen") + ": pids 50")
 	watch.signal(os.Interrupt)
+	ui.shows(missed)
 
 	p.judged(p.sandboxes("--min-age", "0")["kept"], "kept", "keep-on-failure")
 	p.must("shell", kept, "-c", "cat /data/file").says("evidence")

@@ -132,7 +132,7 @@ func TestSecondEngineBuildsFromTheCache(t *testing.T) {
 func checkContexts(t *testing.T, first, second *throwaway) {
 	p := newProject(t, "DOCKER_HOST="+first.host)
 	silent := p.through(func(_ http.ResponseWriter, r *http.Request) bool { return stall(r) })
-	for name, host := range map[string]string{"a": first.host, "b": second.host, "down": silent.host()} {
+	for name, host := range map[string]string{"one": first.host, "two": second.host, "down": silent.host()} {
 		p.docker("context", "create", name, "--docker", "host="+host)
 	}
 	second.script("base")
@@ -147,13 +147,13 @@ func checkContexts(t *testing.T, first, second *throwaway) {
 		}
 		return all
 	}
-	both := []string{"a on-a", "b on-b"}
-	assert.Check(t, is.DeepEqual(names(p.must("sandboxes", "ls", "--contexts", "a,b", "--format", "json")), both))
-	assert.Check(t, is.DeepEqual(names(p.must("stats", "--no-stream", "--contexts", "a, b", "--format", "json")), both))
-	p.harness("sandboxes", "ls", "--contexts", "a,nowhere").exits(1).says("CONTEXT", "on-a", "context nowhere")
-	p.harness("doctor", "--no-probe", "--contexts", "down,b", "--format", "json").exits(1).
-		says(`"Context":"down","Name":"engine","Status":"fail"`, `"Context":"b","Name":"engine","Status":"ok"`)
-	assert.Check(t, is.DeepEqual(names(p.harness("prune", "-f", "--min-age", "0", "--contexts", "down,a,b", "--format", "json").exits(1).says("context down")), both))
+	both := []string{"one on-a", "two on-b"}
+	assert.Check(t, is.DeepEqual(names(p.must("sandboxes", "ls", "--contexts", "one,two", "--format", "json")), both))
+	assert.Check(t, is.DeepEqual(names(p.must("stats", "--no-stream", "--contexts", "one, two", "--format", "json")), both))
+	p.harness("sandboxes", "ls", "--contexts", "one,nowhere").exits(1).says("CONTEXT", "on-a", "context nowhere")
+	p.harness("doctor", "--no-probe", "--contexts", "down,two", "--format", "json").exits(1).
+		says(`"Context":"down","Name":"engine","Status":"fail"`, `"Context":"two","Name":"engine","Status":"ok"`)
+	assert.Check(t, is.DeepEqual(names(p.harness("prune", "-f", "--min-age", "0", "--contexts", "down,one,two", "--format", "json").exits(1).says("context down")), both))
 	there.hasOnly()
 }
 

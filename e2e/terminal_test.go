@@ -24,7 +24,12 @@ type terminal struct {
 
 func (p *project) terminal(args ...string) *terminal {
 	p.t.Helper()
-	term := &terminal{p: p, cmd: p.command("docker", append([]string{"harness"}, args...)...)}
+	return p.inTerminal(p.command("docker", append([]string{"harness"}, args...)...))
+}
+
+func (p *project) inTerminal(cmd *exec.Cmd) *terminal {
+	p.t.Helper()
+	term := &terminal{p: p, cmd: cmd}
 	var err error
 	term.file, err = pty.StartWithSize(term.cmd, &pty.Winsize{Rows: 40, Cols: 160})
 	assert.NilError(p.t, err)

@@ -40,9 +40,7 @@ func (g Gate) ensure(ctx context.Context, api client.APIClient) (id string, err 
 	name := g.proxyName()
 	proxy, err := engine.Inspect(ctx, api, name)
 	if errdefs.IsNotFound(err) {
-		if _, err = engine.Call(ctx, api.ContainerCreate, g.container(name)); err == nil || errdefs.IsConflict(err) {
-			proxy, err = engine.Inspect(ctx, api, name)
-		}
+		proxy, err = g.create(ctx, api, name)
 	}
 	if err == nil && !proxy.State.Running {
 		if _, err = engine.CallOn(ctx, api.ContainerStart, proxy.ID, client.ContainerStartOptions{}); err == nil {
@@ -53,6 +51,23 @@ func (g Gate) ensure(ctx context.Context, api client.APIClient) (id string, err 
 		return "", fmt.Errorf("starting the proxy: %w", err)
 	}
 	return proxy.ID, awaitListening(ctx, api, proxy)
+}
+
+// create also waits out another process's creation, which takes the name some time before it can be inspected.
+func (g Gate) create(ctx context.Context, api client.APIClient, name string) (*container.InspectResponse, error) {
+	return engine.Do(ctx, func(ctx context.Context) (*container.InspectResponse, error) {
+		for {
+			if _, err := engine.Call(ctx, api.ContainerCreate, g.container(name)); err != nil && !errdefs.IsConflict(err) {
+				return nil, err
+			}
+			if proxy, err := engine.Inspect(ctx, api, name); !errdefs.IsNotFound(err) {
+				return proxy, err
+			}
+			if err := engine.Sleep(ctx, 50*time.Millisecond); err != nil {
+				return nil, err
+			}
+		}
+	})
 }
 
 func (g Gate) container(name string) client.ContainerCreateOptions {

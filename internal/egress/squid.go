@@ -40,6 +40,9 @@ memory_pools off
 max_filedescriptors 16384
 shutdown_lifetime 0 seconds
 forwarded_for delete
+# The defaults of these two make Squid look up the name of each client.
+url_rewrite_extras "%%>a"
+store_id_extras "%%>a"
 read_ahead_gap 256 KB
 cache_log /dev/stderr
 logformat refusals %s

@@ -52,6 +52,15 @@ func Main() int {
 // asPlugin turns the arguments of a direct run into those that docker would pass:
 // its own options, then the plugin's name, then the rest.
 func asPlugin(args []string) []string {
+	at := dockerOptions(args)
+	if at < len(args) && args[at] == pluginName {
+		return args
+	}
+	return slices.Insert(slices.Clone(args), at, pluginName)
+}
+
+// dockerOptions counts the leading arguments that are docker's own.
+func dockerOptions(args []string) int {
 	docker := pflag.NewFlagSet("docker", pflag.ContinueOnError)
 	docker.SetOutput(io.Discard)
 	cliflags.NewClientOptions().InstallFlags(docker)
@@ -74,8 +83,5 @@ func asPlugin(args []string) []string {
 			at = min(at+1, len(args))
 		}
 	}
-	if at < len(args) && args[at] == pluginName {
-		return args
-	}
-	return slices.Insert(slices.Clone(args), at, pluginName)
+	return at
 }

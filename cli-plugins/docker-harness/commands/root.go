@@ -47,6 +47,7 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 		newLabelsCommand(a),
 		newPruneCommand(a),
 		newLimitsCommand(a),
+		newDashboardCommand(a),
 		newVersionCommand(a),
 	)
 	flags := root.PersistentFlags()

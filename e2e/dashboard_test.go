@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+	"gotest.tools/v3/poll"
+)
+
+// screen is the dashboard in a tmux of its own, which keeps the screen as a person would see it.
+type screen struct{ p *project }
+
+func (p *project) dashboard() screen {
+	s := screen{p.with("LC_ALL=C.UTF-8")}
+	s.tmux("new-session", "-d", "-x", "100", "-y", "40", "docker harness ui; echo ended with $?; sleep 600").exits(0)
+	p.t.Cleanup(func() { s.tmux("kill-server") })
+	return s
+}
+
+func (s screen) tmux(args ...string) result {
+	return s.p.try("tmux", append([]string{"-u", "-f", "/dev/null", "-S", filepath.Join(s.p.home, "tmux")}, args...)...)
+}
+
+func (s screen) press(keys ...string) screen {
+	s.p.t.Helper()
+	for _, key := range keys {
+		s.tmux("send-keys", key).exits(0)
+	}
+	return s
+}
+
+func (s screen) shows(phrases ...string) screen {
+	s.p.t.Helper()
+	for _, phrase := range phrases {
+		eventually(s.p.t, func() poll.Result { return poll.Compare(is.Contains(s.tmux("capture-pane", "-p").stdout, phrase)) })
+	}
+	return s
+}
+
+func (s screen) pick(name string) screen {
+	s.p.t.Helper()
+	return s.press("/", "C-u", name, "Enter").shows("▶ " + name)
+}
+
+func TestDashboard(t *testing.T) {
+	p := parallel(t)
+	p.dockerfile()
+	p.write("harness.yaml", "sandboxes: {min-age: 0}")
+	busy := p.working("busy", "echo at work; sleep 1; echo x >/tmp/junk; "+idle, p.labels("--title", "Fix the login")...)
+	done, revived := p.created("done", base), p.created("revived", base)
+	theirs := p.created("theirs", base, "--label", "harness.project=other-"+p.name)
+	ui := p.dashboard().shows("Fix the login", "1 in-use 2 left-over")
+
+	ui.pick(theirs).press("x").shows("only ever read")
+	ui.pick(busy).press("d").shows("not offered for deletion")
+	ui.press("v").shows("confined, with warnings", "━ verified")
+	ui.press("Enter").shows("sandbox → no network", "confined", "at work").press("Enter").shows("▶")
+	ui.press("l", "pids=77", "Enter").shows("pids 77")
+	ui.press("i").shows("77  (set by name)", "next run").press("1").shows("▶")
+	ui.press("g").shows("/ #").press("touch /visited; exit", "Enter").shows("Left the shell")
+	p.docker("exec", busy, "ls", "/visited")
+	ui.press("2").shows("No image is built").press("b").shows("Built the images", "current")
+	ui.press("3").shows("in-use-sandboxes").press("c").shows("[y/N]").press("y").shows("Removed 1 file")
+	ui.press("4").shows("left over", "fix:").press("1")
+
+	ui.pick(revived).press("d").shows("[y/N]")
+	p.docker("start", revived)
+	ui.press("y").shows("it is in-use")
+	ui.pick(done).press("m").shows("marked to keep").press("m").shows("Took the keep mark off")
+	ui.press("p").shows("would-remove", "[y/N]").press("n").shows("Nothing was changed")
+	ui.press("p").shows("[y/N]").press("y").shows("Removed 1 sandbox")
+	ui.pick(busy).press("x").shows("[y/N]").press("y").shows("Stopped 1 sandbox")
+	ui.tmux("resize-window", "-x", "80", "-y", "24").exits(0)
+	ui.press("a").shows("in use or kept", revived, "[y/N]").press("y").shows("Removed 2 sandboxes")
+	p.hasOnly("theirs")
+	ui.press("q").shows("ended with 0")
+}
+
+func TestDashboardOverALostEngine(t *testing.T) {
+	p := parallel(t)
+	name := p.created("a", base)
+	var down atomic.Bool
+	ui := p.through(func(w http.ResponseWriter, _ *http.Request) bool { return down.Load() && refuse(w) }).dashboard().shows(name)
+	down.Store(true)
+	ui.press("r").shows("ENGINE LOST", name).press("?").shows("a shell in it").press("1")
+	later := p.created("b", base)
+	down.Store(false)
+	ui.shows(later).press("C-c").shows("ended with 130")
+}
+
+func TestDashboardRestoresTheTerminal(t *testing.T) {
+	p := parallel(t)
+	p.harness("ui").exits(2).says("sandboxes ls")
+	name := p.running("a")
+	term := p.inTerminal(p.with("NO_COLOR=1").command(plugin, "ui")).await(name)
+	assert.NilError(t, term.cmd.Process.Signal(syscall.SIGTERM))
+	out := term.wait().omits("\x1b[32m", ";32m").stdout
+	assert.Check(t, strings.LastIndex(out, "\x1b[?1049l") > strings.LastIndex(out, "\x1b[?1049h"), "it stayed on the alternate screen")
+}

@@ -1,0 +1,215 @@
+package dashboard
+
+import (
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+var help = [][2]string{
+	{"↑ ↓ j k", "select, or scroll; also PgUp, PgDn, Home and End"},
+	{"/", "filter by name, title, role, run, project or verdict"},
+	{"enter", "details of the sandbox"},
+	{"i", "its policy, beside what the next run would get"},
+	{"g", "a shell in it, and back"},
+	{"v", "verify what it can reach"},
+	{"m", "keep it, or stop keeping it"},
+	{"l", "edit its caps, or the project's"},
+	{"x", "stop it"},
+	{"d", "delete it, if it is recent or left over"},
+	{"p", "prune, showing the plan first"},
+	{"a", "stop and remove all of this project's sandboxes"},
+	{"tab 1 2 3 4", "sandboxes, images, disk, doctor"},
+	{"b", "on the images tab: build"},
+	{"c", "on the disk tab: clean the selected sandbox"},
+	{"r", "refresh"},
+	{"esc", "back"},
+	{"q", "quit"},
+}
+
+func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
+	key := msg.String()
+	switch {
+	case key == "ctrl+c":
+		return tea.Interrupt
+	case m.prompt != noPrompt:
+		return m.typeKey(msg)
+	case m.page != nil && m.scrollKey(key):
+		return nil
+	case m.page != nil && m.page.yes != nil:
+		return m.answer(key)
+	}
+	switch key {
+	case "q":
+		return tea.Quit
+	case "tab":
+		return m.openTab((m.tab + 1) % tabs)
+	case "shift+tab":
+		return m.openTab((m.tab + tabs - 1) % tabs)
+	case "1", "2", "3", "4":
+		return m.openTab(tab(key[0] - '1'))
+	case "r":
+		m.source.refresh()
+		return m.openTab(m.tab)
+	case "?":
+		m.show(page{title: "Keys", lines: pairs(help)})
+	case "p":
+		return m.open("Prune", m.source.planPrune)
+	case "esc":
+		if m.page == nil {
+			m.filter = ""
+		}
+		return m.openTab(sandboxesTab)
+	default:
+		return m.tabKey(key)
+	}
+	return nil
+}
+
+func (m *model) tabKey(key string) tea.Cmd {
+	switch e, selected := m.current(); {
+	case m.tab == imagesTab && key == "b":
+		return m.source.handOver("Built the images", "images", "build")
+	case m.tab == diskTab && key == "c" && selected:
+		return m.open("Clean "+e.Name, func(p Project) (page, error) { return m.source.planClean(p, e) })
+	case m.page != nil && m.tab == sandboxesTab && key == "enter":
+		m.page = nil
+	case m.page == nil:
+		return m.listKey(key)
+	}
+	return nil
+}
+
+func (m *model) scrollKey(key string) bool {
+	move, ok := steps(key, m.scroll.Height(), m.scroll.TotalLineCount())
+	m.scroll.SetYOffset(m.scroll.YOffset() + move)
+	return ok
+}
+
+// steps is how far a key moves, given the length of a page and of the whole.
+func steps(key string, page, all int) (int, bool) {
+	move, ok := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -page, "pgdown": page, "home": -all, "end": all}[key]
+	return move, ok
+}
+
+// answer takes any key but y for no.
+func (m *model) answer(key string) tea.Cmd {
+	asked := *m.page
+	back := m.openTab(m.tab)
+	if strings.ToLower(key) != "y" {
+		m.status = statusMsg{text: "Nothing was changed"}
+		return back
+	}
+	m.status = statusMsg{text: asked.title + ": under way…"}
+	return tea.Batch(asked.yes, back)
+}
+
+func (m *model) listKey(key string) tea.Cmd {
+	if move, ok := steps(key, m.cardsThatFit(), len(m.entries)); ok {
+		m.selectAt(m.position() + move)
+		return nil
+	}
+	e, selected := m.current()
+	switch {
+	case key == "/":
+		m.ask(filterPrompt, m.filter)
+	case key == "a":
+		return m.open("Remove all", m.source.planRemoveAll)
+	case key == "l" && (!selected || e.Verdict == sandbox.Other):
+		m.subject = entry{}
+		m.ask(projectCapsPrompt, "")
+	case !selected:
+	case key == "enter":
+		return m.open(e.Name, func(p Project) (page, error) { return m.source.details(p, e) })
+	case key == "i":
+		return m.open("Policy of "+e.Name, func(p Project) (page, error) { return m.source.policy(p, e) })
+	case key == "v":
+		m.status = statusMsg{text: "Verifying " + e.Name + "…"}
+		return m.source.verify(e)
+	case e.Verdict == sandbox.Other && len(key) == 1 && strings.Contains("gmxd", key):
+		m.status = statusMsg{e.Name + " is only ever read: " + e.Reason, true}
+	default:
+		return m.changeKey(key, e)
+	}
+	return nil
+}
+
+func deletable(e entry) bool { return e.Verdict == sandbox.Recent || e.Verdict == sandbox.LeftOver }
+
+func (m *model) changeKey(key string, e entry) tea.Cmd {
+	facts := []string{plain(e.Name + " is " + string(e.Verdict) + ": " + e.Reason)}
+	switch {
+	case key == "g":
+		return m.source.handOver("Left the shell in "+e.Name, "shell", e.ID)
+	case key == "m":
+		return m.source.toggleKeep(e)
+	case key == "l":
+		m.subject = e
+		m.ask(sandboxCapsPrompt, "")
+	case key == "x" && !e.Running():
+		m.status = statusMsg{text: e.Name + " is not running"}
+	case key == "x":
+		if e.RemovesItself() {
+			facts = append(facts, paint(failure, "It was created with --rm, so stopping it removes it."))
+		}
+		m.show(page{title: "Stop", lines: facts, question: "Stop " + e.Name + "?", yes: m.source.stop(e)})
+	case key == "d" && deletable(e):
+		m.show(page{title: "Delete", lines: facts, question: "Delete " + e.Name + " with its anonymous volumes?", yes: m.source.remove([]string{e.ID}, nil)})
+	case key == "d":
+		m.status = statusMsg{e.Name + " is " + string(e.Verdict) + ", so it is not offered for deletion: " + e.Reason, true}
+	}
+	return nil
+}
+
+func (m *model) ask(p prompt, text string) {
+	m.prompt = p
+	m.input.Prompt = plain(map[prompt]string{filterPrompt: "Filter: ", sandboxCapsPrompt: "Caps of " + m.subject.Name + ": ", projectCapsPrompt: "The project's caps: "}[p])
+	m.input.SetValue(text)
+	m.input.CursorEnd()
+	m.input.Focus()
+}
+
+func (m *model) typeKey(msg tea.KeyPressMsg) tea.Cmd {
+	asked, typed := m.prompt, m.input.Value()
+	switch key := msg.String(); {
+	case key == "tab" && asked != filterPrompt && m.subject.ID != "":
+		m.ask(sandboxCapsPrompt+projectCapsPrompt-asked, typed)
+		return nil
+	case key == "esc":
+		m.prompt, typed = noPrompt, ""
+	case key == "enter":
+		m.prompt = noPrompt
+	default:
+		m.input, _ = m.input.Update(msg)
+		typed = m.input.Value()
+	}
+	switch {
+	case asked == filterPrompt:
+		if m.filter = typed; m.position() < 0 {
+			m.selectAt(0)
+		}
+	case m.prompt != noPrompt, strings.TrimSpace(typed) == "":
+	case asked == projectCapsPrompt:
+		return m.source.setCaps(typed)
+	default:
+		return m.source.setCaps(typed, m.subject.ID)
+	}
+	return nil
+}
+
+func (m *model) openTab(t tab) tea.Cmd {
+	m.tab = t
+	switch e, _ := m.current(); t {
+	case imagesTab:
+		return m.open("", m.source.images)
+	case diskTab:
+		return m.open("", func(p Project) (page, error) { return m.source.disk(p, e) })
+	case doctorTab:
+		return m.open("", m.source.doctor)
+	default:
+		m.page = nil
+		return nil
+	}
+}

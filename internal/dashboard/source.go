@@ -1,0 +1,138 @@
+package dashboard
+
+import (
+	"context"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/moby/moby/api/types/events"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/owner"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/usage"
+)
+
+const (
+	sampleEvery = 3 * time.Second
+	// settle gathers a burst of events into one reading.
+	settle = 300 * time.Millisecond
+	// refusalsEvery is in samples.
+	refusalsEvery = 5
+)
+
+// source feeds the model from the engine.
+type source struct {
+	Options
+
+	ctx  context.Context
+	wake chan struct{}
+}
+
+// entry is a sandbox with its verdict.
+type entry struct {
+	sandbox.Sandbox
+	sandbox.Judgement
+}
+
+type (
+	surveyMsg struct {
+		project Project
+		host    engine.Host
+		now     time.Time
+		entries []entry
+	}
+	usageMsg    []usage.Use
+	refusalsMsg map[string]int
+	lostMsg     struct{ err error }
+)
+
+// refresh asks for a new reading, and never waits.
+func (s *source) refresh() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *source) follow(project Project, send func(tea.Msg)) {
+	go engine.Feed{
+		API: s.API,
+		// A mark is a network, so keeping or releasing a sandbox elsewhere shows here too.
+		Filters: client.Filters{}.Add("type", string(events.ContainerEventType), string(events.NetworkEventType)).
+			Add("event", "create", "start", "die", "destroy", "pause", "unpause", "rename", "update", "oom", "exec_start", "exec_die"),
+		Connected: s.refresh,
+		Lost:      func(err error) { send(lostMsg{err}) },
+		Event:     func(events.Message) { s.refresh() },
+	}.Follow(s.ctx)
+
+	sampler := usage.Sampler{API: s.API}
+	ticker := time.NewTicker(sampleEvery)
+	defer ticker.Stop()
+	var survey sandbox.Survey
+	for stale, due, samples := true, true, 0; ; {
+		if now, err := s.Project(); err == nil {
+			project = now
+		}
+		if stale {
+			fresh, err := sandbox.Read(s.ctx, s.API, sandbox.Query{Project: project.Policy.Project, Others: true, Current: project.References})
+			if stale = err != nil; stale {
+				send(lostMsg{err})
+			} else {
+				survey = fresh
+			}
+		}
+		if !stale {
+			send(judged(project, survey))
+		}
+		if !stale && due {
+			send(usageMsg(sampler.Sample(s.ctx, survey.Host, survey.Sandboxes)))
+			if samples++; samples%refusalsEvery == 1 {
+				send(s.countRefusals(project, survey.Sandboxes))
+			}
+		}
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-ticker.C:
+			due = true
+		case <-s.wake:
+			_ = engine.Sleep(s.ctx, settle)
+			stale, due = true, false
+		}
+	}
+}
+
+// judged looks at each owner again, because its death is no event of the engine's.
+func judged(project Project, survey sandbox.Survey) surveyMsg {
+	msg := surveyMsg{project: project, host: survey.Host, now: survey.Host.Now()}
+	for _, s := range survey.Sandboxes {
+		if s.Owner.State == owner.Alive {
+			s.Owner = owner.Check(s.Labels[sandbox.LabelOwner], msg.now.Sub(s.Created))
+		}
+		msg.entries = append(msg.entries, entry{s, sandbox.Judge(s, project.Policy, msg.now)})
+	}
+	return msg
+}
+
+func (s *source) countRefusals(project Project, sandboxes []sandbox.Sandbox) refusalsMsg {
+	counts := refusalsMsg{}
+	state, err := egress.Read(s.ctx, s.API, project.Policy.Project)
+	if err != nil {
+		return counts
+	}
+	for i, count := range engine.Map(s.API, sandboxes, func(box sandbox.Sandbox) (count int) {
+		if egress.Guarded(box) {
+			refusals, _ := state.Refusals(s.ctx, box, project.Refusals)
+			for _, r := range refusals {
+				count += r.Count
+			}
+		}
+		return count
+	}) {
+		counts[sandboxes[i].ID] = count
+	}
+	return counts
+}
