@@ -91,11 +91,17 @@ func TestPublishing(t *testing.T) {
 	p.at("1.1").publish("--tag", "latest")
 	assert.Check(t, !p.exists("image", first[0].ID))
 	pinned := repository + "@" + first[0].Digest
-	p.docker("pull", pinned)
+	p.must("run", "--image", pinned, "true").says("Unable to find image")
 	revision := p.try("git", "rev-parse", "HEAD").lines()[0]
 	p.try("docker", "inspect", pinned).says(`image.version": "1.0"`, `image.source": "https://example.com/shop"`, revision)
 	p.try("docker", "save", pinned).exits(0).omits("hunter2")
 	p.try("docker", "history", "--no-trunc", pinned).exits(0).omits("hunter2")
+
+	p.write("private/Dockerfile", "FROM "+repository+":latest\n")
+	p.write("private/harness.yaml", "")
+	p.must("images", "prune", "-f", "--build-cache")
+	p.docker("rmi", repository+":latest", repository+":1.1")
+	p.must("-C", "private", "--project", p.name+"-private", "images", "build", "--pull")
 
 	if !p.containerdStore() {
 		p.harness("images", "build", "--cache-to", repository+":cache").exits(2).says("type=inline", "containerd")
