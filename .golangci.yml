@@ -28,6 +28,10 @@ linters:
       # Test helpers return their receiver so that calls can be chained.
       - linters: [unparam]
         path: _test\.go
+      # The keys of these tables are values as people type them.
+      - linters: [gocritic]
+        path: _test\.go
+        text: mapKey
       # These methods are named by the interfaces that they satisfy.
       - linters: [revive]
         text: "exported method .*\\.(Error|String|Unwrap) should have comment"

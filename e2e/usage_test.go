@@ -152,24 +152,26 @@ func TestCleanTakesOnlyWhatMayGo(t *testing.T) {
 		"/tmp/old=1", "/tmp/open=1", "/tmp/linked=1", "/tmp/clone/.git/pack=1", "/tmp/work/draft=1", "/precious/file=1", "/tmp/host/file=1",
 		"/root/.npm/a=2", "/root/.npm/b/c=2", "/root/.cache/pip/old=1", "/root/.cache/huggingface/hub/m=3")+`
 		mkdir "/tmp/a b"; echo >"$AWKWARD"; ln /tmp/linked /precious/; ln -s /precious /tmp/link
-		find /tmp /root /precious ! -name from-image -exec touch -h -d 2020-01-01 {} +
-		touch /tmp/new /root/.cache/pip/new; echo ready; `+idle,
-		[]string{"-e", "AWKWARD=" + awkward, "-w", "/tmp/work", "-v", p.home + "/lent:/tmp/host"})
+		mkdir /tmp/moved; echo >/tmp/moved/key; ln -s /tmp/moved /root/.claude; echo >/tmp/lent-git/main.go; echo >/tmp/volume/report
+		touch -d 2020-01-01 /tmp/old; touch -d 2099-01-01 /tmp/new /root/.cache/pip/new; sleep 2; echo ready; `+idle,
+		[]string{"-e", "AWKWARD=" + awkward, "-w", "/tmp/work", "-v", p.home + "/lent:/tmp/host", "-v", "/usr/share:/tmp/lent-git/.git:ro", "-v", "/tmp/volume"})
 	p.awaitLog(name, "ready")
 	p.docker("exec", "-d", "-u", "1000", name, "sh", "-c", "exec sleep 3600 </tmp/open")
 	files := func() string {
-		return p.docker("exec", name, "sh", "-c", "find /tmp /root /precious ! -type d | sort | xargs")
+		return p.docker("exec", name, "sh", "-c", "find /tmp /root /precious -path /tmp/lent-git/.git -prune -o ! -type d -print | sort | xargs")
 	}
 
 	p.harness("clean", "-f", name, "workspace").exits(125).says("never removed")
+	p.must("clean", "-f", name).says("Nothing to clean")
+	p.write("harness.yaml", "sandboxes: {min-age: 1s}")
 	p.must("clean", name).says("dry run", "held open", "changed within min-age", "from the image")
 	p.terminal("clean", name, "model-weights").await("downloaded again").await("[y/N]").send("n\n").wait().exits(0)
 	cleaned := p.categories("clean", "-f", name)
 	mebibytes(t, "freed scratch", cleaned["scratch"].FreedBytes, 1)
 	mebibytes(t, "freed stores", cleaned["package-stores"].FreedBytes, 4)
 	assert.Check(t, is.Equal(cleaned["scratch"].Removed, 4))
-	assert.Check(t, is.Equal(files(), "/precious/file /precious/linked /root/.cache/huggingface/hub/m /root/.cache/pip/new /root/.cache/pip/old "+
-		"/tmp/clone/.git/pack /tmp/from-image /tmp/host/file /tmp/new /tmp/open /tmp/work/draft"))
+	assert.Check(t, is.Equal(files(), "/precious/file /precious/linked /root/.cache/huggingface/hub/m /root/.cache/pip/new /root/.cache/pip/old /root/.claude "+
+		"/tmp/clone/.git/pack /tmp/from-image /tmp/host/file /tmp/lent-git/main.go /tmp/moved/key /tmp/new /tmp/open /tmp/volume/report /tmp/work/draft"))
 	mebibytes(t, "freed weights", p.categories("clean", "-f", name, "model-weights")["model-weights"].FreedBytes, 3)
 	p.docker("exec", name, "rm", "/tmp/host/file")
 }

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -128,7 +129,7 @@ func (m *model) listKey(key string) tea.Cmd {
 	case key == "v":
 		m.status = statusMsg{text: "Verifying " + e.Name + "…"}
 		return m.source.verify(e)
-	case e.Verdict == sandbox.Other && len(key) == 1 && strings.Contains("gmxd", key):
+	case e.Verdict == sandbox.Other && slices.Contains([]string{"g", "m", "x", "d"}, key):
 		m.status = statusMsg{e.Name + " is only ever read: " + e.Reason, true}
 	default:
 		return m.changeKey(key, e)

@@ -18,6 +18,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/refusal"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/units"
 )
 
 // Store is a directory that holds each sandbox's refusals so far, since a proxy's log rotates. An empty one holds nothing.
@@ -59,8 +60,15 @@ func (store Store) save(id string, r record) {
 
 // Forget removes what is stored of a sandbox that is gone.
 func (store Store) Forget(id string) {
-	if store != "" {
-		_ = os.Remove(store.path(id))
+	if store == "" || os.Remove(store.path(id)) != nil {
+		return
+	}
+	// Nothing tells of the sandboxes that plain docker has removed, so their records go by age.
+	entries, _ := os.ReadDir(string(store))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 90*units.Day {
+			_ = os.Remove(filepath.Join(string(store), entry.Name()))
+		}
 	}
 }
 
@@ -129,7 +137,7 @@ func RefusalsOf(ctx context.Context, api client.APIClient, box sandbox.Sandbox, 
 	}
 	state, err := Read(ctx, api, box.Project())
 	if err != nil {
-		return nil, err
+		return store.load(box.ID).Refusals, err
 	}
 	return state.Refusals(ctx, box, store)
 }

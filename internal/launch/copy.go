@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +16,9 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/helper"
+	"github.com/docker-harness/docker-harness/internal/marks"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/units"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
@@ -23,9 +26,19 @@ import (
 // and no network. streams gives the command to run there, and how it is attached.
 func Copy(ctx context.Context, api client.APIClient, host engine.Host, s sandbox.Sandbox, streams container.Config) (id string, remove func() error, err error) {
 	image := helper.NewImage(s.Project(), "shell")
-	removeImage := func() error { return engine.RemoveImage(context.WithoutCancel(ctx), api, image.Name) }
+	steady := context.WithoutCancel(ctx)
+	// The claim keeps prune from taking the sandbox while someone looks into it.
+	claim := marks.NewClaim(marks.Shell, s.Project(), units.Day)
+	claim.Sandbox = s.ID
+	lapsed := slices.DeleteFunc(s.Marks.Of(marks.Shell), func(m marks.Mark) bool { return m.Lapsed(host.Now()) == "" })
+	if claim, err = marks.Put(steady, api, claim, lapsed); err != nil {
+		return "", nil, err
+	}
+	undo := func() error {
+		return errors.Join(engine.RemoveImage(steady, api, image.Name), marks.Remove(steady, api, claim))
+	}
 	if err := freeze(ctx, api, host, s, image); err != nil {
-		return "", nil, errors.Join(fmt.Errorf("copying its files: %w", err), removeImage())
+		return "", nil, errors.Join(fmt.Errorf("copying its files: %w", err), undo())
 	}
 	config, original := streams, s.Details.Config
 	config.Image, config.Env, config.User, config.WorkingDir = image.Name, original.Env, original.User, original.WorkingDir
@@ -37,9 +50,9 @@ func Copy(ctx context.Context, api client.APIClient, host engine.Host, s sandbox
 		LogConfig:   container.LogConfig{Type: "none"},
 	})
 	if err != nil {
-		return "", nil, errors.Join(err, removeImage())
+		return "", nil, errors.Join(err, undo())
 	}
-	return id, func() error { return errors.Join(removeContainer(), removeImage()) }, nil
+	return id, func() error { return errors.Join(removeContainer(), undo()) }, nil
 }
 
 // freeze makes an image of a sandbox's files that holds none of its variables' values.

@@ -18,7 +18,7 @@ func NewClaim(kind Kind, project string, period time.Duration) Mark {
 // Lapsed says why a claim no longer counts. It is empty for one that does, and for any other mark.
 func (m Mark) Lapsed(now time.Time) string {
 	period, err := units.ParseDuration(m.Fields[For])
-	if m.Foreign || m.Sandbox != "" || err != nil {
+	if m.Foreign || m.Kind == Keep || err != nil {
 		return ""
 	}
 	if status := owner.Check(m.Fields[Owner], now.Sub(m.Created)); status.State == owner.Dead {

@@ -34,9 +34,10 @@ const (
 	Admit   Kind = "admit"  // A claim on memory for a sandbox that is about to start.
 	Build   Kind = "build"  // A claim on a version of the images while it is built.
 	Hold    Kind = "hold"   // A claim on a version that a job has built, and has yet to run.
+	Shell   Kind = "shell"  // A claim on a stopped sandbox while a copy of it is open.
 )
 
-var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit, Build, Hold}
+var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit, Build, Hold, Shell}
 
 // Field names a value that a mark holds.
 type Field string

@@ -84,10 +84,11 @@ func Judge(s Sandbox, p Policy, now time.Time) Judgement {
 
 // need returns what uses the sandbox, if anything does.
 func (s Sandbox) need(lease Lease, now time.Time) string {
-	if _, released := s.Released(); released {
+	switch _, released := s.Released(); {
+	case s.Visited:
+		return "a shell is open in a copy of it"
+	case released:
 		return ""
-	}
-	switch {
 	case s.Owner.State == owner.Alive:
 		return s.Owner.Reason
 	case lease.Holds(now):

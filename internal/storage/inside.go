@@ -3,12 +3,10 @@ package storage
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -24,14 +22,14 @@ const marker = "/./"
 const listScript = `for tool in find xargs stat; do command -v "$tool" >/dev/null || exit 127; done
 for root; do find "/.$root/" -xdev -print0 | xargs -0 stat -c '%d %i %h %b %f %Y %Z %n'; done; true`
 
-// resolveScript prints where each path really is, and every mount that the kernel knows.
-const resolveScript = `for p; do (cd -P -- "$p" 2>/dev/null && printf '%s' "$PWD"); printf '\0'; done
-while read -r _ _ _ _ point _; do printf '%b\0' "$point"; done </proc/self/mountinfo`
-
 func (sc *Scanner) scanInside(ctx context.Context, scan *Scan) error {
 	if err := sc.resolveLinks(ctx, scan); err != nil {
 		return err
 	}
+	if err := sc.resolvePlaces(ctx, scan.tree.places); err != nil {
+		return err
+	}
+	scan.noteMounts()
 	roots := []string{""}
 	for _, m := range scan.mounts {
 		if m.volume != "" {
@@ -61,6 +59,8 @@ func (sc *Scanner) scanInside(ctx context.Context, scan *Scan) error {
 		}
 		// Writing to a file of the image copies it into the sandbox's layer, and so sets its change time.
 		f.own = m != nil || changed > created || changed == created && f.modified >= created
+		// Unpacking an archive makes new files with old modification times.
+		f.modified = max(f.modified, changed)
 		scan.tree.add(p, f)
 		sc.Seen.Add(1)
 	})
@@ -69,35 +69,6 @@ func (sc *Scanner) scanInside(ctx context.Context, scan *Scan) error {
 		return engine.ErrNoShell
 	}
 	return err
-}
-
-// resolveLinks moves the mounts and the working directory to where links have put them.
-func (sc *Scanner) resolveLinks(ctx context.Context, scan *Scan) error {
-	paths := []string{path.Clean("/" + sc.Sandbox.Details.Config.WorkingDir)}
-	for _, m := range scan.mounts {
-		paths = append(paths, m.path)
-	}
-	out, err := engine.Script{Text: resolveScript, Args: paths, User: "0"}.Output(ctx, sc.API, sc.Sandbox.ID)
-	if err != nil {
-		return err
-	}
-	resolved := strings.Split(out, "\x00")
-	if len(resolved) <= len(paths) {
-		return engine.ErrNoShell
-	}
-	if path.IsAbs(resolved[0]) && resolved[0] != "/" {
-		scan.tree.places.exact[resolved[0]] = Workspace
-	}
-	for i := range scan.mounts {
-		scan.mounts[i].path = cmp.Or(resolved[i+1], scan.mounts[i].path)
-	}
-	for _, point := range resolved[len(paths):] {
-		if m := scan.mountOf(point); len(point) > 1 && (m == nil || m.volume != "" && m.path != point) {
-			scan.mounts = append(scan.mounts, mountPoint{path: point})
-		}
-	}
-	slices.SortFunc(scan.mounts, func(a, b mountPoint) int { return strings.Compare(a.path, b.path) })
-	return nil
 }
 
 // readListing reads what listScript prints. A line that starts no record continues the name before it.

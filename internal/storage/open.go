@@ -62,11 +62,11 @@ func openInodes(ctx context.Context, api client.APIClient, id string) (map[uint6
 	return open, nil
 }
 
-// sharedVolumes names the volumes that another running container has too. What that one holds open cannot be seen from here.
+// sharedVolumes names the volumes that another container has too. What their files are to that one cannot be seen from here.
 func sharedVolumes(ctx context.Context, api client.APIClient, id string) (map[string]bool, error) {
-	running, err := engine.ContainersWhere(ctx, api, client.Filters{}.Add("status", "running", "paused", "restarting"))
+	all, err := engine.Containers(ctx, api)
 	shared := map[string]bool{}
-	for _, c := range running {
+	for _, c := range all {
 		for _, m := range c.Mounts {
 			shared[m.Name] = shared[m.Name] || c.ID != id
 		}

@@ -129,7 +129,14 @@ type pattern struct {
 }
 
 // newPlaces ranks the working directory over the project's own paths, and those over the table.
-func newPlaces(workdir, home string, extra map[string]Category) places {
+func newPlaces(workdir string, env []string, extra map[string]Category) places {
+	dirs := map[string]string{}
+	for _, variable := range env {
+		if name, value, _ := strings.Cut(variable, "="); path.IsAbs(value) && path.Clean(value) != "/" {
+			dirs[name] = value
+		}
+	}
+	home := dirs["HOME"]
 	p := places{exact: map[string]Category{}, patterns: map[int][]pattern{}}
 	add := func(place string, category Category) {
 		expanded := []string{place}
@@ -150,6 +157,15 @@ func newPlaces(workdir, home string, extra map[string]Category) places {
 			add(place, k.category)
 		}
 	}
+	// A home under /tmp is not scratch, and neither is wherever an agent is told to keep its state.
+	if strings.HasPrefix(home, "/tmp/") || strings.HasPrefix(home, "/var/tmp/") {
+		add(home, Other)
+	}
+	for name := range strings.FieldsSeq("CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME") {
+		if dirs[name] != "" {
+			add(dirs[name], State)
+		}
+	}
 	for _, place := range slices.Sorted(maps.Keys(extra)) {
 		add(place, extra[place])
 	}
@@ -157,6 +173,21 @@ func newPlaces(workdir, home string, extra map[string]Category) places {
 		p.exact[workdir] = Workspace
 	}
 	return p
+}
+
+func (p places) all(yield func(string, Category) bool) {
+	for place, category := range p.exact {
+		if !yield(place, category) {
+			return
+		}
+	}
+	for _, patterns := range p.patterns {
+		for _, each := range patterns {
+			if !yield(each.glob, each.category) {
+				return
+			}
+		}
+	}
 }
 
 func (p places) at(file string) (Category, bool) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -65,6 +66,8 @@ type doomed struct {
 type hazards struct {
 	open   map[uint64]bool
 	shared map[string]bool
+	// weak is set if root in the sandbox cannot remove from every directory.
+	weak bool
 	// only, if set, holds the paths of an earlier plan, beyond which nothing may go.
 	only map[string]bool
 }
@@ -81,7 +84,12 @@ func (sc *Scanner) plan(ctx context.Context, scan *Scan, rules Rules, only map[s
 	case scan.TimedOut:
 		return nil, errors.New("the scan reached its time limit, so a repository or a new file may have been missed: raise --timeout")
 	}
-	h := hazards{only: only}
+	overrides := func(capability string) bool {
+		name := strings.TrimPrefix(strings.ToUpper(capability), "CAP_")
+		return name == "ALL" || name == "DAC_OVERRIDE"
+	}
+	settings := sc.Sandbox.Details.HostConfig
+	h := hazards{only: only, weak: slices.ContainsFunc(settings.CapDrop, overrides) && !slices.ContainsFunc(settings.CapAdd, overrides)}
 	var err error
 	if h.open, err = openInodes(ctx, sc.API, sc.Sandbox.ID); err != nil {
 		return nil, fmt.Errorf("what it holds open cannot be read: %w", err)
@@ -133,7 +141,7 @@ func (p *Plan) keeps(f *file, h hazards) string {
 	case m != nil && !m.writable:
 		return "on a read-only volume"
 	case m != nil && h.shared[m.volume]:
-		return "on a volume that another running container uses"
+		return "on a volume that another container uses"
 	case !f.own:
 		return fromImage
 	case !p.rules.Before.IsZero() && f.modified >= p.rules.Before.Unix():
@@ -169,6 +177,8 @@ func (p *Plan) judgeStores(h hazards) map[string]string {
 			reasons[place] = "in a store that may not have been read whole"
 		case slices.ContainsFunc(p.scan.mounts, func(m mountPoint) bool { return m.volume == "" && within(m.path, place) }):
 			reasons[place] = "in a store that is partly the host's"
+		case h.weak:
+			reasons[place] = "in a store that might go only in part, since the sandbox lacks DAC_OVERRIDE"
 		case !own:
 			reasons[place] = fromImage
 		}

@@ -73,6 +73,27 @@ func (s *Scan) mountOf(p string) *mountPoint {
 	return nil
 }
 
+// noteMounts adds what the mounts themselves tell: a .git that the host lends makes a repository too,
+// and a volume that merely hangs below /tmp may hold anything.
+func (s *Scan) noteMounts() {
+	for _, m := range s.mounts {
+		if isRepositoryStore(path.Base(m.path)) {
+			s.tree.dir(path.Dir(m.path)).repository = true
+		}
+		if _, listed := s.tree.places.at(m.path); listed || m.volume == "" {
+			continue
+		}
+		for above := path.Dir(m.path); above != "/" && above != "."; above = path.Dir(above) {
+			if category, listed := s.tree.places.at(above); listed {
+				if category == Scratch || category == Logs {
+					s.tree.places.exact[m.path] = Other
+				}
+				break
+			}
+		}
+	}
+}
+
 var errTimeLimit = errors.New("the scan's time is up")
 
 // Scan reads from inside where it can, which is quick, and otherwise through the engine's archives.
@@ -86,13 +107,7 @@ func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
 	if scan.mounts, err = sc.readMounts(ctx); err != nil {
 		return nil, err
 	}
-	var home string
-	for _, variable := range details.Config.Env {
-		if value, ok := strings.CutPrefix(variable, "HOME="); ok && path.IsAbs(value) {
-			home = value
-		}
-	}
-	known := newPlaces(details.Config.WorkingDir, home, sc.Paths)
+	known := newPlaces(details.Config.WorkingDir, details.Config.Env, sc.Paths)
 	scan.tree = newTree(known)
 
 	ctx, cancel := context.WithTimeoutCause(ctx, sc.Limit, errTimeLimit)
@@ -103,6 +118,7 @@ func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
 	}
 	if scan.Live = !errors.Is(err, engine.ErrNoShell); !scan.Live {
 		scan.tree, scan.Unreadable = newTree(known), 0
+		scan.noteMounts()
 		err = sc.scanArchives(ctx, scan)
 	}
 	if scan.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeLimit); err != nil && !scan.TimedOut {

@@ -69,11 +69,13 @@ func (t *tree) dir(p string) *dir {
 	return d
 }
 
+func isRepositoryStore(name string) bool { return name == ".git" || name == ".hg" || name == ".jj" }
+
 // add takes a clean, absolute path.
 func (t *tree) add(p string, f file) {
 	slash := strings.LastIndexByte(p, '/')
 	f.dir, f.name = t.dir(p[:max(slash, 1)]), strings.Clone(p[slash+1:])
-	if f.name == ".git" || f.name == ".hg" || f.name == ".jj" {
+	if isRepositoryStore(f.name) {
 		f.dir.repository = true
 	}
 	const chunk = 4096

@@ -35,6 +35,21 @@ func (a *app) config() (*config.Config, error) {
 	return cfg, cannotStart(err)
 }
 
+// reload is config for a command that runs for long, during which the checkout may change.
+func (a *app) reload(first *config.Config) (*config.Config, error) {
+	now, err := a.config()
+	switch {
+	case err != nil:
+		return nil, err
+	case first.File != "" && now.File != first.File:
+		// Without its file a project has the defaults, which protect nothing.
+		return nil, fmt.Errorf("%s is gone", first.File)
+	case now.Project != first.Project:
+		return nil, fmt.Errorf("the project is now %s, not %s: start this command again", now.Project, first.Project)
+	}
+	return now, nil
+}
+
 func override(flag *string, flagName, variable string) config.Override {
 	if flag != nil {
 		return config.Override{Value: *flag, Source: flagName}

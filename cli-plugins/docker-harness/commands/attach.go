@@ -21,6 +21,9 @@ const (
 	exitNoSuchCommand = 127
 )
 
+// exitBrokenPipe is what a shell reports of a command that SIGPIPE ended.
+const exitBrokenPipe = 141
+
 // ownFailure keeps our own failures apart from the codes of the command that was run.
 func ownFailure(err error) error {
 	status, isStatus := errors.AsType[cli.StatusError](err)

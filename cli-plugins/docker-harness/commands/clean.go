@@ -115,7 +115,11 @@ func runClean(ctx context.Context, a *app, options cleanOptions, name string, ca
 		}
 	}
 	if plan.Empty() || !options.given() && !options.asks(a) {
-		err := a.printCleaned(options.format, "Would remove %s and free %s", plan.Outcomes())
+		summary := "Would remove %s and free %s"
+		if plan.Empty() {
+			summary = "Nothing to clean (%s, %s)"
+		}
+		err := a.printCleaned(options.format, summary, plan.Outcomes())
 		if !plan.Empty() {
 			a.notef("%s", options.dryRunNote())
 		}

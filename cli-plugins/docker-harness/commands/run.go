@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/docker/cli/cli"
 	"github.com/moby/moby/client"
@@ -95,7 +96,15 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 		return r.startDetached(context.WithoutCancel(ctx), launched)
 	}
 	exit := a.attach(ctx, api, launched.ID, options.streams)
-	r.warn(r.finish(context.WithoutCancel(ctx), launched, exit, ctx.Err() != nil))
+	interrupted := ctx.Err() != nil
+	ctx = context.WithoutCancel(ctx)
+	// Its output has nowhere to go, as after "| head", so its command ends as it would in a pipeline.
+	if errors.Is(exit, syscall.EPIPE) {
+		_, err := engine.CallOn(engine.Slow(ctx), api.ContainerStop, launched.ID, client.ContainerStopOptions{})
+		r.warn(err)
+		exit, interrupted = cli.StatusError{StatusCode: exitBrokenPipe}, true
+	}
+	r.warn(r.finish(ctx, launched, exit, interrupted))
 	return exit
 }
 
@@ -197,6 +206,9 @@ func (r *runner) finish(ctx context.Context, l *launch.Launched, exit error, int
 		return l.Discard(ctx)
 	case l.Running() && exit == nil && r.owns:
 		r.notef("Detached from %s, which runs on. To get back: docker attach %[1]s", l.Name)
+		return l.Disown(ctx)
+	case l.Running() && !l.Finished.IsZero() && r.owns:
+		r.notef("%s was started again, and runs on without an owner", l.Name)
 		return l.Disown(ctx)
 	case l.Running():
 		r.notef("%s runs on, and is left to prune", l.Name)

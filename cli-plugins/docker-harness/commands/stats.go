@@ -59,17 +59,20 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 	}
 	sites := a.sites(options.contexts)
 	meters := make([]*meter, len(sites))
-	frames := onEach(ctx, sites, func(i int, s *site) (statsFrame, error) {
+	for i, s := range sites {
 		meters[i] = &meter{site: s, cfg: cfg, options: options, sampler: usage.Sampler{API: s.api}}
-		return meters[i].first(ctx)
-	})
+	}
+	frames := onEach(ctx, sites, func(i int, _ *site) (statsFrame, error) { return meters[i].first(ctx) })
+	if noneAnswered(sites) {
+		return failuresOf(sites)
+	}
 	screen := output.NewScreen(a.Out(), options.format.ForPeople() && !options.noStream)
-	for !noneAnswered(sites) {
+	for round := 1; ; round++ {
 		var frame statsFrame
 		for i, part := range frames {
 			frame.rows, frame.footer = append(frame.rows, part.rows...), append(frame.footer, part.footer...)
 			if s := sites[i]; s.err != nil && !options.noStream && options.format.ForPeople() {
-				frame.footer = append(frame.footer, s.context+": "+text.Joined(s.err))
+				frame.footer = append(frame.footer, strings.TrimPrefix(s.context+": "+text.Joined(s.err), ": "))
 			}
 		}
 		var drawn bytes.Buffer
@@ -84,6 +87,14 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 		}
 		if options.noStream || engine.Sleep(ctx, time.Second) != nil {
 			break
+		}
+		// A lost engine is tried again, but seldom while it would hold up the frames of others.
+		if noneAnswered(sites) || round%15 == 0 {
+			for _, s := range sites {
+				if s.api != nil {
+					s.err = nil
+				}
+			}
 		}
 		frames = onEach(ctx, sites, func(i int, _ *site) (statsFrame, error) { return meters[i].read(ctx, true) })
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/docker/cli/cli"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/dashboard"
 )
 
@@ -35,15 +36,15 @@ func runDashboard(ctx context.Context, a *app) error {
 	// The dashboard stays with the project that it was opened for.
 	a.project = &cfg.Project
 	// It handles signals itself, so that Ctrl-C in a build which it started ends only that.
-	err = dashboard.Run(context.WithoutCancel(ctx), dashboard.Options{API: api, Project: a.dashboardProject, Command: a.ownCommand})
+	err = dashboard.Run(context.WithoutCancel(ctx), dashboard.Options{API: api, Project: func() (dashboard.Project, error) { return a.dashboardProject(cfg) }, Command: a.ownCommand})
 	if errors.Is(err, dashboard.ErrInterrupted) {
 		return cli.StatusError{StatusCode: exitInterrupted}
 	}
 	return err
 }
 
-func (a *app) dashboardProject() (dashboard.Project, error) {
-	cfg, err := a.config()
+func (a *app) dashboardProject(first *config.Config) (dashboard.Project, error) {
+	cfg, err := a.reload(first)
 	if err != nil {
 		return dashboard.Project{}, err
 	}

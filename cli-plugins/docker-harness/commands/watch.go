@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,12 +47,9 @@ func runWatch(ctx context.Context, a *app, options watchOptions) error {
 	w := watch.Watch{
 		API: api, Refusals: refusalStore(), Project: cfg.Project, Every: orElse(options.every, time.Hour),
 		Settings: func() (watch.Settings, error) {
-			now, err := a.config()
+			now, err := a.reload(cfg)
 			if err != nil {
 				return watch.Settings{}, err
-			}
-			if now.Project != cfg.Project {
-				return watch.Settings{}, fmt.Errorf("the project is now %s, not %s: start watch again", now.Project, cfg.Project)
 			}
 			return watch.Settings{Prune: options.prune.over(now), Limits: now.LimitsProject()}, nil
 		},
