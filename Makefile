@@ -50,9 +50,10 @@ lint: $(GOLANGCI_LINT)
 	go vet -tags $(TAGS) ./...
 	$(GOLANGCI_LINT) run
 
+# Without optimisation, since this only has to show that they compile.
 cross:
-	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cli-plugins/docker-harness
-	GOOS=windows GOARCH=amd64 go build -o /dev/null ./cli-plugins/docker-harness
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' -o /dev/null ./cli-plugins/docker-harness
+	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l' -o /dev/null ./cli-plugins/docker-harness
 
 fuzz:
 	grep -rH '^func Fuzz' --include '*_test.go' . | sed 's|/[^/]*:func | |; s|(.*||' | \

@@ -95,7 +95,7 @@ func TestAllowList(t *testing.T) {
 }
 
 func TestManySandboxesShareAProxy(t *testing.T) {
-	n := setting(t, "SOAK_SANDBOXES", 8)
+	n := setting(t, "HARNESS_TEST_SANDBOXES", 8)
 	e, p := alone(t)
 	internet := e.internet(p)
 	p.allow("ok.example.com")
@@ -115,7 +115,7 @@ func TestManySandboxesShareAProxy(t *testing.T) {
 	p.leftNothing()
 }
 
-// setting reads a number that "make soak" raises.
+// setting reads a size that can be raised for a longer run.
 func setting(t testing.TB, name string, fallback int) int {
 	if os.Getenv(name) == "" {
 		return fallback
