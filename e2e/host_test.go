@@ -13,12 +13,16 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-func TestDoctorFindsASmallDisk(t *testing.T) {
+// A shared engine may rotate logs by default, and then no container can opt out.
+func TestDoctorFindsASmallDiskAndGrowingLogs(t *testing.T) {
 	t.Parallel()
 	e := newThrowaway(t)
 	e.shrinkDisk("300m")
 	p := e.project().withBase()
-	p.found(p.doctor()["disk"], "warn", "free of 300MiB", "floor is 5GiB", "prune")
+	name := p.running("a")
+	checks := p.doctor()
+	p.found(checks["disk"], "warn", "free of 300MiB", "floor is 5GiB", "prune")
+	p.found(checks["logs"], "warn", name, "max-size")
 }
 
 // shrinkDisk starts the engine again on an empty file system of a size, which only its own mount namespace sees.
