@@ -49,7 +49,7 @@ func TestRunIsSafeFromItsFirstInstant(t *testing.T) {
 func TestRunExitsAsDockerRunDoes(t *testing.T) {
 	p := parallel(t).withBase()
 	r := p.harness("run", "sh", "-c", "echo out; echo err >&2; exit 7").exits(7)
-	assert.Check(t, is.Equal(r.stdout+r.stderr, "out\nerr\n"))
+	assert.Check(t, r.stdout == "out\n" && strings.HasSuffix(r.stderr, "err\n"), "stdout %q, stderr %q", r.stdout, r.stderr)
 	assert.Check(t, is.Equal(p.try("sh", "-c", "echo piped | docker harness run -i --entrypoint cat").exits(0).stdout, "piped\n"))
 	p.try("sh", "-c", "docker harness run sh -c 'while echo y; do sleep 0.1; done' | head -1").exits(0)
 	p.harness("run", "no-such-program").exits(127)

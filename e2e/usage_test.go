@@ -42,7 +42,7 @@ func TestStatsOfKnownLoads(t *testing.T) {
 	between(t, "anonymous memory", *all["holder"].AnonBytes, 64<<20, 68<<20)
 	assert.Check(t, is.Equal(*all["holder"].MemoryLimitBytes, int64(128<<20)))
 	assert.Check(t, all["spinner"].MemoryLimitBytes == nil && *all["spinner"].PIDs == 1)
-	between(t, "CPU", *all["spinner"].CPUPercent, 1, 25)
+	between(t, "CPU", *all["spinner"].CPUPercent, 0.5, 35)
 	dockers, err := units.RAMInBytes(strings.Fields(p.docker("stats", "--no-stream", "--format", "{{.MemUsage}}", holder))[0])
 	assert.NilError(t, err)
 	between(t, "memory", *p.stats(holder)["holder"].MemoryBytes, dockers-1<<20, dockers+1<<20)

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/client"
@@ -51,6 +52,10 @@ func Read(ctx context.Context, api client.APIClient, ids []string) (*Ledger, err
 	var failures []error
 	for i, r := range engine.Map(api, listed, func(summary image.Summary) reading {
 		s, err := readStack(ctx, api, summary.ID, sized[summary.ID])
+		// An image that someone is removing fails in several ways before it is not found.
+		if engine.IgnoreNotFound(err) != nil && engine.Sleep(ctx, 500*time.Millisecond) == nil {
+			s, err = readStack(ctx, api, summary.ID, sized[summary.ID])
+		}
 		return reading{s, engine.IgnoreNotFound(err)}
 	}) {
 		failures = append(failures, r.err)

@@ -110,8 +110,10 @@ func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
 	known := newPlaces(details.Config.WorkingDir, details.Config.Env, sc.Paths)
 	scan.tree = newTree(known)
 
-	ctx, cancel := context.WithTimeoutCause(ctx, sc.Limit, errTimeLimit)
-	defer cancel()
+	// With a deadline, a dial could time out just before the context did, and look like a lost engine.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) }).Stop()
 	err = engine.ErrNoShell
 	if sc.Sandbox.State == container.StateRunning && !sc.ReadOnly {
 		err = sc.scanInside(ctx, scan)

@@ -93,7 +93,7 @@ func readRoom(ctx context.Context, api client.APIClient, host engine.Host, enoug
 		room.Started[c.Labels[sandbox.LabelID]] = c.State != container.StateCreated
 		return c.State != container.StateRunning && c.State != container.StatePaused
 	})
-	tenants := engine.Map(api, listed, func(c container.Summary) tenant { return readTenant(ctx, api, c, host.Now()) })
+	tenants := engine.Map(api, listed, func(c container.Summary) tenant { return readTenant(ctx, api, c, host) })
 	var atMost int64
 	for _, t := range tenants {
 		if atMost += t.cap; t.cap == 0 {
@@ -127,13 +127,17 @@ func readRoom(ctx context.Context, api client.APIClient, host engine.Host, enoug
 	return room, err
 }
 
-func readTenant(ctx context.Context, api client.APIClient, c container.Summary, now time.Time) tenant {
+func readTenant(ctx context.Context, api client.APIClient, c container.Summary, host engine.Host) tenant {
 	details, err := engine.Inspect(ctx, api, c.ID)
 	if err != nil {
 		return tenant{id: c.ID, err: engine.IgnoreNotFound(err)}
 	}
 	t := tenant{id: c.ID, cap: details.HostConfig.Memory}
-	if started, _ := time.Parse(time.RFC3339Nano, details.State.StartedAt); now.Sub(started) < Settling {
+	// A cap of all that the engine has is one that was lifted.
+	if t.cap >= host.MemTotal {
+		t.cap = 0
+	}
+	if started, _ := time.Parse(time.RFC3339Nano, details.State.StartedAt); host.Now().Sub(started) < Settling {
 		if t.growsTo = t.cap; c.Labels[sandbox.LabelProject] != "" {
 			t.growsTo = Need(t.cap)
 		}
