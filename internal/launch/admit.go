@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -44,6 +45,8 @@ func (a *Admission) read(ctx context.Context) (reading, error) {
 	if err != nil {
 		return reading{}, err
 	}
+	// For the same reason owners are checked now: one may start its sandbox and exit while the room is read.
+	claims = slices.DeleteFunc(claims, func(m marks.Mark) bool { return m.Lapsed(a.Host.Now()) != "" })
 	bytesOf := func(m marks.Mark) int64 {
 		bytes, _ := strconv.ParseInt(m.Fields[marks.Memory], 10, 64)
 		return min(max(bytes, 0), a.Host.MemTotal)
@@ -58,7 +61,7 @@ func (a *Admission) read(ctx context.Context) (reading, error) {
 	}
 	for _, m := range claims {
 		switch {
-		case m.Lapsed(a.Host.Now()) != "", r.Started[m.Fields[marks.ID]]:
+		case r.Started[m.Fields[marks.ID]]:
 		case a.claim != nil && m.ID == a.claim.ID:
 			r.held = true
 		case r.held:
