@@ -27,6 +27,8 @@ type project struct {
 	dir  string
 	home string
 	env  []string
+	// alone is set if its engine goes with the test, so that there is nothing to remove.
+	alone bool
 }
 
 func newProject(t testing.TB, env ...string) *project {
@@ -52,6 +54,9 @@ func parallel(t *testing.T) *project {
 }
 
 func (p *project) cleanUp() {
+	if p.alone {
+		return
+	}
 	sweep := func(remove []string, list ...string) {
 		if found := p.try("docker", list...).lines(); len(found) > 0 {
 			p.try("docker", append(remove, found...)...)
@@ -81,6 +86,13 @@ func (p *project) write(name, content string) {
 	path := filepath.Join(p.dir, name)
 	assert.NilError(p.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	assert.NilError(p.t, os.WriteFile(path, []byte(content), 0o644))
+}
+
+// noise writes a file to COPY. Unlike a RUN, that makes the same layer again if the build cache has dropped it.
+func (p *project) noise(name string, size int) {
+	content := make([]byte, size)
+	_, _ = rand.Read(content)
+	p.write(name, string(content))
 }
 
 func (p *project) read(name string) string {

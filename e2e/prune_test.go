@@ -105,11 +105,14 @@ func TestMarksOfRemovedSandboxesGo(t *testing.T) {
 
 func TestFreedCountsNoSharedLayer(t *testing.T) {
 	p := parallel(t)
+	p.noise("shared", 8_000_000)
+	p.noise("major-1", 2_000_000)
+	p.noise("major-2", 2_000_000)
 	p.write("Dockerfile", "FROM "+base+`
-RUN head -c 8000000 /dev/urandom >/shared-`+p.name+`
+COPY shared /
 ARG MAJOR
-RUN head -c 2000000 /dev/urandom >/major
-WORKDIR /work
+COPY major-$MAJOR /
+WORKDIR /tmp
 ARG MINOR
 RUN head -c 1000000 /dev/urandom >/minor
 `)

@@ -45,7 +45,11 @@ func (e *throwaway) script(args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-func (e *throwaway) project() *project { return newProject(e.t, "DOCKER_HOST="+e.host) }
+func (e *throwaway) project() *project {
+	p := newProject(e.t, "DOCKER_HOST="+e.host)
+	p.alone = true
+	return p
+}
 
 // crash kills the daemon, and starts another on the same data.
 func (e *throwaway) crash() { e.script("restart", e.name) }
