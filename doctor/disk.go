@@ -16,15 +16,18 @@ func (e *exam) checkDisk(ctx context.Context) Result {
 			disk = probe.LocalDisk(e.api, host)
 		}
 	}
+	const fix = "docker harness prune --build-cache; docker harness df shows where the rest went"
 	switch {
+	case engine.DiskFull(err):
+		return warn("the engine has no room left to start a container").fix(fix)
 	case disk != nil && disk.Low():
-		return warn("only %s", disk).fix("docker harness prune --build-cache; docker harness df shows where the rest went")
+		return warn("only %s", disk).fix(fix)
 	case disk != nil:
 		return ok("%s", disk)
 	case err == nil:
-		return skip("the engine's disk is not this machine's, and the project's image has no df")
+		return skip("the engine's disk cannot be read from outside a container, and the project's image has no df")
 	case errors.Is(err, errNoProbe), errors.Is(err, probe.ErrNoImage):
-		return skip("the engine's disk is not this machine's, and %v", err)
+		return skip("the engine's disk cannot be read from outside a container, and %v", err)
 	}
 	return unreadable(err)
 }

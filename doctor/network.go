@@ -33,6 +33,11 @@ func (e *exam) checkNetwork(ctx context.Context) Result {
 		names[standing] = append(names[standing], s.Name)
 	}
 	var found findings
+	for _, written := range e.Allow {
+		if _, err := egress.ParseRule(written); err != nil {
+			found.add("correct that rule, which allows nothing", "%v", err)
+		}
+	}
 	apply := "docker harness network apply"
 	if want == nil {
 		apply = "put network.allow back in harness.yaml, or start them again"
@@ -47,7 +52,7 @@ func (e *exam) checkNetwork(ctx context.Context) Result {
 	if want == nil {
 		return found.or(info("no allow-list, so sandboxes can reach any host").fix("list the hosts that agents need under network.allow in harness.yaml"))
 	}
-	result := ok("allows %s; in force in %s", cmp.Or(want.String(), "nothing"), text.Count(len(names[egress.InForce]), "sandbox"))
+	result := ok("allows %s; in force in %s", want.Describe(), text.Count(len(names[egress.InForce]), "sandbox"))
 	if _, err := engine.InspectImage(ctx, e.api, e.ProxyImage); errdefs.IsNotFound(err) {
 		result = info("%s; the proxy's image, %s, is not there yet, so the first run has to get it", result.Detail, e.ProxyImage).fix("docker harness doctor --build-images")
 		if e.BuildErr != nil && e.failedToBuild(e.proxySpecName()) {

@@ -49,7 +49,7 @@ func (e *exam) checkMemoryKills(ctx context.Context) Result {
 	if err != nil {
 		return unreadable(err)
 	}
-	killed := usage.MemoryKills(ctx, e.api, survey.Host, survey.Sandboxes)
+	killed := usage.MemoryKills(ctx, e.api, survey.Host, e.Policy.Project.Name, survey.Sandboxes)
 	var victims []string
 	for _, s := range survey.Sandboxes {
 		if killed[s.ID] {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/docker-harness/docker-harness/internal/text"
 )
 
 // Probe is a service that agent runs depend on.
@@ -33,8 +35,7 @@ func (e *exam) checkService(ctx context.Context, p Probe) Result {
 	if err != nil {
 		return warn("its URL cannot be read").fix("correct probes.%s.url", p.Name)
 	}
-	// A query or a user's name may be a secret.
-	shown := (&url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path}).String()
+	shown := text.URL(p.URL)
 	var found findings
 	switch status, body, err := get(ctx, p.URL); {
 	case err != nil:

@@ -71,11 +71,6 @@ func (e *exam) checkEngine(ctx context.Context) Result {
 	return ok("Docker %s (API %s) at %s; %s, cgroup v%s, %s", host.ServerVersion, ping.APIVersion, e.api.DaemonHost(), store, host.CgroupVersion, user)
 }
 
-// EngineAnswers reports whether the engine check would pass, for callers that have work to do before Run.
-func EngineAnswers(ctx context.Context, api client.APIClient) bool {
-	return (&exam{api: api}).checkEngine(ctx).Status == OK
-}
-
 const fixTLS = "check ca.pem, cert.pem and key.pem in DOCKER_CERT_PATH or in the context, and whether the engine expects TLS"
 
 func diagnoseClient(err error) Result {

@@ -46,6 +46,13 @@ func TestRunIsSafeFromItsFirstInstant(t *testing.T) {
 	p.must("shell", id, "-c", "id -u; pwd").says("1000\n/tmp")
 }
 
+func TestRelativePathsFollowTheDirectoryFlag(t *testing.T) {
+	p := parallel(t)
+	p.write("sub/env", "WHERE=sub")
+	id := strings.TrimSpace(p.must("-C", "sub", "--project", p.name, "run", "-d", "--image", base, "-v", ".:/work", "--env-file", "env", "true").stdout)
+	assert.Check(t, is.Equal(p.inspect(id, "{{index .HostConfig.Binds 0}} {{index .Config.Env 0}}"), p.dir+"/sub:/work WHERE=sub"))
+}
+
 func TestRunExitsAsDockerRunDoes(t *testing.T) {
 	p := parallel(t).withBase()
 	r := p.harness("run", "sh", "-c", "echo out; echo err >&2; exit 7").exits(7)

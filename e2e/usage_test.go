@@ -176,9 +176,23 @@ func TestCleanTakesOnlyWhatMayGo(t *testing.T) {
 	p.docker("exec", name, "rm", "/tmp/host/file")
 }
 
+func TestCleanSparesWhatOnlyLooksRemovable(t *testing.T) {
+	p := parallel(t)
+	p.write("harness.yaml", "storage: {paths: {/data: other}}")
+	const spared = "/root/.cache/go-build/shared /root/.npm/store /tmp/data/file /tmp/origin/HEAD /tmp/origin/objects/pack /work/out/report"
+	name := p.working("a", fill(strings.Fields(strings.ReplaceAll(spared+" /tmp/junk ", " ", "=1 "))...)+"ln -s /tmp/data /data; ln -s /work/out /root/artifacts; echo ready; "+idle,
+		"-w", "/work", "-v", p.name+":/root/.cache/go-build", "--cap-drop", "DAC_OVERRIDE")
+	p.docker("create", "--name", p.container("sharer"), "-v", p.name+":/cache", base)
+	p.awaitLog(name, "ready")
+
+	p.must("clean", "-f", "--min-age", "0", name, "scratch", "build-caches", "package-stores", "artifacts").says("another container uses", "DAC_OVERRIDE")
+	assert.Check(t, is.Equal(p.docker("exec", name, "sh", "-c", "find /root /tmp /work -type f | sort | xargs"), spared))
+}
+
 func TestDiskUsageOfTheProject(t *testing.T) {
 	p := parallel(t)
-	p.write("Dockerfile", "FROM "+base+"\nRUN head -c 8388608 /dev/urandom >/"+p.name+"\nARG V\nRUN head -c 1048576 /dev/urandom >/own\n")
+	p.noise("shared", 8<<20)
+	p.write("Dockerfile", "FROM "+base+"\nCOPY shared /\nARG V\nRUN head -c 1048576 /dev/urandom >/own\n")
 	p.at("1.0").build("--build-arg", "V=1")
 	p.at("1.1").build("--build-arg", "V=2", "--no-prune")
 	p.exited("done", fill("/layer=2", "/data/file=3"), "-v", "/data")

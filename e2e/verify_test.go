@@ -32,6 +32,8 @@ func TestVerifyFailsOnEachOpening(t *testing.T) {
 		"-v /run:/host-run":                       "system-sockets",
 		"-v /srv/x:/x -e SSH_AUTH_SOCK=/x/socket": "ssh-agent",
 		"-v /:/host:ro":                           "host-files",
+		"-v /etc/cron.d:/jobs":                    "host-files",
+		"-v /var/lib/containerd:/data:ro":         "host-files",
 		"-v /home/dev/.aws:/aws":                  "host-files",
 		"--mount dst=/m,volume-opt=type=none,volume-opt=o=bind,volume-opt=device=/etc,volume-nocopy": "host-files",
 	} {

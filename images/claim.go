@@ -32,27 +32,29 @@ func (b *builder) claim(ctx context.Context) (end func(built bool) error, err er
 		if err != nil {
 			return errors.Join(err, marks.Remove(ctx, b.api, claim))
 		}
-		all, replaced := index.Project(), marks.Set{claim}
+		all, spent, ownHolds := index.Project(), marks.Set{claim}, marks.Set{}
 		own := max(slices.IndexFunc(all, func(m marks.Mark) bool { return m.ID == claim.ID }), 0)
 		shared := b.options.Job != ""
 		for i, m := range all {
 			other := m.Fields[marks.Version] != b.project.Version
 			switch {
+			case m.Kind != marks.Build && m.Kind != marks.Hold:
+			case m.Lapsed(all[own].Created) != "":
+				spent = append(spent, m)
 			case m.Kind == marks.Build:
-				shared = shared || other && m.Lapsed(all[own].Created) == ""
-			case m.Kind != marks.Hold:
-			case m.Lapsed(all[own].Created) != "", b.options.Job != "" && m.Fields[marks.Job] == b.options.Job:
-				replaced = append(replaced, m)
+				shared = shared || other
+			case b.options.Job != "" && m.Fields[marks.Job] == b.options.Job:
+				ownHolds = append(ownHolds, m)
 			default:
 				shared = shared || other && i > own
 			}
 		}
 		if !built || !shared || b.options.HoldFor == 0 {
-			return marks.Remove(ctx, b.api, claim)
+			return marks.Remove(ctx, b.api, spent...)
 		}
 		_, err = marks.Put(ctx, b.api, marks.Mark{Kind: marks.Hold, Project: b.project.Name, Fields: map[marks.Field]string{
 			marks.Version: b.project.Version, marks.For: units.Duration(b.options.HoldFor), marks.Job: b.options.Job,
-		}}, replaced)
+		}}, slices.Concat(spent, ownHolds))
 		return err
 	}, nil
 }

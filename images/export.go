@@ -89,10 +89,12 @@ func (b *builder) load(ctx context.Context, t *target, names map[string]string) 
 	var loading errgroup.Group
 	export.Output = func(map[string]string) (io.WriteCloser, error) {
 		loading.Go(func() error {
-			progress, err := b.api.ImageLoad(ctx, archive, client.ImageLoadWithQuiet(true))
+			ctx, stream := engine.NewStream(ctx)
+			progress, err := b.api.ImageLoad(ctx, io.TeeReader(archive, stream), client.ImageLoadWithQuiet(true))
 			if err == nil {
 				err = errors.Join(jsonmessage.DisplayStream(progress, io.Discard), progress.Close())
 			}
+			err = stream.End(err)
 			archive.CloseWithError(err)
 			return err
 		})

@@ -54,7 +54,8 @@ func (h *hold) release(ctx context.Context, api client.APIClient) error {
 	}
 	ctx = context.WithoutCancel(ctx)
 	held, err := engine.InspectImage(ctx, api, h.imageID)
-	if err == nil && slices.ContainsFunc(held.RepoTags, func(tag string) bool { return !isHold(tag) }) {
+	// The containerd store lists a reference by digest among the tags, and removes it with the repository's last real one.
+	if err == nil && slices.ContainsFunc(held.RepoTags, func(tag string) bool { return !isHold(tag) && !strings.Contains(tag, "@") }) {
 		err = engine.RemoveImage(ctx, api, h.tag)
 	}
 	if err = engine.IgnoreNotFound(err); err != nil {

@@ -41,9 +41,10 @@ type Policy struct {
 
 // facts is what is known of one image on the engine.
 type facts struct {
-	id   string
-	tags []string
-	size int64
+	id      string
+	tags    []string
+	digests []string
+	size    int64
 	// stamp is nil unless this project built the image.
 	stamp *stamp
 	// users are the names of the containers that use it.
@@ -69,6 +70,8 @@ type family struct {
 	reference  string
 	version    string
 	hasCurrent bool
+	// unreadable is why it is not known whether the project built its current image.
+	unreadable error
 	// rollbacks are the IDs that the image's keep setting spares.
 	rollbacks []string
 	// highest is the highest of the versions that can be ranked.
@@ -104,7 +107,7 @@ func newFamily(project Project, spec Spec, all []facts) *family {
 	var older []facts
 	for _, f := range all {
 		if slices.Contains(f.tags, fam.reference) {
-			fam.hasCurrent = f.stamp != nil
+			fam.hasCurrent, fam.unreadable = f.stamp != nil, f.unreadable
 			continue
 		}
 		if f.stamp == nil || f.stamp.Name != spec.Name || len(f.named()) == 0 {
@@ -173,6 +176,8 @@ func (b bench) verdict(f facts) (Verdict, string) {
 	switch {
 	case fam == nil:
 		return Kept, fmt.Sprintf("no current image: the project has no image called %s now", f.stamp.Name)
+	case !fam.hasCurrent && fam.unreadable != nil:
+		return Kept, fmt.Sprintf("cannot be judged against %s: %v", fam.reference, fam.unreadable)
 	case !fam.hasCurrent:
 		return Kept, fmt.Sprintf("no current image yet: this project has not built %s", fam.reference)
 	case len(f.named()) == 0:

@@ -98,7 +98,7 @@ func gather(ctx context.Context, api client.APIClient, project Project, listed [
 		}
 	}
 	all := engine.Map(api, candidates, func(summary image.Summary) facts {
-		f := facts{id: summary.ID, size: summary.Size, parent: parents[summary.ID]}
+		f := facts{id: summary.ID, digests: summary.RepoDigests, size: summary.Size, parent: parents[summary.ID]}
 		f.tags = slices.DeleteFunc(slices.Clone(summary.RepoTags), func(tag string) bool { return strings.HasPrefix(tag, "<none>") })
 		// The tag in the project's own repository comes first, as the image's title.
 		if i := slices.IndexFunc(f.tags, inRepository); i > 0 {
@@ -163,7 +163,9 @@ func findUsers(all []facts, containers []container.Summary, without map[string]b
 // records the source as it was typed, so a tag that the image once had counts too.
 func (f facts) answersTo(source string) bool {
 	if _, digest, ok := strings.Cut(source, "@"); ok {
-		source = digest
+		if source = digest; slices.ContainsFunc(f.digests, func(known string) bool { return strings.HasSuffix(known, "@"+digest) }) {
+			return true
+		}
 	}
 	if id := strings.TrimPrefix(source, "sha256:"); id != "" && strings.HasPrefix(f.id, "sha256:"+id) {
 		return true

@@ -6,6 +6,8 @@ import (
 
 	buildkit "github.com/moby/buildkit/client"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
 )
 
 // run is one exchange with BuildKit, whose progress joins that of the other images.
@@ -21,9 +23,20 @@ func (b *builder) run(ctx context.Context, t *target, options buildkit.SolveOpt,
 			b.report(status)
 		}
 	}()
+	ctx, stream := engine.NewStream(ctx)
+	go b.checkPulse(ctx, stream)
 	response, err := b.buildkit.Build(ctx, options, product, build, statuses)
 	<-drained
-	return response, err
+	return response, stream.End(err)
+}
+
+// checkPulse tells a lost BuildKit from a step that prints nothing for an hour.
+func (b *builder) checkPulse(ctx context.Context, stream *engine.Stream) {
+	for engine.Sleep(ctx, engine.Timeout(ctx)) == nil {
+		if _, err := b.buildkit.ListWorkers(ctx); err == nil {
+			stream.Alive()
+		}
+	}
 }
 
 func (b *builder) report(status *buildkit.SolveStatus) {

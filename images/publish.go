@@ -114,6 +114,8 @@ func (b *builder) push(ctx context.Context, ref string) (pushed string, err erro
 	}
 	// Some engines take a missing header for a broken request. This one is an empty JSON object.
 	options.RegistryAuth = cmp.Or(options.RegistryAuth, "e30=")
+	ctx, stream := engine.NewStream(ctx)
+	defer func() { err = stream.End(err) }()
 	response, err := b.api.ImagePush(ctx, ref, options)
 	if err != nil {
 		return "", err
@@ -123,7 +125,7 @@ func (b *builder) push(ctx context.Context, ref string) (pushed string, err erro
 		if err != nil {
 			return "", err
 		}
-		if message.Error != nil {
+		if stream.Alive(); message.Error != nil {
 			return "", message.Error
 		}
 		if _, rest, final := strings.Cut(message.Status, ": digest: "); final {

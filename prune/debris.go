@@ -14,6 +14,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/helper"
 	"github.com/docker-harness/docker-harness/internal/marks"
+	"github.com/docker-harness/docker-harness/internal/retire"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
@@ -57,7 +58,7 @@ func planDebris(ctx context.Context, api, once client.APIClient, project string,
 		return nil, err
 	}
 	for m, reason := range uselessMarks(ctx, api, survey) {
-		second.add(Mark, m.ID, m.Name, reason, func(ctx context.Context) error { return marks.Remove(ctx, api, *m) })
+		second.add(Mark, m.ID, m.Name, reason, func(ctx context.Context) error { return retire.Mark(ctx, api, *m) })
 	}
 	slices.SortFunc(second.steps, func(a, b step[func(context.Context) error]) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
@@ -106,7 +107,11 @@ func uselessMarks(ctx context.Context, api client.APIClient, survey sandbox.Surv
 		return errdefs.IsNotFound(err)
 	}) {
 		for _, m := range survey.Marks[suspects[i]] {
-			if gone && !m.Foreign {
+			switch {
+			case !gone, m.Foreign:
+			case m.Kind == marks.Volumes:
+				useless[&m] = fmt.Sprintf("the removal of its sandbox (%.12s) was cut short; any anonymous volumes that this left go too", m.Sandbox)
+			default:
 				useless[&m] = fmt.Sprintf("its sandbox (%.12s) is gone", m.Sandbox)
 			}
 		}

@@ -94,7 +94,10 @@ func (st *imageStage) apply(ctx context.Context) []Item {
 		entry := history.Entry{RemovedAt: time.Now().UTC(), Project: st.project, Kind: history.KindImage, ID: item.ID, Name: item.Name, Reason: item.Reason}
 		st.history.Add(entry)
 		if err := removeImage(ctx, st.api, listed[i]); err != nil {
-			st.history.Withdraw(entry)
+			// After a lost answer it may be gone all the same.
+			if _, lookup := engine.InspectImage(context.WithoutCancel(ctx), st.api, item.ID); lookup == nil {
+				st.history.Withdraw(entry)
+			}
 			return item.failed(err)
 		}
 		return item.with(Removed, item.Reason)

@@ -2,13 +2,12 @@ package prune
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
@@ -16,38 +15,47 @@ import (
 // Remove removes the sandboxes with these names or ID prefixes, or else those of options.Run, whatever their age.
 // It refuses those that are in use or kept unless force is set, and others' sandboxes always.
 func Remove(ctx context.Context, api client.APIClient, options Options, names []string, force bool) ([]Item, error) {
-	return byName(ctx, api, options, names, func(st *sandboxStage, s sandbox.Sandbox, since time.Time) Item {
-		item := itemOf(s)
-		for stopped := false; ; stopped = true {
-			var err error
-			if s, err = st.fresh.Reread(ctx, s, since); errors.Is(err, sandbox.ErrGone) {
-				return st.forget(ctx, item.with(Removed, err.Error()), s)
-			} else if err != nil {
-				return item.failed(err)
-			}
-			judgement := sandbox.Judge(s, options.policy(), st.host.Now())
-			if !force && (judgement.Verdict == sandbox.InUse || judgement.Verdict == sandbox.Kept) {
-				return item.failed(fmt.Errorf("it is %s (%s); -f removes it anyway", judgement.Verdict, judgement.Reason))
-			}
-			if !stopped {
-				item.Reason = fmt.Sprintf("removed on request while %s: %s", judgement.Verdict, judgement.Reason)
-			}
-			if force || stopped || !s.Running() || s.RemovesItself() {
-				return st.remove(ctx, item, s, force)
-			}
-			if err := sandbox.Stop(ctx, api, s); err != nil {
-				return item.failed(err)
-			}
-			s.State, since = "", time.Now()
-		}
-	})
+	st, err := planNamed(ctx, api, options, names, WouldRemove)
+	if err != nil {
+		return nil, err
+	}
+	return withHistoryFailure(st.announced(ctx, func(ctx context.Context, item Item, s sandbox.Sandbox, since time.Time) Item {
+		return st.removeNamed(ctx, item, s, since, force)
+	}), st.history), nil
+}
+
+func (st *sandboxStage) removeNamed(ctx context.Context, item Item, s sandbox.Sandbox, since time.Time, force bool) Item {
+	s, err := st.fresh.Reread(ctx, s, since)
+	if err != nil {
+		return st.unread(ctx, item, s, err)
+	}
+	judgement := sandbox.Judge(s, st.options.policy(), st.host.Now())
+	if !force && (judgement.Verdict == sandbox.InUse || judgement.Verdict == sandbox.Kept) {
+		return item.failed(fmt.Errorf("it is %s (%s); -f removes it anyway", judgement.Verdict, judgement.Reason))
+	}
+	stopped := item.Reason != ""
+	if !stopped {
+		item.Reason = fmt.Sprintf("removed on request while %s: %s", judgement.Verdict, judgement.Reason)
+	}
+	if force || stopped || !s.Running() || s.RemovesItself() {
+		return st.remove(ctx, item, s, force)
+	}
+	if err := sandbox.Stop(ctx, st.api, s); err != nil {
+		return item.failed(err)
+	}
+	// A stop takes long enough for someone to have come to need it.
+	s.State = container.StateExited
+	return st.removeNamed(ctx, item, s, time.Now(), force)
 }
 
 // Stop stops the sandboxes with these names or ID prefixes, or else those of options.Run.
 // Their exit codes do not count as failures.
 func Stop(ctx context.Context, api client.APIClient, options Options, names []string) ([]Item, error) {
-	return byName(ctx, api, options, names, func(st *sandboxStage, s sandbox.Sandbox, _ time.Time) Item {
-		item := itemOf(s)
+	st, err := planNamed(ctx, api, options, names, WouldStop)
+	if err != nil {
+		return nil, err
+	}
+	return withHistoryFailure(st.each(ctx, api, func(item Item, s sandbox.Sandbox) Item {
 		switch {
 		case s.Details == nil:
 			return item.failed(s.Unreadable)
@@ -60,20 +68,22 @@ func Stop(ctx context.Context, api client.APIClient, options Options, names []st
 			return item.failed(err)
 		}
 		return item.with(Stopped, "stopped on request")
-	})
+	}), st.history), nil
 }
 
-func byName(ctx context.Context, api client.APIClient, options Options, names []string, act func(*sandboxStage, sandbox.Sandbox, time.Time) Item) ([]Item, error) {
+// planNamed plans one action for each sandbox that is the project's to change.
+func planNamed(ctx context.Context, api client.APIClient, options Options, names []string, action Action) (*sandboxStage, error) {
 	survey, err := sandbox.Select(ctx, api, options.Project.Name, names, options.Run)
 	if err != nil {
 		return nil, err
 	}
-	stage, began := newSandboxStage(api, options, survey.Host, history.NewLog(options.HistoryFile)), time.Now()
-	items := engine.Map(api, survey.Sandboxes, func(s sandbox.Sandbox) Item {
+	st := newSandboxStage(api, options, survey.Host, history.NewLog(options.HistoryFile))
+	for _, s := range survey.Sandboxes {
+		item := itemOf(s).with(action, "")
 		if err := s.Changeable(options.Project.Name); err != nil {
-			return itemOf(s).failed(err)
+			item = item.failed(err)
 		}
-		return act(stage, s, began)
-	})
-	return withHistoryFailure(items, stage.history), nil
+		st.steps = append(st.steps, step[sandbox.Sandbox]{item, s})
+	}
+	return st, nil
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/docker-harness/docker-harness/internal/units"
 )
 
-// DefaultImage is the name of the image that a Dockerfile in the project's root makes.
-const DefaultImage = "agent"
+// defaultImage is the name of the image that a Dockerfile in the project's root makes.
+const defaultImage = "agent"
 
 var imageName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
 
@@ -117,7 +117,7 @@ func expandHome(path string) string {
 
 func (c *Config) defaultImages() error {
 	if dockerfile := filepath.Join(c.Root, "Dockerfile"); c.Images == nil && exists(dockerfile) {
-		c.Images = []images.Spec{{Name: DefaultImage, Context: c.Root, Dockerfile: dockerfile}}
+		c.Images = []images.Spec{{Name: defaultImage, Context: c.Root, Dockerfile: dockerfile}}
 	}
 	owners := map[string]string{}
 	for i := range c.Images {

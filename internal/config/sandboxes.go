@@ -94,7 +94,7 @@ func (c *Config) SandboxImage(name string) (ref, buildAs string, err error) {
 	project := c.ImageProject()
 	name = cmp.Or(name, c.Sandboxes.Image)
 	if name == "" {
-		if name = DefaultImage; len(c.Images) == 1 {
+		if name = defaultImage; len(c.Images) == 1 {
 			name = c.Images[0].Name
 		}
 		if len(c.Images) == 0 {

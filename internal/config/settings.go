@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/text"
 	"github.com/docker-harness/docker-harness/internal/units"
 	"github.com/docker-harness/docker-harness/limits"
 )
@@ -49,11 +49,11 @@ func (c *Config) Settings() []Setting {
 	if c.Network.Allow == nil {
 		s.add("network.allow", "any host")
 	} else {
-		s.add("network.allow", cmp.Or(c.Network.Allow.String(), "nothing"))
+		s.add("network.allow", c.Network.Allow.Describe())
 		s.add("network.proxy-image", c.ProxyReference())
 	}
 	for _, p := range c.Probes {
-		s.add("probes."+p.Name+".url", p.URL)
+		s.add("probes."+p.Name+".url", text.URL(p.URL))
 		s.add("probes."+p.Name+".expect", p.Expect)
 		s.add("probes."+p.Name+".key-env", p.KeyEnv)
 	}

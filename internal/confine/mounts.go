@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
@@ -27,6 +26,8 @@ type hazard struct {
 	places []string
 	// named matches the paths at which it is found elsewhere.
 	named *regexp.Regexp
+	// ifWritable are places that do harm only to a sandbox that can change them.
+	ifWritable []string
 }
 
 func (v verifier) hazards() []hazard {
@@ -37,17 +38,20 @@ func (v verifier) hazards() []hazard {
 			"docker-socket", "an engine's socket",
 			[]string{"/run/docker.sock", "/run/docker", "/run/containerd", "/run/podman", "/run/buildkit", "/run/user/*/docker.sock", "/run/user/*/podman", endpoint},
 			regexp.MustCompile(`(docker|containerd|podman|buildkitd|crio)[^/]*\.sock(\.raw)?$|/\.(docker/(run|desktop)|colima|orbstack)$`),
+			nil,
 		},
 		{
 			"ssh-agent", "an ssh agent",
 			[]string{"/tmp/ssh-*", "/run/host-services/ssh-auth.sock", "/run/user/*/keyring", "/run/user/*/gcr", "/run/user/*/gnupg", os.Getenv("SSH_AUTH_SOCK")},
 			regexp.MustCompile(`/agent\.(\d+|sock)$|ssh[^/]*\.sock(et)?$|/(open)?ssh[-_]agent$|/com\.apple\.launchd\.`),
+			nil,
 		},
-		{"system-sockets", "a systemd or D-Bus socket", []string{"/run/systemd", "/run/dbus", "/run/user/*/bus", "/run/user/*/systemd"}, regexp.MustCompile(`/system_bus_socket$`)},
+		{"system-sockets", "a systemd or D-Bus socket", []string{"/run/systemd", "/run/dbus", "/run/user/*/bus", "/run/user/*/systemd"}, regexp.MustCompile(`/system_bus_socket$`), nil},
 		{
 			"host-files", "the host's system or credentials",
-			[]string{"/etc/shadow", "/etc/ssh", "/etc/sudoers", "/proc", "/sys", "/boot", "/dev/mem", "/root/.ssh", "/home/*/.ssh", "/Users/*/.ssh", filepath.ToSlash(home) + "/.ssh", v.host.DockerRootDir},
+			[]string{"/etc/shadow", "/etc/ssh", "/etc/sudoers", "/proc", "/sys", "/boot", "/dev/mem", "/root/.ssh", "/home/*/.ssh", "/Users/*/.ssh", filepath.ToSlash(home) + "/.ssh", v.host.DockerRootDir, "/var/lib/containerd"},
 			regexp.MustCompile(`/\.(ssh|aws|azure|gnupg|kube|docker|config/(gcloud|gh))(/|$)|/\.(config|netrc|git-credentials|npmrc|pypirc)$`),
+			[]string{"/etc", "/bin", "/sbin", "/lib*", "/usr/bin", "/usr/sbin", "/usr/lib*", "/usr/local/*bin", "/usr/local/lib", "/var/spool/cron"},
 		},
 	}
 }
@@ -63,9 +67,13 @@ func canonical(p string) string {
 	return p
 }
 
-func (h hazard) exposedBy(source string) bool {
+func (h hazard) exposedBy(source string, writable bool) bool {
+	places := h.places
+	if writable {
+		places = slices.Concat(places, h.ifWritable)
+	}
 	source = canonical(source)
-	return h.named.MatchString(source) || slices.ContainsFunc(h.places, func(place string) bool {
+	return h.named.MatchString(source) || slices.ContainsFunc(places, func(place string) bool {
 		return path.IsAbs(place) && overlaps(canonical(place), source)
 	})
 }
@@ -82,30 +90,12 @@ func overlaps(pattern, p string) bool {
 	return true
 }
 
-// HostPath returns the host's directory behind a mount, or "". A volume can be a bind mount in disguise.
-func HostPath(ctx context.Context, api client.APIClient, m container.MountPoint) (string, error) {
-	if m.Type == mount.TypeBind {
-		return m.Source, nil
-	}
-	if m.Type != mount.TypeVolume {
-		return "", nil
-	}
-	result, err := engine.CallOn(ctx, api.VolumeInspect, m.Name, client.VolumeInspectOptions{})
-	if err != nil {
-		return "", fmt.Errorf("inspecting volume %s: %w", m.Name, err)
-	}
-	if strings.Contains(result.Volume.Options["o"], "bind") {
-		return result.Volume.Options["device"], nil
-	}
-	return "", nil
-}
-
 func (v verifier) mounts(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	hazards := v.hazards()
 	faults := map[string][]string{}
 	var writable, readable []string
 	for _, m := range slices.SortedFunc(slices.Values(s.Details.Mounts), func(a, b container.MountPoint) int { return strings.Compare(a.Destination, b.Destination) }) {
-		source, err := HostPath(ctx, v.api, m)
+		source, err := engine.HostPath(ctx, v.api, m)
 		if err != nil {
 			r.add("mounts", Unknown, "%v", err)
 		}
@@ -114,7 +104,7 @@ func (v verifier) mounts(ctx context.Context, r *Report, s sandbox.Sandbox) {
 			description = fmt.Sprintf("%s (the host's %s)", m.Destination, source)
 			paths := append(v.socketsIn(ctx, s, m, source), source)
 			for _, h := range hazards {
-				exposed := slices.ContainsFunc(paths, h.exposedBy) || h.name == "ssh-agent" && namesAgentIn(s, m)
+				exposed := slices.ContainsFunc(paths, func(p string) bool { return h.exposedBy(p, m.RW) }) || h.name == "ssh-agent" && namesAgentIn(s, m)
 				faults[h.name] = append(faults[h.name], when(exposed, fmt.Sprintf("open: %s exposes %s", description, h.what))...)
 			}
 		}

@@ -1,7 +1,6 @@
 package confine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,7 +104,7 @@ func (v verifier) allowList(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	}
 	standing, policy := state.Standing(s, v.Allow)
 	r.Path = []string{"sandbox", "closed network", "proxy", "allowed hosts"}
-	r.add("network", OK, "closed, except through its proxy to: %s", cmp.Or(policy.String(), "nothing"))
+	r.add("network", OK, "closed, except through its proxy to: %s", policy.Describe())
 	if standing != egress.InForce && s.Of(v.Project) {
 		r.add("allow-list", Warn, "%s; docker harness network apply loads harness.yaml's", standing)
 	}

@@ -33,7 +33,7 @@ func (s *source) details(p Project, e entry) (page, error) {
 	if d.report, d.Sandbox, err = s.report(p, e); err != nil {
 		return page{}, err
 	}
-	if d.refusals, err = egress.RefusalsOf(s.ctx, s.API, d.Sandbox, p.Refusals); err != nil {
+	if d.refusals, err = egress.RefusalsOf(s.ctx, s.API, p.Policy.Project, d.Sandbox, p.Refusals); err != nil {
 		d.refusals = append(d.refusals, refusal.Refusal{Host: "unknown", Reason: err.Error()})
 	}
 	if d.logs, err = sandbox.LastLogs(s.ctx, s.API, d.Sandbox, 10); err != nil {
@@ -129,10 +129,10 @@ func (s *source) policy(p Project, e entry) (page, error) {
 	compare("variables", strings.Join(box.EnvNames(), ", "), created, strings.Join(p.EnvFor(box.Role()), ", "), p.Source("sandboxes.env"))
 	has, hasSource, next := "network "+string(box.Details.HostConfig.NetworkMode), created, "any host"
 	if standing, allowed := state.Standing(box, p.Allow); allowed != nil {
-		has, hasSource = "allows "+cmp.Or(allowed.String(), "nothing"), string(standing)
+		has, hasSource = "allows "+allowed.Describe(), string(standing)
 	}
 	if p.Allow != nil {
-		next = "allows " + cmp.Or(p.Allow.String(), "nothing")
+		next = "allows " + p.Allow.Describe()
 	}
 	compare("network", has, hasSource, next, p.Source("network.allow"))
 	var mounts []string

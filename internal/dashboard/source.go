@@ -68,7 +68,7 @@ func (s *source) follow(project Project, send func(tea.Msg)) {
 		Event:     func(events.Message) { s.refresh() },
 	}.Follow(s.ctx)
 
-	sampler := usage.Sampler{API: s.API}
+	sampler := usage.Sampler{API: s.API, Project: project.Policy.Project}
 	ticker := time.NewTicker(sampleEvery)
 	defer ticker.Stop()
 	var survey sandbox.Survey
@@ -124,7 +124,7 @@ func (s *source) countRefusals(project Project, sandboxes []sandbox.Sandbox) ref
 		return counts
 	}
 	for i, count := range engine.Map(s.API, sandboxes, func(box sandbox.Sandbox) (count int) {
-		if egress.Guarded(box) {
+		if egress.Guarded(box) && box.Of(project.Policy.Project) {
 			refusals, _ := state.Refusals(s.ctx, box, project.Refusals)
 			for _, r := range refusals {
 				count += r.Count

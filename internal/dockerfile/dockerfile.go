@@ -3,6 +3,7 @@ package dockerfile
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,6 +29,9 @@ type use struct {
 	first, last int
 }
 
+// builderKnows stands for an ARG that BuildKit sets by itself. An image that depends on one is left to BuildKit.
+const builderKnows = "<automatic>"
+
 // Parse reads a Dockerfile with the build's arguments. A file that does not parse
 // has no images: it may be for another frontend, and BuildKit reports errors better.
 func Parse(content []byte, args map[string]string) File {
@@ -38,6 +42,9 @@ func Parse(content []byte, args map[string]string) File {
 	}
 	lexer := shell.NewLex(parsed.EscapeToken)
 	var globals, stages []string
+	for _, name := range strings.Fields("BUILDPLATFORM BUILDOS BUILDOSVERSION BUILDARCH BUILDVARIANT TARGETPLATFORM TARGETOS TARGETOSVERSION TARGETARCH TARGETVARIANT TARGETSTAGE") {
+		globals = append(globals, name+"="+cmp.Or(args[name], builderKnows))
+	}
 	expand := func(word string) string {
 		expanded, _, _ := lexer.ProcessWord(word, shell.EnvsFromSlice(globals))
 		return expanded
@@ -48,12 +55,12 @@ func Parse(content []byte, args map[string]string) File {
 		switch instruction := strings.ToLower(node.Value); {
 		case instruction == command.Arg && !inStage:
 			for _, word := range words {
-				name, fallback, _ := strings.Cut(word, "=")
-				value, given := args[name]
-				if !given {
-					value = expand(fallback)
+				name, fallback, hasDefault := strings.Cut(word, "=")
+				if value, given := args[name]; given {
+					globals = append(globals, name+"="+value)
+				} else if hasDefault {
+					globals = append(globals, name+"="+expand(fallback))
 				}
-				globals = append(globals, name+"="+value)
 			}
 		case instruction == command.From && len(words) > 0:
 			inStage = true
@@ -70,7 +77,7 @@ func Parse(content []byte, args map[string]string) File {
 	// Unlike FROM, a flag may name a stage that comes later, or give its number.
 	file.uses = slices.DeleteFunc(file.uses, func(u use) bool {
 		_, notNumber := strconv.Atoi(u.image)
-		return u.image == "" || u.inFlag && (notNumber == nil || slices.Contains(stages, strings.ToLower(u.image)))
+		return u.image == "" || strings.Contains(u.image, builderKnows) || u.inFlag && (notNumber == nil || slices.Contains(stages, strings.ToLower(u.image)))
 	})
 	return file
 }

@@ -10,6 +10,8 @@ import (
 
 const sample = `ARG PARENT="base"
 ARG OTHER=unused
+ARG TARGETARCH
+ARG PARENT
 FROM --platform=linux/amd64 \
   # base is a sibling
   ${PARENT} AS base
@@ -20,6 +22,7 @@ COPY --from=tools /a /a
 COPY --from=0 /b /b
 COPY --from=assets /assets /assets
 RUN --mount=type=bind,from=assets,target=/m echo from=assets
+FROM build-${TARGETARCH}
 FROM scratch
 `
 

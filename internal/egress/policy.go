@@ -5,6 +5,7 @@
 package egress
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -111,6 +112,9 @@ type Policy []Rule
 // String is the same for any order of the same rules.
 func (p Policy) String() string { return strings.Join(p.Rules(), ", ") }
 
+// Describe is String for people.
+func (p Policy) Describe() string { return cmp.Or(p.String(), "nothing") }
+
 // Rules lists them in order, each once. It is nil only of a nil policy.
 func (p Policy) Rules() []string {
 	if p == nil {
@@ -140,7 +144,7 @@ func (p Policy) whyRefused(host string, port int) string {
 	_, notAddress := netip.ParseAddr(host)
 	switch {
 	case slices.ContainsFunc(p, func(r Rule) bool { return r.covers(host) && slices.Contains(r.Ports(), port) }):
-		return ReasonPrivate
+		return reasonPrivate
 	case slices.ContainsFunc(p, func(r Rule) bool { return r.covers(host) }):
 		return "the port is not allowed"
 	case notAddress == nil:
@@ -149,8 +153,8 @@ func (p Policy) whyRefused(host string, port int) string {
 	return "not on the allow-list"
 }
 
-// ReasonPrivate is the one refusal that listing the host does not mend.
-const ReasonPrivate = "it resolves to a private address that is not listed itself"
+// reasonPrivate is the one refusal that listing the host does not mend.
+const reasonPrivate = "it resolves to a private address that is not listed itself"
 
 func digest(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))

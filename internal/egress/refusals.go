@@ -73,9 +73,13 @@ func (store Store) Forget(id string) {
 }
 
 // Refusals returns what a sandbox was refused, most frequent first. On an error it returns what was stored.
+// Nothing is stored of another project's.
 func (s State) Refusals(ctx context.Context, box sandbox.Sandbox, store Store) ([]refusal.Refusal, error) {
 	if box.Runtime == sandbox.OpenShell {
 		return openShellRefusals(ctx, s.api, box)
+	}
+	if box.Project() != s.project {
+		return RefusalsOf(ctx, s.api, box.Project(), box, "")
 	}
 	r := store.load(box.ID)
 	n := s.networks[networkName(box.Labels)]
@@ -131,11 +135,11 @@ func openShellRefusals(ctx context.Context, api client.APIClient, box sandbox.Sa
 }
 
 // RefusalsOf is Refusals for one sandbox. It asks nothing of the engine for one that cannot have any.
-func RefusalsOf(ctx context.Context, api client.APIClient, box sandbox.Sandbox, store Store) ([]refusal.Refusal, error) {
+func RefusalsOf(ctx context.Context, api client.APIClient, project string, box sandbox.Sandbox, store Store) ([]refusal.Refusal, error) {
 	if !Guarded(box) && box.Runtime != sandbox.OpenShell {
 		return nil, nil
 	}
-	state, err := Read(ctx, api, box.Project())
+	state, err := Read(ctx, api, project)
 	if err != nil {
 		return store.load(box.ID).Refusals, err
 	}
@@ -147,7 +151,7 @@ func Suggest(refusals []refusal.Refusal) []string {
 	var rules []string
 	for _, r := range refusals {
 		rule, err := ParseRule(r.Host)
-		if err != nil || rule.Host != r.Host || strings.Contains(r.Host, "*") || r.Reason == ReasonPrivate {
+		if err != nil || rule.Host != r.Host || strings.Contains(r.Host, "*") || r.Reason == reasonPrivate {
 			continue
 		}
 		if r.Port != 80 && r.Port != 443 {

@@ -39,6 +39,8 @@ cache_mem 0 MB
 memory_pools off
 max_filedescriptors 16384
 shutdown_lifetime 0 seconds
+# By default a tunnel is cut after 15 silent minutes, which a model may spend on one answer.
+read_timeout 1 day
 forwarded_for delete
 # The defaults of these two make Squid look up the name of each client.
 url_rewrite_extras "%%>a"

@@ -32,7 +32,9 @@ func (s Script) Run(ctx context.Context, api client.APIClient, id string) (int, 
 	if err != nil {
 		return 0, err
 	}
-	stream, err := CallOn(ctx, api.ExecAttach, exec.ID, client.ExecAttachOptions{})
+	stream, err := hijack(ctx, func(ctx context.Context) (client.ExecAttachResult, error) {
+		return api.ExecAttach(ctx, exec.ID, client.ExecAttachOptions{})
+	}, func(late client.ExecAttachResult) { late.Close() })
 	if err != nil {
 		return 0, err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -42,7 +41,7 @@ func Read(ctx context.Context, api client.APIClient, project images.Project, pol
 	r := reader{api: api, survey: survey, verdicts: map[string]sandbox.Verdict{}, going: map[string]bool{}}
 	for _, s := range survey.Sandboxes {
 		r.verdicts[s.ID] = sandbox.Judge(s, policy, survey.Host.Now()).Verdict
-		r.going[s.ID] = r.verdicts[s.ID] == sandbox.LeftOver && (!s.Running() || policy.MinAge == 0)
+		r.going[s.ID] = r.verdicts[s.ID] == sandbox.LeftOver && s.GoesInOnePass(policy.MinAge)
 	}
 	var parts [5][]storage.Usage
 	var group sync.WaitGroup
@@ -141,8 +140,6 @@ func (r reader) writableLayers(ctx context.Context) []storage.Usage {
 	return all
 }
 
-var anonymous = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
 func (r reader) volumes(ctx context.Context) []storage.Usage {
 	type holder struct {
 		name string
@@ -151,7 +148,7 @@ func (r reader) volumes(ctx context.Context) []storage.Usage {
 	holders := map[string]holder{}
 	for _, s := range r.survey.Sandboxes {
 		for _, m := range s.Mounts() {
-			if m.Type == mount.TypeVolume && anonymous.MatchString(m.Name) {
+			if m.Type == mount.TypeVolume && slices.Contains(engine.AnonymousVolumes(s.Details), m.Name) {
 				holders[m.Name] = holder{s.Name + ":" + m.Destination, r.going[s.ID]}
 			} else if m.Type == mount.TypeVolume {
 				holders[m.Name] = holder{name: m.Name}

@@ -30,11 +30,20 @@ const (
 	lockTimeout = 10 * time.Second
 )
 
+// Kind is what sort of thing was removed.
+type Kind string
+
+// The kinds of entry.
+const (
+	KindSandbox Kind = "sandbox"
+	KindImage   Kind = "image"
+)
+
 // Entry is one removal.
 type Entry struct {
 	RemovedAt time.Time
 	Project   string
-	Kind      string
+	Kind      Kind
 	ID        string
 	Name      string
 	Role      string `json:",omitempty"`
@@ -216,9 +225,3 @@ func decode(content []byte) (entries []Entry, unreadable int) {
 	}
 	return entries, unreadable
 }
-
-// The kinds of entry.
-const (
-	KindSandbox = "sandbox"
-	KindImage   = "image"
-)

@@ -59,11 +59,13 @@ func Copy(ctx context.Context, api client.APIClient, host engine.Host, s sandbox
 //
 // A commit is quick, but the classic store writes the container's whole configuration into the image whatever
 // it is told, and the containerd store writes its command. In those cases the files are exported and imported.
-func freeze(ctx context.Context, api client.APIClient, host engine.Host, s sandbox.Sandbox, image helper.Identity) error {
+func freeze(ctx context.Context, api client.APIClient, host engine.Host, s sandbox.Sandbox, image helper.Identity) (err error) {
 	command := strings.Join(s.Details.Config.Cmd, " ")
 	if host.ContainerdStore() && s.Mask(command) == command && commit(ctx, api, s, image) == nil {
 		return nil
 	}
+	ctx, stream := engine.NewStream(ctx)
+	defer func() { err = stream.End(err) }()
 	files, err := api.ContainerExport(ctx, s.ID, client.ContainerExportOptions{})
 	if err != nil {
 		return err
@@ -73,7 +75,7 @@ func freeze(ctx context.Context, api client.APIClient, host engine.Host, s sandb
 	for key, value := range image.Labels {
 		options.Changes = append(options.Changes, "LABEL "+key+"="+strconv.Quote(value))
 	}
-	progress, err := api.ImageImport(ctx, client.ImageImportSource{Source: files, SourceName: "-"}, image.Name, options)
+	progress, err := api.ImageImport(ctx, client.ImageImportSource{Source: io.TeeReader(files, stream), SourceName: "-"}, image.Name, options)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -57,6 +58,8 @@ func Create(ctx context.Context, api client.APIClient, host engine.Host, spec Sp
 	config := spec.Config
 	config.Labels = maps.Clone(config.Labels)
 	config.Labels[sandbox.LabelImage] = spec.ImageID
+	// Without a token, min-age alone spares the sandbox until it has started.
+	config.Labels[sandbox.LabelMaker], _ = owner.Token(os.Getpid())
 	var byName []string
 	for _, r := range spec.ByName {
 		byName = append(byName, string(r))
@@ -90,7 +93,7 @@ func Create(ctx context.Context, api client.APIClient, host engine.Host, spec Sp
 		Warnings: created.Warnings, api: api, host: host,
 	}
 	if spec.Keep != nil {
-		if err := sandbox.Keep(ctx, api, l.Sandbox, *spec.Keep); err != nil {
+		if err := spec.Keep.Write(ctx, api, l.Sandbox); err != nil {
 			return nil, errors.Join(err, l.Discard(ctx))
 		}
 	}

@@ -28,21 +28,23 @@ const (
 	Keep    Kind = "keep"
 	Renew   Kind = "renew"
 	Release Kind = "release"
-	Stop    Kind = "stop"   // We stopped the sandbox, so its exit code is no failure.
-	Caps    Kind = "caps"   // The project's caps, or which of a sandbox's were set by name.
-	Detach  Kind = "detach" // Its owner let go of it, and so counts as none.
-	Admit   Kind = "admit"  // A claim on memory for a sandbox that is about to start.
-	Build   Kind = "build"  // A claim on a version of the images while it is built.
-	Hold    Kind = "hold"   // A claim on a version that a job has built, and has yet to run.
-	Shell   Kind = "shell"  // A claim on a stopped sandbox while a copy of it is open.
+	Stop    Kind = "stop"    // We stopped the sandbox, so its exit code is no failure.
+	Caps    Kind = "caps"    // The project's caps, or which of a sandbox's were set by name.
+	Detach  Kind = "detach"  // Its owner let go of it, and so counts as none.
+	Admit   Kind = "admit"   // A claim on memory for a sandbox that is about to start.
+	Build   Kind = "build"   // A claim on a version of the images while it is built.
+	Hold    Kind = "hold"    // A claim on a version that a job has built, and has yet to run.
+	Shell   Kind = "shell"   // A claim on a stopped sandbox while a copy of it is open.
+	Prune   Kind = "prune"   // A claim that sandboxes are being judged and removed.
+	Volumes Kind = "volumes" // The anonymous volumes that are to go with a sandbox that is being removed.
 )
 
-var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit, Build, Hold, Shell}
+var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit, Build, Hold, Shell, Prune, Volumes}
 
 // Field names a value that a mark holds.
 type Field string
 
-// The fields of marks.
+// The fields of marks. A caps mark has one for each resource too.
 const (
 	Reason  Field = "reason"
 	For     Field = "for"
@@ -52,9 +54,8 @@ const (
 	Owner   Field = "owner"
 	ID      Field = "id"
 	TTL     Field = "ttl"
-	CPUs    Field = "cpus"
 	Memory  Field = "memory"
-	PIDs    Field = "pids"
+	Names   Field = "names"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"github.com/docker-harness/docker-harness/internal/text"
 )
 
-// JSONLines writes one object a line.
-func JSONLines[T any](w io.Writer, rows []T) error {
+// jsonLines writes one object a line.
+func jsonLines[T any](w io.Writer, rows []T) error {
 	for _, row := range rows {
 		if err := JSON(w, row, ""); err != nil {
 			return err

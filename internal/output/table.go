@@ -20,8 +20,8 @@ type Options struct {
 	NoTrunc bool
 }
 
-// IsJSON reports whether rows are printed as JSON lines.
-func (o Options) IsJSON() bool {
+// isJSON reports whether rows are printed as JSON lines.
+func (o Options) isJSON() bool {
 	return !o.Quiet && (o.Format == formatter.JSONFormatKey || strings.TrimSpace(o.Format) == formatter.JSONFormat)
 }
 
@@ -61,8 +61,8 @@ func (t Table[T]) Print(w io.Writer, options Options, rows []T) error {
 	switch {
 	case options.Quiet:
 		err = t.printKeys(out, options, rows)
-	case options.IsJSON():
-		err = JSONLines(out, rows)
+	case options.isJSON():
+		err = jsonLines(out, rows)
 	case options.ForPeople():
 		lines := [][]string{t.Header}
 		for _, row := range rows {

@@ -21,7 +21,7 @@ type fields map[string]any
 
 // Check finds a mistake in a template before the command has changed anything.
 func Check[T any](options Options) error {
-	if options.Quiet || options.IsJSON() || options.ForPeople() {
+	if options.Quiet || options.isJSON() || options.ForPeople() {
 		return nil
 	}
 	tmpl, err := parse(options.Format)

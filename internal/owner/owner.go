@@ -99,6 +99,9 @@ func (s system) check(t token, age time.Duration) Status {
 	}
 	start, err := s.started(t.pid)
 	switch {
+	case t.host != s.host && (err != nil || start != t.start):
+		// Machines that were restored from one snapshot of memory share a boot ID.
+		return t.status(Unknown, "is on another host, or this one was renamed")
 	case errors.Is(err, errNoProcess):
 		return t.status(Dead, "is gone")
 	case err != nil:

@@ -32,6 +32,7 @@ func TestDeadNeedsProof(t *testing.T) {
 		"alive, clock changed":  {machine(linux, true), token{linux, 1, "100"}, 1000 * time.Hour, Alive},
 		"gone":                  {machine(linux, true), token{linux, 2, "100"}, 0, Dead},
 		"pid reused":            {machine(linux, true), token{linux, 1, "99"}, 0, Dead},
+		"a restored snapshot":   {machine(linux, true), token{place{"other", "boot", "ns"}, 2, "100"}, 0, Unknown},
 		"hidden":                {machine(linux, true), token{linux, 3, "100"}, 0, Unknown},
 		"rebooted":              {machine(linux, true), token{place{"host", "old", "ns"}, 1, "100"}, 2 * time.Hour, Dead},
 		"a clone of this VM":    {machine(linux, true), token{place{"host", "old", "ns"}, 2, "100"}, time.Minute, Unknown},

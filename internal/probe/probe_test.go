@@ -8,7 +8,7 @@ import (
 
 func TestFloor(t *testing.T) {
 	for total, want := range map[int64]int64{60 << 30: 5 << 30, 500 << 30: 10 << 30, 4000 << 30: 20 << 30} {
-		assert.Equal(t, Disk{Total: total}.Floor(), want)
+		assert.Equal(t, Disk{Total: total}.floor(), want)
 	}
 }
 

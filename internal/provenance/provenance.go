@@ -46,3 +46,15 @@ func publicURL(remote string) string {
 	}
 	return public.String()
 }
+
+// Job names the CI job that this process is a step of, if it is one.
+func Job() string {
+	if run := os.Getenv("GITHUB_RUN_ID"); run != "" {
+		// The jobs of a matrix share a name, but not a runner.
+		return strings.Join([]string{"github", run, os.Getenv("GITHUB_JOB"), os.Getenv("RUNNER_NAME")}, "/")
+	}
+	if job := os.Getenv("CI_JOB_ID"); job != "" {
+		return "gitlab/" + job
+	}
+	return ""
+}

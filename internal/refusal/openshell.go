@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 // OpenShell counts the refusals in a supervisor's log, or in the output of "openshell logs".
@@ -24,11 +26,10 @@ func NewOpenShell() *OpenShell { return &OpenShell{tally: Tally{}, lookups: map[
 const sameAttempt = 5 * time.Second
 
 var (
-	denied     = regexp.MustCompile(`^(.*?)\b(?:NET|HTTP):([A-Z]+) \[[A-Z]+\] (ALLOWED|DENIED) ([^\[]*(?:\[[0-9a-fA-F:.]+\][^\[]*)?)(.*)$`)
-	unixTime   = regexp.MustCompile(`\[(\d{1,11})\.(\d{3})\]`)
-	calendar   = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
-	processID  = regexp.MustCompile(`\(\d+\)$`)
-	styleCodes = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	denied    = regexp.MustCompile(`^(.*?)\b(?:NET|HTTP):([A-Z]+) \[[A-Z]+\] (ALLOWED|DENIED) ([^\[]*(?:\[[0-9a-fA-F:.]+\][^\[]*)?)(.*)$`)
+	unixTime  = regexp.MustCompile(`\[(\d{1,11})\.(\d{3})\]`)
+	calendar  = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
+	processID = regexp.MustCompile(`\(\d+\)$`)
 )
 
 // Add reads one line.
@@ -60,7 +61,7 @@ func (o *OpenShell) List(sandbox string) []Refusal {
 }
 
 func parseOpenShell(line string) (Refusal, bool) {
-	match := denied.FindStringSubmatch(styleCodes.ReplaceAllString(line, ""))
+	match := denied.FindStringSubmatch(ansi.Strip(line))
 	if match == nil || match[3] != "DENIED" {
 		return Refusal{}, false
 	}

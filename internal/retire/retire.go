@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/client"
@@ -32,18 +34,51 @@ func Sandbox(ctx context.Context, api client.APIClient, s sandbox.Sandbox, order
 	if order.History != nil {
 		entry = describe(ctx, api, s, order.Reason)
 		// A sandbox is not held back for a log that cannot be read: what was stored before is recorded instead.
-		entry.Refusals, _ = egress.RefusalsOf(ctx, api, s, egress.StoreBeside(order.History.Path()))
+		entry.Refusals, _ = egress.RefusalsOf(ctx, api, s.Project(), s, egress.StoreBeside(order.History.Path()))
 		order.History.Add(entry)
 	}
-	if err := remove(ctx, api, s, order.Force); err != nil {
+	noted, err := noteVolumes(ctx, api, s)
+	if err == nil {
+		err = remove(ctx, api, s, order.Force)
+	}
+	if err != nil {
 		// After a lost answer it may be gone all the same, and then the entry is all that is left of it.
-		if _, lookup := engine.Inspect(context.WithoutCancel(ctx), api, s.ID); lookup == nil {
+		ctx = context.WithoutCancel(ctx)
+		if c, lookup := engine.Inspect(ctx, api, s.ID); lookup == nil && !engine.BeingRemoved(c) {
 			order.History.Withdraw(entry)
+			err = errors.Join(err, marks.Remove(ctx, api, noted...))
 		}
 		return err
 	}
 	egress.StoreBeside(order.History.Path()).Forget(s.ID)
+	s.Marks = slices.Concat(s.Marks, noted)
 	return Remains(ctx, api, s)
+}
+
+// noteVolumes lets the next prune finish the job if the engine crashes between removing a container and its volumes.
+func noteVolumes(ctx context.Context, api client.APIClient, s sandbox.Sandbox) (marks.Set, error) {
+	if s.Details == nil || len(engine.AnonymousVolumes(s.Details)) == 0 {
+		return nil, nil
+	}
+	mark := s.NewMark(marks.Volumes)
+	mark.Fields[marks.Names] = strings.Join(engine.AnonymousVolumes(s.Details), " ")
+	mark, err := marks.Put(ctx, api, mark, nil)
+	if err != nil {
+		return nil, engine.IgnoreFullDisk(err)
+	}
+	return marks.Set{mark}, nil
+}
+
+// Mark removes a mark that has outlived its subject, and first any volumes that it names.
+func Mark(ctx context.Context, api client.APIClient, m marks.Mark) error {
+	if m.Kind == marks.Volumes && !m.Foreign {
+		for name := range strings.FieldsSeq(m.Fields[marks.Names]) {
+			if err := engine.RemoveVolume(ctx, api, name); err != nil {
+				return fmt.Errorf("removing volume %.12s: %w", name, err)
+			}
+		}
+	}
+	return marks.Remove(ctx, api, m)
 }
 
 func remove(ctx context.Context, api client.APIClient, s sandbox.Sandbox, force bool) error {
@@ -60,7 +95,7 @@ func remove(ctx context.Context, api client.APIClient, s sandbox.Sandbox, force 
 
 // Remains removes what a sandbox that is gone has left. The next prune finds whatever this misses.
 func Remains(ctx context.Context, api client.APIClient, s sandbox.Sandbox) error {
-	err := marks.Remove(ctx, api, s.Marks...)
+	err := errors.Join(engine.Map(api, s.Marks, func(m marks.Mark) error { return Mark(ctx, api, m) })...)
 	if egress.Guarded(s) {
 		err = errors.Join(err, egress.Close(ctx, api, s.Labels))
 	}

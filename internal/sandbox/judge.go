@@ -91,6 +91,8 @@ func (s Sandbox) need(lease Lease, now time.Time) string {
 		return ""
 	case s.Owner.State == owner.Alive:
 		return s.Owner.Reason
+	case s.Starting:
+		return "run is about to start it"
 	case lease.Holds(now):
 		return "lease holds for " + units.Age(lease.Ends.Sub(now)) + " more"
 	case s.Execs > 0:

@@ -25,6 +25,8 @@ const (
 const (
 	// LabelImage is the ID of the sandbox's image. In a container made from a commit it would be another's.
 	LabelImage = "harness.image-id"
+	// LabelMaker is the run that creates the sandbox, which needs it until it has started it.
+	LabelMaker = "harness.maker"
 	// LabelCaps lists the caps that were given by name.
 	LabelCaps = "harness.caps"
 )

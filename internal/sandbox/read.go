@@ -126,6 +126,7 @@ func (s *Sandbox) complete(ctx context.Context, api client.APIClient, host engin
 	if _, detached := s.Marks.Latest(marks.Detach); detached {
 		s.Owner = owner.Check("", 0)
 	}
+	s.Starting = s.State == container.StateCreated && s.madeByRun() && owner.Check(s.Labels[LabelMaker], 0).State == owner.Alive
 	s.Visited = slices.ContainsFunc(s.Marks.Of(marks.Shell), func(m marks.Mark) bool { return m.Lapsed(host.Now()) == "" })
 	execs, err := engine.Execs(ctx, api, details)
 	if err != nil {

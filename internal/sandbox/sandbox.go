@@ -37,6 +37,8 @@ type Sandbox struct {
 	Owner owner.Status
 	Execs int
 	Marks marks.Set
+	// Starting is set between the moments in which run creates and starts it.
+	Starting bool
 	// Visited is set while a shell is open in a copy of it.
 	Visited bool
 	// Quiet is set if it was watched, and neither logs nor computes.

@@ -12,16 +12,25 @@ import (
 	"github.com/docker-harness/docker-harness/internal/marks"
 )
 
-// Stop stops a running sandbox. It marks it first: without the mark, the exit code would look like a failure.
+// markStop keeps the exit code from looking like a failure. On a full disk the stop matters more.
+func markStop(ctx context.Context, api client.APIClient, s Sandbox) error {
+	_, err := marks.Put(ctx, api, s.NewMark(marks.Stop), s.Marks.Of(marks.Stop))
+	return engine.IgnoreFullDisk(err)
+}
+
+// Stop stops a running sandbox, without that counting as its failure.
 func Stop(ctx context.Context, api client.APIClient, s Sandbox) error {
 	if !s.RemovesItself() {
-		if _, err := marks.Put(ctx, api, s.NewMark(marks.Stop), s.Marks.Of(marks.Stop)); err != nil {
+		if err := markStop(ctx, api, s); err != nil {
 			return err
 		}
 	}
-	// The timeout is explicit because a container may ask the engine to wait for ever.
-	patient := engine.WithTimeout(ctx, engine.Timeout(ctx)+s.StopTimeout)
-	_, err := engine.CallOn(patient, api.ContainerStop, s.ID, client.ContainerStopOptions{Timeout: new(int(s.StopTimeout.Seconds()))})
+	// The container or the engine's settings say how long it gets to shut down, unless that is for ever.
+	var options client.ContainerStopOptions
+	if seconds := s.Details.Config.StopTimeout; seconds != nil && *seconds < 0 {
+		options.Timeout = new(int(s.StopTimeout.Seconds()))
+	}
+	_, err := engine.CallOn(engine.WithTimeout(ctx, engine.Timeout(engine.Slow(ctx))+s.StopTimeout), api.ContainerStop, s.ID, options)
 	if err = engine.IgnoreNotFound(err); err != nil {
 		return fmt.Errorf("stopping it: %w", err)
 	}
@@ -33,7 +42,7 @@ func Halt(ctx context.Context, api client.APIClient, s Sandbox) error {
 	if !s.RemovesItself() {
 		return Stop(ctx, api, s)
 	}
-	if _, err := marks.Put(ctx, api, s.NewMark(marks.Stop), s.Marks.Of(marks.Stop)); err != nil || s.State == container.StatePaused {
+	if err := markStop(ctx, api, s); err != nil || s.State == container.StatePaused {
 		return err
 	}
 	if _, err := engine.CallOn(ctx, api.ContainerPause, s.ID, client.ContainerPauseOptions{}); engine.IgnoreNotFound(err) != nil {
@@ -46,4 +55,11 @@ func Halt(ctx context.Context, api client.APIClient, s Sandbox) error {
 func (s Sandbox) Halted() (time.Time, bool) {
 	mark, marked := s.Marks.Latest(marks.Stop)
 	return mark.Created, marked && s.RemovesItself() && s.State == container.StatePaused
+}
+
+// GoesInOnePass reports whether a prune removes the sandbox as soon as it is left over.
+// An agent may still be at work in one that runs, so its files outlive it by minAge.
+func (s Sandbox) GoesInOnePass(minAge time.Duration) bool {
+	_, halted := s.Halted()
+	return !s.Running() || halted || minAge == 0
 }

@@ -51,18 +51,20 @@ for entry; do for p in ${entry#*:}; do
 done; done; true`
 
 // resolvePlaces protects what a link has moved, as when ~/.claude leads to a directory under /tmp.
+// A link never makes its target easier to remove.
 func (sc *Scanner) resolvePlaces(ctx context.Context, known places) error {
-	var guarded []string
+	guarded := map[Cleanability][]string{}
 	for place, category := range known.all {
-		if category != Other && category.Cleanability() != Safe {
-			guarded = append(guarded, string(category)+":"+place)
-		}
+		guarded[category.Cleanability()] = append(guarded[category.Cleanability()], string(category)+":"+place)
 	}
-	out, err := engine.Script{Text: placesScript, Args: guarded, User: "0"}.Output(ctx, sc.API, sc.Sandbox.ID)
+	out, err := engine.Script{Text: placesScript, Args: slices.Concat(guarded[None], guarded[Confirm]), User: "0"}.Output(ctx, sc.API, sc.Sandbox.ID)
 	for entry := range strings.SplitSeq(out, "\x00") {
 		name, place, _ := strings.Cut(entry, ":")
 		category, unknown := ParseCategory(name)
-		if had, listed := known.at(place); unknown == nil && path.IsAbs(place) && place != "/" && (!listed || had.Cleanability() == Safe) {
+		if unknown != nil || !path.IsAbs(place) || place == "/" {
+			continue
+		}
+		if had := known.around(place); had.Cleanability() == Safe || category.Cleanability() == None && (had == Other || had.Cleanability() == Confirm) {
 			known.exact[place] = category
 		}
 	}

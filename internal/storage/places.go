@@ -203,3 +203,13 @@ func (p places) at(file string) (Category, bool) {
 	}
 	return "", false
 }
+
+// around returns the category of the deepest place that is or holds an absolute path.
+func (p places) around(file string) Category {
+	for ; len(file) > 1; file = path.Dir(file) {
+		if category, listed := p.at(file); listed {
+			return category
+		}
+	}
+	return Other
+}

@@ -14,7 +14,6 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/confine"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
@@ -83,13 +82,8 @@ func (s *Scan) noteMounts() {
 		if _, listed := s.tree.places.at(m.path); listed || m.volume == "" {
 			continue
 		}
-		for above := path.Dir(m.path); above != "/" && above != "."; above = path.Dir(above) {
-			if category, listed := s.tree.places.at(above); listed {
-				if category == Scratch || category == Logs {
-					s.tree.places.exact[m.path] = Other
-				}
-				break
-			}
+		if category := s.tree.places.around(m.path); category == Scratch || category == Logs {
+			s.tree.places.exact[m.path] = Other
 		}
 	}
 }
@@ -138,7 +132,7 @@ func (sc *Scanner) readMounts(ctx context.Context) ([]mountPoint, error) {
 		mounts = append(mounts, mountPoint{path: path.Clean(destination)})
 	}
 	for _, m := range sc.Sandbox.Details.Mounts {
-		hostPath, err := confine.HostPath(ctx, sc.API, m)
+		hostPath, err := engine.HostPath(ctx, sc.API, m)
 		if err != nil {
 			return nil, err
 		}

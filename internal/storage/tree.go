@@ -35,7 +35,9 @@ type dir struct {
 	path       string
 	parent     *dir
 	repository bool
-	spot       *spot
+	// hasHead and hasObjects together show a bare repository, whatever its name.
+	hasHead, hasObjects bool
+	spot                *spot
 }
 
 // spot is where a path stands among the categories.
@@ -75,7 +77,8 @@ func isRepositoryStore(name string) bool { return name == ".git" || name == ".hg
 func (t *tree) add(p string, f file) {
 	slash := strings.LastIndexByte(p, '/')
 	f.dir, f.name = t.dir(p[:max(slash, 1)]), strings.Clone(p[slash+1:])
-	if isRepositoryStore(f.name) {
+	f.dir.hasHead, f.dir.hasObjects = f.dir.hasHead || f.name == "HEAD", f.dir.hasObjects || f.name == "objects"
+	if isRepositoryStore(f.name) || f.dir.hasHead && f.dir.hasObjects {
 		f.dir.repository = true
 	}
 	const chunk = 4096

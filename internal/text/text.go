@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"unicode"
@@ -62,3 +63,12 @@ func Some(names []string) string {
 
 // Joined puts the lines of an error, which errors.Join may have made, on one.
 func Joined(err error) string { return strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ") }
+
+// URL leaves out the user and the query, either of which may be a secret.
+func URL(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return (&url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}).String()
+}

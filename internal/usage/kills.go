@@ -14,13 +14,14 @@ import (
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
-// ReportsKillsLate is true of Engine 20.10, which records a memory kill only when the container stops.
-func ReportsKillsLate(api client.APIClient) bool {
+// reportsKillsLate is true of Engine 20.10, which records a memory kill only when the container stops.
+func reportsKillsLate(api client.APIClient) bool {
 	return versions.LessThan(api.ClientVersion(), "1.43")
 }
 
 // MemoryKills returns the IDs of the sandboxes in which something was killed for memory, even if they still run.
-func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, sandboxes []sandbox.Sandbox) map[string]bool {
+// It runs a script only in those of project, since an exec makes a sandbox in use for a moment.
+func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, project string, sandboxes []sandbox.Sandbox) map[string]bool {
 	killed := map[string]bool{}
 	var unsure []sandbox.Sandbox
 	for _, s := range sandboxes {
@@ -29,12 +30,12 @@ func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, sa
 			unsure = append(unsure, s)
 		}
 	}
-	if !ReportsKillsLate(api) || len(unsure) == 0 {
+	if !reportsKillsLate(api) || len(unsure) == 0 {
 		return killed
 	}
 	// The engine remembers its last 256 events, and the cgroup's counter needs a shell. Each covers for the other.
 	recent := recentKills(ctx, api, host)
-	for i, yes := range engine.Map(api, unsure, func(s sandbox.Sandbox) bool { return recent[s.ID] || countsKill(ctx, api, s) }) {
+	for i, yes := range engine.Map(api, unsure, func(s sandbox.Sandbox) bool { return recent[s.ID] || s.Of(project) && countsKill(ctx, api, s) }) {
 		killed[unsure[i].ID] = yes
 	}
 	return killed
@@ -61,10 +62,6 @@ func recentKills(ctx context.Context, api client.APIClient, host engine.Host) ma
 var killCounter = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
 
 func countsKill(ctx context.Context, api client.APIClient, s sandbox.Sandbox) bool {
-	// An exec makes a sandbox in use for a moment, so another's is left alone.
-	if s.Runtime != "" {
-		return false
-	}
 	out, _ := engine.Script{Text: "cd /sys/fs/cgroup; cat memory.events memory/memory.oom_control 2>/dev/null; true"}.Output(ctx, api, s.ID)
 	return killCounter.MatchString(out)
 }

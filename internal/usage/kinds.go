@@ -51,8 +51,8 @@ func matchesAny(patterns, name string) bool {
 	})
 }
 
-// KindOf tells a process's kind from its command line.
-func KindOf(command string) Kind {
+// kindOf tells a process's kind from its command line.
+func kindOf(command string) Kind {
 	for _, name := range namesOf(strings.Fields(command)) {
 		for _, row := range kinds {
 			if matchesAny(row.programs, name) {

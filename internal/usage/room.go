@@ -21,14 +21,14 @@ import (
 const (
 	// Settling is how long after its start a container is expected to grow to its cap.
 	Settling = 90 * time.Second
-	// Nominal is the memory that a sandbox with no cap is taken to need.
-	Nominal = 1 << 30
+	// nominal is the memory that a sandbox with no cap is taken to need.
+	nominal = 1 << 30
 )
 
 // Need is the memory to allow for a sandbox with this cap, which may be none.
 func Need(memoryCap int64) int64 {
 	if memoryCap == 0 {
-		return Nominal
+		return nominal
 	}
 	return memoryCap
 }

@@ -38,6 +38,8 @@ type Use struct {
 // Sampler measures sandboxes again and again. CPU use is the difference between two samples.
 type Sampler struct {
 	API client.APIClient
+	// Project is the one in whose sandboxes a script may be run.
+	Project string
 
 	last map[string]sample
 }
@@ -85,7 +87,7 @@ func (sampler *Sampler) sampleEach(ctx context.Context, host engine.Host, sandbo
 			squeezed = append(squeezed, s)
 		}
 	}
-	killed := MemoryKills(ctx, sampler.API, host, squeezed)
+	killed := MemoryKills(ctx, sampler.API, host, sampler.Project, squeezed)
 	uses, last := make([]Use, len(sandboxes)), map[string]sample{}
 	for i, s := range sandboxes {
 		samples[i].killed = samples[i].killed || killed[s.ID]

@@ -88,7 +88,7 @@ func parseProcess(row []string) (Process, error) {
 	}
 	p := Process{
 		PID: int(number(0)), PPID: int(number(1)), session: int(number(2)), RSSBytes: int64(number(3)) << 10,
-		CPUPercent: number(4), CPUSeconds: int64(number(5)), Command: row[6], Kind: KindOf(row[6]),
+		CPUPercent: number(4), CPUSeconds: int64(number(5)), Command: row[6], Kind: kindOf(row[6]),
 	}
 	return p, errors.Join(failures...)
 }

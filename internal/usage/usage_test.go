@@ -29,7 +29,7 @@ func TestKindOf(t *testing.T) {
 		"node server.js":                     Other,
 		"":                                   Other,
 	} {
-		assert.Check(t, is.Equal(KindOf(command), want), command)
+		assert.Check(t, is.Equal(kindOf(command), want), command)
 	}
 }
 

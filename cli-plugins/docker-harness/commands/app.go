@@ -116,8 +116,16 @@ func (a *app) notes(notes []string) {
 	}
 }
 
+// path resolves a path on the command line, which -C moves too.
+func (a *app) path(typed string) string {
+	if typed == "" || filepath.IsAbs(typed) {
+		return typed
+	}
+	absolute, _ := filepath.Abs(filepath.Join(a.dir, typed))
+	return absolute
+}
+
 // workdir is the directory on this machine that the command is run for.
 func (a *app) workdir() string {
-	dir, _ := filepath.Abs(a.dir)
-	return text.Line(dir)
+	return text.Line(a.path("."))
 }

@@ -59,7 +59,12 @@ func (a *app) sites(names contexts) []*site {
 }
 
 // siteTimeout is how long an engine that is down can delay the results of the others.
-const siteTimeout = 4 * time.Second
+const siteTimeout = 3500 * time.Millisecond
+
+func (s *site) ping(ctx context.Context) error {
+	_, err := engine.Call(engine.WithTimeout(ctx, siteTimeout), s.api.Ping, client.PingOptions{NegotiateAPIVersion: true})
+	return err
+}
 
 // onEach works on every engine at once, and records in each site why it could not. One that failed before is left out.
 func onEach[T any](ctx context.Context, sites []*site, work func(int, *site) (T, error)) []T {
@@ -68,7 +73,7 @@ func onEach[T any](ctx context.Context, sites []*site, work func(int, *site) (T,
 	for i, s := range sites {
 		group.Go(func() {
 			if s.err == nil && s.context != "" {
-				_, s.err = engine.Call(engine.WithTimeout(ctx, siteTimeout), s.api.Ping, client.PingOptions{NegotiateAPIVersion: true})
+				s.err = s.ping(ctx)
 			}
 			if s.err == nil {
 				results[i], s.err = work(i, s)

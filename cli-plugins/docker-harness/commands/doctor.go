@@ -58,7 +58,7 @@ func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
 	for _, s := range a.sites(options.contexts) {
 		exam.ClientErr, exam.BuildErr = s.err, nil
 		// Engines build in turn, because they would share one progress display.
-		if options.buildImages && configErr == nil && s.err == nil && doctor.EngineAnswers(ctx, s.api) {
+		if options.buildImages && configErr == nil && s.err == nil && s.ping(ctx) == nil {
 			exam.BuildErr = a.buildAll(ctx, cfg, s)
 			failed = failed || exam.BuildErr != nil
 		}

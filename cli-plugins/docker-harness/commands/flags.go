@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/cli/opts"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -103,4 +104,17 @@ func addListFlags[T any](cmd *cobra.Command, options *output.Options) {
 	addFormatFlag[T](cmd, options)
 	cmd.Flags().BoolVarP(&options.Quiet, "quiet", "q", false, "Only print IDs or names")
 	cmd.Flags().BoolVar(&options.NoTrunc, "no-trunc", false, "Do not truncate the output")
+}
+
+// assign reads NAME=VALUE, or NAME to take the value from the environment if it is set there.
+func assign(values map[string]string, typed string) error {
+	variable, err := opts.ValidateEnv(typed)
+	if err != nil {
+		// The library's message would quote the value.
+		return errors.New("a variable has no name")
+	}
+	if name, value, set := strings.Cut(variable, "="); set {
+		values[name] = value
+	}
+	return nil
 }

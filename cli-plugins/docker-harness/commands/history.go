@@ -23,7 +23,7 @@ var historyTable = output.Table[history.Entry]{
 		if len(e.Logs) > 0 {
 			last = o.Clip(e.Logs[len(e.Logs)-1], 50)
 		}
-		return []string{units.Ago(e.RemovedAt, time.Now()), e.Kind, e.Name, known(e.ExitCode, strconv.Itoa), e.Reason, last}
+		return []string{units.Ago(e.RemovedAt, time.Now()), string(e.Kind), e.Name, known(e.ExitCode, strconv.Itoa), e.Reason, last}
 	},
 	Key: func(e history.Entry, o output.Options) string { return o.ID(e.ID) },
 }
@@ -50,7 +50,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects")
 	addListFlags[history.Entry](cmd, &options.format)
 	options.filter = addFilterFlag(cmd, map[string]filterKey[history.Entry]{
-		"kind": oneOf(func(e history.Entry) string { return e.Kind }, history.KindSandbox, history.KindImage),
+		"kind": oneOf(func(e history.Entry) history.Kind { return e.Kind }, history.KindSandbox, history.KindImage),
 		"name": matches(func(e history.Entry) string { return e.Name }),
 		"role": equals(func(e history.Entry) string { return e.Role }),
 		"run":  equals(func(e history.Entry) string { return e.Run }),

@@ -19,6 +19,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/provenance"
 	"github.com/docker-harness/docker-harness/prune"
@@ -40,7 +41,7 @@ type buildOptions struct {
 	format   output.Options
 	progress progressui.DisplayMode
 	noPrune  bool
-	builder  builderOptions
+	builder  engine.Builder
 }
 
 func newImagesBuildCommand(a *app) *cobra.Command {
@@ -65,24 +66,10 @@ func newImagesBuildCommand(a *app) *cobra.Command {
 	flags.BoolVar(&options.Pull, "pull", false, "Look for newer versions of the base images")
 	flags.BoolVar(&options.NoCache, "no-cache", false, "Do not use the build cache")
 	flags.BoolVar(&options.noPrune, "no-prune", false, "Leave the images that the build supersedes")
-	flags.Var(parsedFlag{kind: "list", set: options.addArg}, "build-arg", "Set a build argument, as NAME=VALUE, or as NAME to take it from the environment")
+	flags.Var(parsedFlag{kind: "list", set: func(s string) error { return assign(options.Args, s) }}, "build-arg", "Set a build argument, as NAME=VALUE, or as NAME to take it from the environment")
 	flags.Var(valueFlag(&options.progress, "string", parseProgress), "progress", "Kind of progress output: "+strings.Join(progressModes, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("progress", completion.FromList(progressModes...))
 	return cmd
-}
-
-func (o *buildOptions) addArg(s string) error {
-	name, value, given := strings.Cut(s, "=")
-	if name == "" {
-		return errors.New("the argument has no name")
-	}
-	if !given {
-		value, given = os.LookupEnv(name)
-	}
-	if given {
-		o.Args[name] = value
-	}
-	return nil
 }
 
 func parseProgress(s string) (progressui.DisplayMode, error) {
@@ -100,8 +87,10 @@ func runImagesBuild(ctx context.Context, a *app, options buildOptions) error {
 	if options.format.Quiet && options.progress == progressui.DefaultMode {
 		options.progress = progressui.QuietMode
 	}
-	if options.builder.address != "" {
-		if options.Builder, err = options.builder.connect(ctx); err != nil {
+	if options.builder.Address != "" {
+		builder := options.builder
+		builder.CA, builder.Cert, builder.Key = a.path(builder.CA), a.path(builder.Cert), a.path(builder.Key)
+		if options.Builder, err = builder.Connect(ctx); err != nil {
 			return cannotStart(err)
 		}
 		defer options.Builder.Close()
@@ -121,7 +110,7 @@ func runImagesBuild(ctx context.Context, a *app, options buildOptions) error {
 
 // buildAndPrune removes nothing unless every build succeeded.
 func (a *app) buildAndPrune(ctx context.Context, cfg *config.Config, api client.APIClient, options buildOptions) ([]images.Built, error) {
-	options.Job, options.HoldFor = ciJob(), cfg.Sandboxes.MinAge
+	options.Job, options.HoldFor = provenance.Job(), cfg.Sandboxes.MinAge
 	built, err := a.build(ctx, cfg.ImageProject(), api, options)
 	if errors.Is(err, images.ErrNotStarted) {
 		return nil, cannotStart(err)

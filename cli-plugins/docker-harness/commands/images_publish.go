@@ -1,12 +1,8 @@
 package commands
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"strings"
 
 	"github.com/containerd/platforms"
@@ -16,14 +12,7 @@ import (
 	_ "github.com/moby/buildkit/client/connhelper/kubepod"         // For kube-pod://.
 	buildctl "github.com/moby/buildkit/cmd/buildctl/build"
 	"github.com/spf13/cobra"
-
-	"github.com/docker-harness/docker-harness/internal/engine"
 )
-
-// builderOptions say how to reach a BuildKit daemon.
-type builderOptions struct {
-	address, ca, cert, key, serverName string
-}
 
 // addPipelineFlags adds the flags that pipelines need.
 func (o *buildOptions) addPipelineFlags(cmd *cobra.Command) {
@@ -36,11 +25,11 @@ func (o *buildOptions) addPipelineFlags(cmd *cobra.Command) {
 	flags.Var(listFlag(&o.Platforms, parsePlatforms), "platform", "Platforms to build for, such as linux/amd64,linux/arm64")
 	flags.Var(listFlag(&o.CacheFrom, cacheParser(buildctl.ParseImportCache)), "cache-from", "A cache to read, as in docker buildx build")
 	flags.Var(listFlag(&o.CacheTo, cacheParser(buildctl.ParseExportCache)), "cache-to", "A cache to write, as in docker buildx build")
-	flags.Var(valueFlag(&o.builder.address, "address", parseBuilder), "builder", "Build on this BuildKit daemon: tcp://, unix://, docker-container:// or kube-pod://")
-	flags.StringVar(&o.builder.ca, "builder-tlscacert", "", "Trust a tcp:// builder whose certificate this CA signed")
-	flags.StringVar(&o.builder.cert, "builder-tlscert", "", "The client's certificate, for a tcp:// builder")
-	flags.StringVar(&o.builder.key, "builder-tlskey", "", "The client's key, for a tcp:// builder")
-	flags.StringVar(&o.builder.serverName, "builder-tlsservername", "", "The name in the builder's certificate (default: its host)")
+	flags.Var(valueFlag(&o.builder.Address, "address", parseBuilder), "builder", "Build on this BuildKit daemon: tcp://, unix://, docker-container:// or kube-pod://")
+	flags.StringVar(&o.builder.CA, "builder-tlscacert", "", "Trust a tcp:// builder whose certificate this CA signed")
+	flags.StringVar(&o.builder.Cert, "builder-tlscert", "", "The client's certificate, for a tcp:// builder")
+	flags.StringVar(&o.builder.Key, "builder-tlskey", "", "The client's key, for a tcp:// builder")
+	flags.StringVar(&o.builder.ServerName, "builder-tlsservername", "", "The name in the builder's certificate (default: its host)")
 	cmd.MarkFlagsRequiredTogether("builder-tlscert", "builder-tlskey")
 	_ = cmd.RegisterFlagCompletionFunc("platform", completion.Platforms())
 }
@@ -82,45 +71,4 @@ func parseBuilder(s string) (string, error) {
 		return "", fmt.Errorf("%q is not an address such as tcp://HOST:PORT; a buildx builder's is docker-container://buildx_buildkit_NAME0", s)
 	}
 	return s, nil
-}
-
-// connect returns a client once the builder has answered.
-func (o builderOptions) connect(ctx context.Context) (*buildkit.Client, error) {
-	address, err := url.Parse(o.address)
-	if err != nil {
-		return nil, err
-	}
-	var options []buildkit.ClientOpt
-	if name := cmp.Or(o.serverName, address.Hostname()); o.ca != "" {
-		options = append(options, buildkit.WithServerConfig(name, o.ca))
-	} else if o.cert != "" || o.serverName != "" {
-		options = append(options, buildkit.WithServerConfigSystem(name))
-	}
-	if o.cert != "" {
-		options = append(options, buildkit.WithCredentials(o.cert, o.key))
-	}
-	builder, err := buildkit.New(ctx, o.address, options...)
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, engine.Timeout(ctx))
-		defer cancel()
-		if _, err = builder.ListWorkers(ctx); err != nil {
-			_ = builder.Close()
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the builder at %s does not answer: %w", o.address, err)
-	}
-	return builder, nil
-}
-
-// ciJob names the CI job that this process is a step of, if it is one.
-func ciJob() string {
-	if run := os.Getenv("GITHUB_RUN_ID"); run != "" {
-		// The jobs of a matrix share a name, but not a runner.
-		return strings.Join([]string{"github", run, os.Getenv("GITHUB_JOB"), os.Getenv("RUNNER_NAME")}, "/")
-	}
-	if job := os.Getenv("CI_JOB_ID"); job != "" {
-		return "gitlab/" + job
-	}
-	return ""
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/text"
 )
 
 func newNetworkCommand(a *app) *cobra.Command {
@@ -91,7 +90,7 @@ func runNetworkList(ctx context.Context, a *app, format output.Options) error {
 	if cfg.Network.Allow == nil {
 		a.printTotal(format, "harness.yaml has no network.allow, so new sandboxes can reach any host.")
 	} else {
-		a.printTotal(format, "harness.yaml allows: "+cmp.Or(cfg.Network.Allow.String(), "nothing"))
+		a.printTotal(format, "harness.yaml allows: "+cfg.Network.Allow.Describe())
 	}
 	rows := make([]networkRow, len(sandboxes))
 	for i, s := range sandboxes {
@@ -126,22 +125,9 @@ func runNetworkApply(ctx context.Context, a *app) error {
 	if err != nil {
 		return cannotStart(err)
 	}
-	for i, failure := range engine.Map(api, sandboxes, func(s sandbox.Sandbox) error {
-		// What the old proxy refused is stored first, because its log goes with it.
-		_, _ = state.Refusals(ctx, s, refusalStore())
-		return state.Apply(ctx, *gate, s)
-	}) {
-		if failure == nil {
-			a.printf("%s", sandboxes[i].Name)
-		} else {
-			a.notef("%s: %s", sandboxes[i].Name, text.Joined(failure))
-			err = errReported
-		}
-	}
-	for _, proxy := range state.Proxies {
-		a.warn(state.Dismiss(ctx, proxy.Name))
-	}
-	return err
+	failures, err := state.Apply(ctx, *gate, sandboxes, refusalStore())
+	a.warn(err)
+	return a.printEach(sandboxes, failures)
 }
 
 // gate returns the project's allow-list with its proxy's image, which it builds or pulls if need be.

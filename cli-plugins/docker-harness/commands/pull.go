@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/cli/cli/command"
@@ -27,12 +28,13 @@ func (a *app) ensureImage(ctx context.Context, api client.APIClient, reference, 
 	if err != nil {
 		return "", err
 	}
-	progress, err := api.ImagePull(ctx, reference, client.ImagePullOptions{RegistryAuth: auth})
+	pulling, stream := engine.NewStream(ctx)
+	progress, err := api.ImagePull(pulling, reference, client.ImagePullOptions{RegistryAuth: auth})
 	if err == nil {
 		defer progress.Close()
-		err = jsonmessage.DisplayStream(progress, a.Err())
+		err = jsonmessage.DisplayStream(io.TeeReader(progress, stream), a.Err())
 	}
-	if err != nil {
+	if err = stream.End(err); err != nil {
 		return "", fmt.Errorf("pulling %s: %w", reference, err)
 	}
 	image, err = engine.InspectImage(ctx, api, reference)

@@ -78,18 +78,20 @@ func runRefusals(ctx context.Context, a *app, format output.Options, names []str
 	if err != nil {
 		return err
 	}
-	failures := make([]error, len(sandboxes))
-	all := slices.Concat(engine.Map(api, sandboxes, func(s sandbox.Sandbox) []refusal.Refusal {
-		read := func() ([]refusal.Refusal, error) { return state.Refusals(ctx, s, refusalStore()) }
-		if !s.Of(cfg.Project) {
-			read = func() ([]refusal.Refusal, error) { return egress.RefusalsOf(ctx, api, s, "") }
+	type reading struct {
+		refusals []refusal.Refusal
+		err      error
+	}
+	var all []refusal.Refusal
+	var failures []error
+	for i, r := range engine.Map(api, sandboxes, func(s sandbox.Sandbox) (r reading) {
+		r.refusals, r.err = state.Refusals(ctx, s, refusalStore())
+		return r
+	}) {
+		if all = append(all, r.refusals...); r.err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", sandboxes[i].Name, r.err))
 		}
-		refusals, err := read()
-		if err != nil {
-			failures[slices.IndexFunc(sandboxes, func(o sandbox.Sandbox) bool { return o.ID == s.ID })] = fmt.Errorf("%s: %w", s.Name, err)
-		}
-		return refusals
-	})...)
+	}
 	policy := "under network.allow in harness.yaml, then run docker harness network apply"
 	if slices.ContainsFunc(sandboxes, func(s sandbox.Sandbox) bool { return s.Runtime == sandbox.OpenShell }) {
 		policy = openShellPolicy
@@ -102,7 +104,7 @@ const openShellPolicy = "to the endpoints of the sandbox's OpenShell policy"
 func runRefusalsFrom(a *app, format output.Options, path string) error {
 	var in io.Reader = a.In()
 	if path != "-" {
-		file, err := os.Open(path)
+		file, err := os.Open(a.path(path))
 		if err != nil {
 			return cannotStart(err)
 		}

@@ -127,7 +127,7 @@ func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
 	o := r.options
 	spec := launch.Spec{Name: o.name, Network: o.network, Keep: o.keeping(), ByName: slices.Collect(maps.Keys(o.caps))}
 	var err error
-	if spec.Config, spec.Binds, err = o.container(r.cfg); err != nil {
+	if spec.Config, spec.Binds, err = o.container(r.cfg, r.path); err != nil {
 		return spec, err
 	}
 	if err := r.In().CheckTty(spec.Config.AttachStdin, o.tty); err != nil {
@@ -218,7 +218,7 @@ func (r *runner) finish(ctx context.Context, l *launch.Launched, exit error, int
 		r.notef("A process in %s was killed for memory. Its memory cap: %s.", l.Name, limits.Memory.Format(l.Details.HostConfig.Memory))
 	}
 	if l.ExitCode != 0 {
-		refusals, err := egress.RefusalsOf(ctx, r.api, l.Sandbox, refusalStore())
+		refusals, err := egress.RefusalsOf(ctx, r.api, r.cfg.Project, l.Sandbox, refusalStore())
 		if r.warn(err); len(refusals) > 0 {
 			r.notef("These requests were refused:")
 			r.warn(r.printRefusals(r.Err(), output.Options{}, refusals, "under network.allow in harness.yaml"))

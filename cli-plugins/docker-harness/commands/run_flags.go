@@ -1,11 +1,8 @@
 package commands
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -75,14 +72,18 @@ func (o *runOptions) keeping() *sandbox.Keeping {
 }
 
 // container turns the flags into the container's settings and bind mounts. It needs no engine.
-func (o *runOptions) container(cfg *config.Config) (container.Config, []string, error) {
+func (o *runOptions) container(cfg *config.Config, resolve func(path string) string) (container.Config, []string, error) {
 	c := o.config()
 	c.Cmd, c.User, c.WorkingDir = o.command, o.user, o.workdir
 	if o.entrypoint != nil {
 		c.Entrypoint = []string{*o.entrypoint}
 	}
+	var files []string
+	for _, file := range o.envFiles {
+		files = append(files, resolve(file))
+	}
 	var err error
-	if c.Env, err = o.variables(cfg.Sandboxes.EnvFor(o.purpose.Role)); err != nil {
+	if c.Env, err = variables(cfg.Sandboxes.EnvFor(o.purpose.Role), files, o.env); err != nil {
 		return c, nil, err
 	}
 	var binds []string
@@ -95,10 +96,7 @@ func (o *runOptions) container(cfg *config.Config) (container.Config, []string, 
 			}
 			c.Volumes[volume] = struct{}{}
 		case strings.HasPrefix(source, "."):
-			if source, err = filepath.Abs(source); err != nil {
-				return c, nil, err
-			}
-			binds = append(binds, source+":"+rest)
+			binds = append(binds, resolve(source)+":"+rest)
 		default:
 			binds = append(binds, volume)
 		}
@@ -107,22 +105,15 @@ func (o *runOptions) container(cfg *config.Config) (container.Config, []string, 
 }
 
 // variables passes in the allowed names that are set here, and then what the flags name.
-func (o *runOptions) variables(allowed []string) ([]string, error) {
-	fromFiles, err := opts.ReadKVEnvStrings(o.envFiles, nil)
+func variables(allowed, files, flags []string) ([]string, error) {
+	fromFiles, err := opts.ReadKVEnvStrings(files, nil)
 	if err != nil {
 		return nil, fmt.Errorf("--env-file: %w", err)
 	}
 	values := map[string]string{}
-	for _, variable := range slices.Concat(allowed, fromFiles, o.env) {
-		name, value, given := strings.Cut(variable, "=")
-		if name == "" {
-			return nil, errors.New("--env: a variable has no name")
-		}
-		if !given {
-			value, given = os.LookupEnv(name)
-		}
-		if given {
-			values[name] = value
+	for _, variable := range slices.Concat(allowed, fromFiles, flags) {
+		if err := assign(values, variable); err != nil {
+			return nil, fmt.Errorf("--env: %w", err)
 		}
 	}
 	var variables []string

@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/text"
 	"github.com/docker-harness/docker-harness/prune"
 )
 
@@ -54,4 +56,17 @@ func (a *app) printActed(expected prune.Action, items []prune.Item, err error) e
 		}
 	}
 	return failuresAmong(items)
+}
+
+// printEach is printActed for work that gives each sandbox an error or none.
+func (a *app) printEach(sandboxes []sandbox.Sandbox, failures []error) (err error) {
+	for i, s := range sandboxes {
+		if failures[i] == nil {
+			a.printf("%s", s.Name)
+		} else {
+			a.notef("%s: %s", s.Name, text.Joined(failures[i]))
+			err = errReported
+		}
+	}
+	return err
 }

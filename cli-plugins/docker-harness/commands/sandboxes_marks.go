@@ -1,15 +1,11 @@
 package commands
 
 import (
-	"context"
 	"time"
 
-	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/text"
 )
 
 func newSandboxesKeepCommand(a *app) *cobra.Command {
@@ -17,9 +13,7 @@ func newSandboxesKeepCommand(a *app) *cobra.Command {
 	cmd := markCommand(a, "keep", "Keep sandboxes, whatever else is true of them", `
 		docker harness sandboxes keep --reason 'flaky test' --for 7d coder-1
 		docker harness sandboxes keep --run nightly-42`,
-		func(ctx context.Context, api client.APIClient, s sandbox.Sandbox) error {
-			return sandbox.Keep(ctx, api, s, terms)
-		})
+		func() sandbox.Marking { return sandbox.Keep(terms) })
 	cmd.Flags().Var(valueFlag(&terms.Reason, "string", oneLine), "reason", "Why, for whoever finds it")
 	cmd.Flags().Var(optionalFlag(&terms.For, "duration", parsePeriod), "for", "How long (default: until unkeep)")
 	return cmd
@@ -35,9 +29,7 @@ func newSandboxesRenewCommand(a *app) *cobra.Command {
 	cmd := markCommand(a, "renew", "Start the lease of sandboxes again", `
 		docker harness sandboxes renew --run nightly-42
 		docker harness sandboxes renew --ttl 30m coder-1`,
-		func(ctx context.Context, api client.APIClient, s sandbox.Sandbox) error {
-			return sandbox.Renew(ctx, api, s, ttl)
-		})
+		func() sandbox.Marking { return sandbox.Renew(ttl) })
 	cmd.Flags().Var(durationFlag(&ttl), "ttl", "How long the lease holds from now (default: as long as before)")
 	return cmd
 }
@@ -47,7 +39,7 @@ func newSandboxesReleaseCommand(a *app) *cobra.Command {
 		docker harness sandboxes release --run nightly-42`, sandbox.Release)
 }
 
-func markCommand(a *app, verb, short, example string, mark func(context.Context, client.APIClient, sandbox.Sandbox) error) *cobra.Command {
+func markCommand(a *app, verb, short, example string, marking func() sandbox.Marking) *cobra.Command {
 	var run string
 	cmd := &cobra.Command{
 		Use: verb + " [OPTIONS] [SANDBOX...]", Short: short, Example: example,
@@ -60,20 +52,7 @@ func markCommand(a *app, verb, short, example string, mark func(context.Context,
 			if err != nil {
 				return cannotStart(err)
 			}
-			for i, failure := range engine.Map(api, survey.Sandboxes, func(s sandbox.Sandbox) error {
-				if err := s.Changeable(cfg.Project); err != nil {
-					return err
-				}
-				return mark(cmd.Context(), api, s)
-			}) {
-				if name := survey.Sandboxes[i].Name; failure == nil {
-					a.printf("%s", name)
-				} else {
-					a.notef("%s: %s", name, text.Joined(failure))
-					err = errReported
-				}
-			}
-			return err
+			return a.printEach(survey.Sandboxes, marking().Apply(cmd.Context(), api, cfg.Project, survey))
 		},
 	}
 	a.takeSandboxesOrRun(cmd, &run)

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+)
+
+// Containers lists containers in every state that have all the labels, each KEY or KEY=VALUE.
+func Containers(ctx context.Context, api client.APIClient, labels ...string) ([]container.Summary, error) {
+	return ContainersWhere(ctx, api, Labelled(labels...))
+}
+
+// ContainersWhere lists the containers in every state that pass the filters.
+func ContainersWhere(ctx context.Context, api client.APIClient, filters client.Filters) ([]container.Summary, error) {
+	list, err := Call(ctx, api.ContainerList, client.ContainerListOptions{All: true, Filters: filters})
+	if err != nil {
+		return nil, fmt.Errorf("listing containers: %w", err)
+	}
+	return list.Items, nil
+}
+
+// Labelled is a filter for objects that have all the labels.
+func Labelled(labels ...string) client.Filters {
+	if len(labels) == 0 {
+		return nil
+	}
+	return client.Filters{}.Add("label", labels...)
+}
+
+// Name is a container's own name. The others in the list are aliases of links.
+func Name(c container.Summary) string {
+	for _, name := range c.Names {
+		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
+			return name
+		}
+	}
+	return c.ID
+}
+
+// Inspect reads a container, and promises that its State, Config and HostConfig are there.
+func Inspect(ctx context.Context, api client.APIClient, id string) (*container.InspectResponse, error) {
+	return inspect(ctx, api, id, client.ContainerInspectOptions{})
+}
+
+// InspectSized is Inspect with the size of the writable layer, which the engine walks to find.
+func InspectSized(ctx context.Context, api client.APIClient, id string) (*container.InspectResponse, error) {
+	return inspect(Slow(ctx), api, id, client.ContainerInspectOptions{Size: true})
+}
+
+// WritableBytes reads the size that InspectSized asked for, or is nil if it is not known.
+// Engines leave out a size of zero, and give -1 when they could not find it.
+func WritableBytes(c *container.InspectResponse) *int64 {
+	switch {
+	case c.SizeRw == nil:
+		return new(int64(0))
+	case *c.SizeRw < 0:
+		return nil
+	}
+	return c.SizeRw
+}
+
+func inspect(ctx context.Context, api client.APIClient, id string, options client.ContainerInspectOptions) (*container.InspectResponse, error) {
+	result, err := CallOn(ctx, api.ContainerInspect, id, options)
+	if err != nil {
+		return nil, err
+	}
+	c := result.Container
+	if c.State == nil || c.Config == nil || c.HostConfig == nil {
+		return nil, errors.New("the engine's description of it is incomplete")
+	}
+	return &c, nil
+}

@@ -1,0 +1,40 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/moby/moby/api/types/image"
+	"github.com/moby/moby/client"
+)
+
+// Images lists every image, untagged parents too. It tries again on "not found",
+// with which the containerd store fails the whole list when an image goes while it is being made.
+func Images(ctx context.Context, api client.APIClient) ([]image.Summary, error) {
+	for try := 1; ; try++ {
+		list, err := Call(ctx, api.ImageList, client.ImageListOptions{All: true})
+		if err == nil {
+			return list.Items, nil
+		}
+		if try == 10 || !strings.Contains(err.Error(), "not found") && !strings.Contains(err.Error(), "does not exist") {
+			return nil, fmt.Errorf("listing images: %w", err)
+		}
+	}
+}
+
+// InspectImage reads an image by reference or ID.
+func InspectImage(ctx context.Context, api client.APIClient, ref string) (image.InspectResponse, error) {
+	result, err := Do(ctx, func(ctx context.Context) (client.ImageInspectResult, error) {
+		return api.ImageInspect(ctx, ref)
+	})
+	return result.InspectResponse, err
+}
+
+// ImageHistory reads an image's history, newest entry first.
+func ImageHistory(ctx context.Context, api client.APIClient, ref string) ([]image.HistoryResponseItem, error) {
+	result, err := Do(ctx, func(ctx context.Context) (client.ImageHistoryResult, error) {
+		return api.ImageHistory(ctx, ref)
+	})
+	return result.Items, err
+}
