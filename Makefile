@@ -3,6 +3,8 @@ COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown)
 DOCKER_CONFIG ?= $(HOME)/.docker
 DESTDIR ?= bin
 FUZZTIME ?= 10s
+OPERATIONS ?= 10000
+SEED ?= 1
 
 MODULE := github.com/docker-harness/docker-harness
 PLUGIN := docker-harness$(shell go env GOEXE)
@@ -13,7 +15,7 @@ TAGS := throwaway,release
 
 export CGO_ENABLED := 0
 
-.PHONY: build install uninstall demo test test-unit test-e2e test-engines test-release lint cross fuzz bench docs validate-docs dist clean
+.PHONY: build install uninstall demo test test-unit test-e2e test-engines test-release soak faults lint cross fuzz bench docs validate-docs dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o '$(DESTDIR)/$(PLUGIN)' ./cli-plugins/docker-harness
@@ -41,6 +43,14 @@ test-release:
 
 test-engines:
 	for engine in old classic containerd vm; do $(MAKE) test-e2e ENGINE=$$engine || exit; done
+
+soak:
+	for engine in $(or $(ENGINE),classic containerd); do \
+		HARNESS_SOAK_OPERATIONS=$(OPERATIONS) HARNESS_SOAK_SEED=$(SEED) $(MAKE) test-e2e ENGINE=$$engine TESTFLAGS='-v -run TestSoak$$$$' || exit; \
+	done
+
+faults:
+	HARNESS_FAULTS_ONE_IN=1 $(MAKE) test-e2e ENGINE=$(or $(ENGINE),containerd) TESTFLAGS='-v -run TestFaults'
 
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/bin/tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

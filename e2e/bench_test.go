@@ -4,10 +4,7 @@ package e2e
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,97 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
-	"golang.org/x/sync/errgroup"
 	"gotest.tools/v3/assert"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
 )
-
-// cost is the median wall time of a command, and the most memory that any of its processes held.
-type cost struct {
-	wall time.Duration
-	rss  int64
-}
-
-// rival is one side of a comparison. prepare, if set, runs before each timing.
-type rival struct {
-	prepare func()
-	command func() *exec.Cmd
-}
-
-func (p *project) shell(script string) rival {
-	return rival{command: func() *exec.Cmd { return p.command("sh", "-c", script) }}
-}
-
-// race takes turns between the rivals, so that drift in the machine's speed hits them alike.
-func race(b *testing.B, rounds int, rivals ...rival) []cost {
-	b.Helper()
-	walls := make([][]time.Duration, len(rivals))
-	costs := make([]cost, len(rivals))
-	for range rounds {
-		for i, r := range rivals {
-			if r.prepare != nil {
-				r.prepare()
-			}
-			cmd, began := r.command(), time.Now()
-			out, err := cmd.CombinedOutput()
-			walls[i] = append(walls[i], time.Since(began))
-			assert.NilError(b, err, "%s: %s", cmd, out)
-			costs[i].rss = max(costs[i].rss, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
-		}
-	}
-	for i := range costs {
-		slices.Sort(walls[i])
-		costs[i].wall = walls[i][rounds/2]
-	}
-	return costs
-}
-
-// report prints a row. It asserts nothing, since a busy machine is no fault of the code.
-func report(b *testing.B, goal float64, costs []cost) {
-	ours, theirs := costs[0], costs[1]
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(ours.wall)/float64(theirs.wall), "x-ratio")
-	b.ReportMetric(goal, "x-goal")
-	b.ReportMetric(float64(ours.wall.Microseconds())/1000, "ms-ours")
-	b.ReportMetric(float64(theirs.wall.Microseconds())/1000, "ms-peer")
-	b.ReportMetric(float64(ours.rss>>20), "MiB")
-}
-
-func benchProject(b *testing.B) *project {
-	e := newThrowaway(b)
-	p := e.project()
-	p.try("ln", "-s", e.script("buildx"), p.home+"/docker/cli-plugins/").exits(0)
-	return p
-}
-
-// populate makes sandboxes through the API, which is many times quicker than through docker.
-// With no command they are only created.
-func (p *project) populate(n int, command ...string) []string {
-	api := p.api()
-	ids := make([]string, n)
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i := range n {
-		group.Go(func() error {
-			created, err := api.ContainerCreate(p.t.Context(), client.ContainerCreateOptions{
-				Config: &container.Config{Image: base, Cmd: command, Labels: map[string]string{
-					"harness.project": p.name, "harness.id": strconv.Itoa(i), "harness.run": fmt.Sprint("run-", i%10),
-				}},
-				HostConfig: &container.HostConfig{NetworkMode: "none"},
-			})
-			if ids[i] = created.ID; err != nil || len(command) == 0 {
-				return err
-			}
-			_, err = api.ContainerStart(p.t.Context(), created.ID, client.ContainerStartOptions{})
-			return err
-		})
-	}
-	assert.NilError(p.t, group.Wait())
-	return ids
-}
 
 func BenchmarkCachedBuild(b *testing.B) {
 	p := benchProject(b)
@@ -146,20 +56,6 @@ func BenchmarkPrune450(b *testing.B) {
 func BenchmarkRun(b *testing.B) {
 	p := benchProject(b)
 	report(b, 1.25, race(b, 15, p.shell("docker harness run --image "+base+" -- true"), p.shell("docker run --rm --init "+base+" true")))
-}
-
-// cpuTime is how much CPU a process has used so far.
-func cpuTime(b *testing.B, pid string) time.Duration {
-	threads, err := filepath.Glob("/proc/" + pid + "/task/*/schedstat")
-	assert.NilError(b, err)
-	var total time.Duration
-	for _, path := range threads {
-		var used time.Duration
-		stat, _ := os.ReadFile(path)
-		_, _ = fmt.Sscan(string(stat), &used)
-		total += used
-	}
-	return total
 }
 
 func BenchmarkWatch200(b *testing.B) {
@@ -290,13 +186,4 @@ func BenchmarkDashboard(b *testing.B) {
 		}
 		b.ReportMetric(total, "ms-of-its-packages")
 	})
-}
-
-// processes lists the engine's daemon, its containerd and their shims, which all have its network namespace.
-func (e *throwaway) processes() []string {
-	holder, err := os.ReadFile(filepath.Join(filepath.Dir(strings.TrimPrefix(e.host, "unix://")), "holder"))
-	assert.NilError(e.t, err)
-	out, err := exec.Command("pgrep", "--ns", strings.TrimSpace(string(holder)), "--nslist", "net").Output()
-	assert.NilError(e.t, err)
-	return slices.Clip(strings.Fields(string(out)))
 }

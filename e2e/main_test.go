@@ -7,7 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
+
+	"gotest.tools/v3/assert"
 )
 
 // base is a busybox image, which "hack/engine base" loads.
@@ -53,4 +56,15 @@ func run(m *testing.M) (err error) {
 		return fmt.Errorf("FAIL on %s", os.Getenv("DOCKER_HOST"))
 	}
 	return nil
+}
+
+// setting is a number from the environment, by which a test is made larger.
+// setting reads a size that can be raised for a longer run.
+func setting(t testing.TB, name string, fallback int) int {
+	if os.Getenv(name) == "" {
+		return fallback
+	}
+	n, err := strconv.Atoi(os.Getenv(name))
+	assert.NilError(t, err)
+	return n
 }

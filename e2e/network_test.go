@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -113,14 +112,4 @@ func TestManySandboxesShareAProxy(t *testing.T) {
 	assert.Check(t, is.Len(strings.Fields(p.docker("ps", "-q")), n+1))
 	p.with("HARNESS_ENGINE_TIMEOUT=5m").must(append([]string{"sandboxes", "rm", "-f"}, p.must("sandboxes", "ls", "-q").lines()...)...)
 	p.leftNothing()
-}
-
-// setting reads a size that can be raised for a longer run.
-func setting(t testing.TB, name string, fallback int) int {
-	if os.Getenv(name) == "" {
-		return fallback
-	}
-	n, err := strconv.Atoi(os.Getenv(name))
-	assert.NilError(t, err)
-	return n
 }

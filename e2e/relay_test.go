@@ -36,6 +36,15 @@ func (p *project) api() *client.Client {
 // through is the same project with a relay on loopback in front of its engine.
 // intercept sees each request first, and returns true if it has dealt with it.
 func (p *project) through(intercept func(http.ResponseWriter, *http.Request) bool) *project {
+	return p.around(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+		if !intercept(w, r) {
+			engine.ServeHTTP(w, r)
+		}
+	})
+}
+
+// around is through for a test that also has work to do after the engine's answer.
+func (p *project) around(serve func(w http.ResponseWriter, r *http.Request, engine http.Handler)) *project {
 	dial := p.api().Dialer()
 	transport := &http.Transport{
 		MaxIdleConnsPerHost: 64,
@@ -47,11 +56,7 @@ func (p *project) through(intercept func(http.ResponseWriter, *http.Request) boo
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
 	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !intercept(w, r) {
-			relay.ServeHTTP(w, r)
-		}
-	}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, relay) }))
 	p.t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
@@ -72,4 +77,14 @@ func stall(r *http.Request) bool {
 	_, _ = io.Copy(io.Discard, r.Body)
 	<-r.Context().Done()
 	return true
+}
+
+// cut lets the engine do the work, and loses its answer.
+func cut(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+	if r.Header.Get("Upgrade") == "" {
+		engine.ServeHTTP(httptest.NewRecorder(), r)
+	}
+	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+		_ = conn.Close()
+	}
 }

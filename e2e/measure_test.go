@@ -1,0 +1,101 @@
+//go:build throwaway
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+)
+
+// cost is the median wall time of a command, and the most memory that any of its processes held.
+type cost struct {
+	wall time.Duration
+	rss  int64
+	// cpu is what its own processes used in the last round.
+	cpu time.Duration
+}
+
+// rival is one side of a comparison. prepare, if set, runs before each timing.
+type rival struct {
+	prepare func()
+	command func() *exec.Cmd
+}
+
+func (p *project) shell(script string) rival {
+	return rival{command: func() *exec.Cmd { return p.command("sh", "-c", script) }}
+}
+
+// race takes turns between the rivals, so that drift in the machine's speed hits them alike.
+func race(b *testing.B, rounds int, rivals ...rival) []cost {
+	b.Helper()
+	walls := make([][]time.Duration, len(rivals))
+	costs := make([]cost, len(rivals))
+	for range rounds {
+		for i, r := range rivals {
+			if r.prepare != nil {
+				r.prepare()
+			}
+			cmd, began := r.command(), time.Now()
+			out, err := cmd.CombinedOutput()
+			walls[i] = append(walls[i], time.Since(began))
+			assert.NilError(b, err, "%s: %s", cmd, out)
+			costs[i].cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+			costs[i].rss = max(costs[i].rss, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
+		}
+	}
+	for i := range costs {
+		slices.Sort(walls[i])
+		costs[i].wall = walls[i][rounds/2]
+	}
+	return costs
+}
+
+// report prints a row. It asserts nothing, since a busy machine is no fault of the code.
+func report(b *testing.B, goal float64, costs []cost) {
+	ours, theirs := costs[0], costs[1]
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(ours.wall)/float64(theirs.wall), "x-ratio")
+	b.ReportMetric(goal, "x-goal")
+	b.ReportMetric(float64(ours.wall.Microseconds())/1000, "ms-ours")
+	b.ReportMetric(float64(theirs.wall.Microseconds())/1000, "ms-peer")
+	b.ReportMetric(float64(ours.rss>>20), "MiB")
+}
+
+func benchProject(b *testing.B) *project {
+	e := newThrowaway(b)
+	p := e.project()
+	p.try("ln", "-s", e.script("buildx"), p.home+"/docker/cli-plugins/").exits(0)
+	return p
+}
+
+// cpuTime is how much CPU a process has used so far.
+func cpuTime(b *testing.B, pid string) time.Duration {
+	threads, err := filepath.Glob("/proc/" + pid + "/task/*/schedstat")
+	assert.NilError(b, err)
+	var total time.Duration
+	for _, path := range threads {
+		var used time.Duration
+		stat, _ := os.ReadFile(path)
+		_, _ = fmt.Sscan(string(stat), &used)
+		total += used
+	}
+	return total
+}
+
+// processes lists the engine's daemon, its containerd and their shims, which all have its network namespace.
+func (e *throwaway) processes() []string {
+	holder, err := os.ReadFile(filepath.Join(filepath.Dir(strings.TrimPrefix(e.host, "unix://")), "holder"))
+	assert.NilError(e.t, err)
+	out, err := exec.Command("pgrep", "--ns", strings.TrimSpace(string(holder)), "--nslist", "net").Output()
+	assert.NilError(e.t, err)
+	return slices.Clip(strings.Fields(string(out)))
+}

@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"net/http"
+	"regexp"
+	"sync"
+	"testing"
+
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+)
+
+// pausedAt runs the plugin until it makes a request, which is held back until resume is called.
+func (p *project) pausedAt(request string, args ...string) (command *process, resume func()) {
+	reached, resumed := make(chan struct{}), make(chan struct{})
+	reach, resume := sync.OnceFunc(func() { close(reached) }), sync.OnceFunc(func() { close(resumed) })
+	command = p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		if regexp.MustCompile(request).MatchString(r.Method + " " + r.URL.Path) {
+			reach()
+			<-resumed
+		}
+		return false
+	}).background(args...)
+	p.t.Cleanup(resume)
+	go func() { command.wait(); reach() }()
+	<-reached
+	return command, resume
+}
+
+func TestKeepThatComesTooLateSaysSo(t *testing.T) {
+	p := parallel(t)
+	late, leased := p.created("late", base), p.created("leased", base, "--label", "harness.ttl=1h")
+	prune, resume := p.pausedAt("DELETE .*/containers/", "prune", "-f", "--min-age", "0")
+
+	p.must("sandboxes", "renew", leased)
+	keep := p.background("sandboxes", "keep", late)
+	until(t, "the mark is written", func() bool { return len(p.marksOf("keep")) == 1 })
+	resume()
+	prune.wait().exits(0)
+	keep.wait().exits(1).says("already gone")
+	p.hasOnly("leased")
+	assert.Check(t, is.Len(p.marks(), 1))
+}
+
+func TestPruneSparesWhatRunIsAboutToStart(t *testing.T) {
+	p := parallel(t)
+	run, resume := p.pausedAt("/start$", "run", "-d", "--image", base, "--name", p.container("a"), "sleep", "3600")
+	assert.Check(t, is.Equal(p.prune("-f", "--min-age", "0")["a"].Reason, "run is about to start it"))
+	resume()
+	run.wait().exits(0)
+}
+
+func TestVolumesOfAHalfRemovedSandboxGo(t *testing.T) {
+	p := parallel(t)
+	volumeOf := func(name string) string { return p.inspect(name, "{{range .Mounts}}{{.Name}}{{end}}") }
+	saved := p.created("saved", base, "-v", "/data")
+	p.must("sandboxes", "keep", saved)
+	half := p.created("half", base, "-v", "/data")
+	savedVolume, halfVolume := volumeOf(saved), volumeOf(half)
+	t.Cleanup(func() { p.try("docker", "volume", "rm", savedVolume) })
+
+	// This is what the engine leaves when it crashes after a container and before its volumes.
+	prune, _ := p.pausedAt("DELETE .*/containers/", "prune", "-f", "--min-age", "0")
+	prune.kill()
+	p.docker("rm", half, saved)
+
+	p.must("prune", "-f").says("cut short")
+	assert.Check(t, !p.exists("volume", halfVolume))
+	assert.Check(t, p.exists("volume", savedVolume), "docker rm without -v was meant to leave it")
+	assert.Check(t, is.Len(p.marks(), 0))
+}

@@ -1,0 +1,66 @@
+//go:build throwaway
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/moby/moby/client"
+	"golang.org/x/sync/errgroup"
+	"gotest.tools/v3/assert"
+)
+
+// BenchmarkTenfold gives how each command's cost grows from a tenth of the full size to all of it.
+// Half of the sandboxes are kept and half released, and all images but one are superseded.
+func BenchmarkTenfold(b *testing.B) {
+	commands := []string{"sandboxes ls", "doctor", "prune --dry-run --min-age 0", "prune -f --min-age 0"}
+	full := setting(b, "HARNESS_BENCH_SANDBOXES", 5000)
+	var costs [2][]cost
+	for i, size := range []int{full / 10, full} {
+		p := benchProject(b)
+		p.crowd(size)
+		for _, command := range commands {
+			rounds := 3
+			if strings.Contains(command, " -f") {
+				rounds = 1
+			}
+			costs[i] = append(costs[i], race(b, rounds, p.shell("docker harness "+command+" >/dev/null"))...)
+		}
+		assert.Equal(b, len(strings.Fields(p.docker("ps", "-aq"))), size/2)
+		assert.Equal(b, len(p.images()), 1)
+	}
+	for i, command := range commands {
+		tenth, whole := costs[0][i], costs[1][i]
+		b.Logf("%-28s time x%.1f (%.2fs to %.2fs), own CPU x%.1f, memory x%.1f (%d to %d MiB)", command,
+			float64(whole.wall)/float64(tenth.wall), tenth.wall.Seconds(), whole.wall.Seconds(),
+			float64(whole.cpu)/float64(tenth.cpu), float64(whole.rss)/float64(tenth.rss), tenth.rss>>20, whole.rss>>20)
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// crowd makes so many sandboxes, as many marks, and a fifth as many images.
+func (p *project) crowd(size int) {
+	p.dockerfile()
+	// With no min-age, the builds do not hold their versions against each other.
+	p.write("harness.yaml", fmt.Sprintf("version: 1.%d\nsandboxes: {min-age: 0}", size/5-1))
+	var group errgroup.Group
+	group.SetLimit(4)
+	for version := range size / 5 {
+		group.Go(func() error {
+			return p.at(fmt.Sprint("1.", version)).command(plugin, "images", "build", "-q", "--no-prune").Run()
+		})
+	}
+	assert.NilError(p.t, group.Wait())
+	api := p.api()
+	for i, id := range p.populate(size) {
+		group.Go(func() error {
+			_, err := api.NetworkCreate(p.t.Context(), "harness-mark-"+id[:12], client.NetworkCreateOptions{ConfigOnly: true, Labels: map[string]string{
+				"harness.mark": []string{"keep", "release"}[i%2], "harness.mark.version": "1", "harness.mark.project": p.name, "harness.mark.sandbox": id,
+			}})
+			return err
+		})
+	}
+	assert.NilError(p.t, group.Wait())
+}

@@ -1,0 +1,172 @@
+//go:build throwaway
+
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/moby/moby/client"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+)
+
+// soak is many users of one engine at once, with a ledger of what they need that shares no code with the plugin.
+type soak struct {
+	t        *testing.T
+	engine   *throwaway
+	api      *client.Client
+	seed     uint64
+	projects []*soakProject
+	// pruneFlags are added to every prune.
+	pruneFlags []string
+
+	// epoch grows when a crash begins and again when it is over, so it is even while the engine is up.
+	epoch   atomic.Int64
+	done    atomic.Int64
+	crashes []time.Time
+
+	mutex   sync.Mutex
+	counts  map[string]int
+	lost    []string
+	volumes map[string]bool
+}
+
+func TestSoak(t *testing.T) {
+	s := newSoak(t)
+	s.run(setting(t, "HARNESS_SOAK_OPERATIONS", 200))
+	assert.Check(t, is.Len(s.lost, 0))
+	assert.Check(t, is.Len(s.leftBehind(), 0))
+	t.Logf("seed %d: %v", s.seed, s.counts)
+}
+
+func TestSoakNoticesABrokenRule(t *testing.T) {
+	s := newSoak(t)
+	s.pruneFlags = []string{"--include-kept"}
+	s.run(2000)
+	assert.Assert(t, len(s.lost) > 0, "the prunes took kept things, and the ledger did not notice")
+	t.Log(s.lost[0])
+}
+
+func newSoak(t *testing.T) *soak {
+	e, open := alone(t)
+	s := &soak{t: t, engine: e, api: open.api(), seed: uint64(setting(t, "HARNESS_SOAK_SEED", 1)), counts: map[string]int{}, volumes: map[string]bool{}}
+	s.epoch.Store(2)
+	guarded := e.project()
+	guarded.docker("import", guarded.try(filepath.Join(repository, "hack", "squid-image")).exits(0).lines()[0], debian)
+	s.projects = []*soakProject{{project: open}, {project: guarded, network: "network: {allow: [example.com], proxy-image: '" + debian + "'}"}}
+	for _, p := range s.projects {
+		p.dockerfile()
+		p.configure("architect")
+		p.current = p.build()
+	}
+	return s
+}
+
+// run ends after so many operations, or at the first loss.
+func (s *soak) run(operations int) {
+	busy := func() bool {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		return s.done.Load() < int64(operations) && len(s.lost) == 0
+	}
+	var actors sync.WaitGroup
+	var streams uint64
+	spawn := func(act func(*rand.Rand)) {
+		streams++
+		random := rand.New(rand.NewPCG(s.seed, streams))
+		actors.Go(func() { act(random) })
+	}
+	for i := range 8 {
+		spawn(func(random *rand.Rand) {
+			w := &worker{soak: s, random: random, name: fmt.Sprint("w", i)}
+			for ; busy(); s.done.Add(1) {
+				w.step()
+			}
+			w.leave()
+		})
+	}
+	for i, minAge := range []string{"0", "0", "0", "1s"} {
+		spawn(func(random *rand.Rand) {
+			for busy() {
+				s.prune(random, s.projects[i%2], minAge)
+				time.Sleep(time.Duration(random.IntN(3000)) * time.Millisecond)
+			}
+		})
+	}
+	watch := s.projects[0].background("watch", "--every", "2s", "--min-age", "1s")
+	for gap, next := min(operations*3/5, 900), 1; busy(); time.Sleep(20 * time.Millisecond) {
+		if s.done.Load() >= int64(next*gap) {
+			next++
+			s.crash()
+		}
+	}
+	actors.Wait()
+	watch.signal(os.Interrupt).exits(130)
+}
+
+func (s *soak) crash() {
+	s.count("engine crashes")
+	s.crashes = append(s.crashes, time.Now())
+	s.epoch.Add(1)
+	s.engine.crash()
+	s.epoch.Add(1)
+}
+
+// up waits for the engine, and returns its epoch.
+func (s *soak) up() int64 {
+	for {
+		if epoch := s.epoch.Load(); epoch%2 == 0 {
+			return epoch
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+func (s *soak) prune(random *rand.Rand, p *soakProject, minAge string) {
+	epoch := s.up()
+	pass := p.start(p.command(plugin, append([]string{"prune", "-f", "--format", "json", "--min-age", minAge}, s.pruneFlags...)...))
+	if random.IntN(3) == 0 {
+		defer time.AfterFunc(time.Duration(random.IntN(700))*time.Millisecond, pass.kill).Stop()
+	}
+	r := pass.wait()
+	s.count("prunes")
+	if r.code == -1 {
+		s.count("prunes killed")
+		return
+	}
+	failures := r.stderr
+	for _, i := range rows[item](r) {
+		if i.Action == "failed" {
+			failures += fmt.Sprintf("%s %s: %s\n", i.Kind, i.Name, i.Reason)
+		} else if i.Action != "keep" {
+			s.count(i.Kind + " " + i.Action)
+		}
+	}
+	if r.code != 0 {
+		s.refused(epoch, "prune", failures)
+	}
+}
+
+// refused notes a failure. It breaks no promise, but one that no crash explains is worth reading.
+func (s *soak) refused(epoch int64, what, why string) {
+	if s.epoch.Load() != epoch {
+		s.count("failed in a crash")
+		return
+	}
+	s.count("failed otherwise")
+	s.t.Logf("%s %s: %s", time.Now().Format(time.TimeOnly), what, strings.TrimSpace(why))
+}
+
+func (s *soak) count(what string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.counts[what]++
+}
