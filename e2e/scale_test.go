@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/moby/moby/client"
 	"golang.org/x/sync/errgroup"
 	"gotest.tools/v3/assert"
+
+	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/marks"
 )
 
 // BenchmarkTenfold gives how each command's cost grows from a tenth of the full size to all of it.
@@ -18,6 +21,7 @@ func BenchmarkTenfold(b *testing.B) {
 	commands := []string{"sandboxes ls", "doctor", "prune --dry-run --min-age 0", "prune -f --min-age 0"}
 	full := setting(b, "HARNESS_BENCH_SANDBOXES", 5000)
 	var costs [2][]cost
+	var floors [2]float64
 	for i, size := range []int{full / 10, full} {
 		p := benchProject(b)
 		p.crowd(size)
@@ -30,6 +34,11 @@ func BenchmarkTenfold(b *testing.B) {
 		}
 		assert.Equal(b, len(strings.Fields(p.docker("ps", "-aq"))), size/2)
 		assert.Equal(b, len(p.images()), 1)
+
+		// The engine goes through all its networks for each that it removes, which sets a floor under the prune.
+		again, began := p.markAll(marks.Release, strings.Fields(p.docker("ps", "-aq", "--no-trunc"))), time.Now()
+		assert.NilError(b, marks.Remove(b.Context(), p.api(), again...))
+		floors[i] = time.Since(began).Seconds()
 	}
 	for i, command := range commands {
 		tenth, whole := costs[0][i], costs[1][i]
@@ -37,6 +46,7 @@ func BenchmarkTenfold(b *testing.B) {
 			float64(whole.wall)/float64(tenth.wall), tenth.wall.Seconds(), whole.wall.Seconds(),
 			float64(whole.cpu)/float64(tenth.cpu), float64(whole.rss)/float64(tenth.rss), tenth.rss>>20, whole.rss>>20)
 	}
+	b.Logf("%-28s time x%.1f (%.2fs to %.2fs)", "the marks' bare removal", floors[1]/floors[0], floors[0], floors[1])
 	b.ReportMetric(0, "ns/op")
 }
 
@@ -53,14 +63,16 @@ func (p *project) crowd(size int) {
 		})
 	}
 	assert.NilError(p.t, group.Wait())
+	ids := p.populate(size)
+	p.markAll(marks.Keep, ids[:size/2])
+	p.markAll(marks.Release, ids[size/2:])
+}
+
+func (p *project) markAll(kind marks.Kind, sandboxes []string) []marks.Mark {
 	api := p.api()
-	for i, id := range p.populate(size) {
-		group.Go(func() error {
-			_, err := api.NetworkCreate(p.t.Context(), "harness-mark-"+id[:12], client.NetworkCreateOptions{ConfigOnly: true, Labels: map[string]string{
-				"harness.mark": []string{"keep", "release"}[i%2], "harness.mark.version": "1", "harness.mark.project": p.name, "harness.mark.sandbox": id,
-			}})
-			return err
-		})
-	}
-	assert.NilError(p.t, group.Wait())
+	return engine.Map(api, sandboxes, func(id string) marks.Mark {
+		mark, err := marks.Put(p.t.Context(), api, marks.Mark{Kind: kind, Project: p.name, Sandbox: id}, nil)
+		assert.Check(p.t, err)
+		return mark
+	})
 }

@@ -61,6 +61,14 @@ func resolve(configured, recorded Caps, host engine.Host) Defaults {
 	return d
 }
 
+// Source says where a cap comes from, given where the configured one does.
+func (d Defaults) Source(r Resource, configured string) string {
+	if d.Recorded[r] > 0 {
+		return "recorded on the engine"
+	}
+	return configured
+}
+
 // TooLargeError is a cap above all that the engine has.
 type TooLargeError struct {
 	Resource    Resource

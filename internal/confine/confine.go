@@ -29,10 +29,19 @@ const (
 
 var severity = []Status{OK, Info, Warn, Unknown, Fail}
 
+// Aspect is what a finding is about.
+type Aspect string
+
+// The aspects that only describe a sandbox's mounts.
+const (
+	Writes Aspect = "writes"
+	Reads  Aspect = "reads"
+)
+
 // Finding is one aspect of one sandbox.
 type Finding struct {
 	Sandbox string
-	Name    string
+	Name    Aspect
 	Status  Status
 	Detail  string
 }
@@ -63,7 +72,7 @@ func (r Report) Summary() string {
 	var names []string
 	for _, f := range r.Findings {
 		if f.Status == r.Worst() {
-			names = append(names, f.Name)
+			names = append(names, string(f.Name))
 		}
 	}
 	switch list := strings.Join(names, ", "); r.Worst() {
@@ -78,12 +87,12 @@ func (r Report) Summary() string {
 	}
 }
 
-func (r *Report) add(name string, status Status, format string, args ...any) {
+func (r *Report) add(name Aspect, status Status, format string, args ...any) {
 	r.Findings = append(r.Findings, Finding{Sandbox: r.Name, Name: name, Status: status, Detail: fmt.Sprintf(format, args...)})
 }
 
 // judge adds a failure that lists faults, or else says that all is well.
-func (r *Report) judge(name string, faults []string, well string) {
+func (r *Report) judge(name Aspect, faults []string, well string) {
 	if len(faults) > 0 {
 		r.add(name, Fail, "%s", strings.Join(faults, "; "))
 	} else {

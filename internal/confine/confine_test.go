@@ -32,7 +32,7 @@ func TestHazardsByPath(t *testing.T) {
 	} {
 		var exposed []string
 		for _, h := range (verifier{api: api}).hazards() {
-			exposed = append(exposed, when(h.exposedBy(source, false), h.name)...)
+			exposed = append(exposed, when(h.exposedBy(source, false), string(h.name))...)
 		}
 		assert.Check(t, is.Equal(strings.Join(exposed, " "), want), source)
 	}

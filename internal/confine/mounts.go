@@ -21,7 +21,8 @@ import (
 
 // hazard is a kind of thing on the host that no sandbox should have.
 type hazard struct {
-	name, what string
+	name Aspect
+	what string
 	// places hold it. A mount of one, of a directory above one or of anything inside one exposes it.
 	places []string
 	// named matches the paths at which it is found elsewhere.
@@ -92,7 +93,7 @@ func overlaps(pattern, p string) bool {
 
 func (v verifier) mounts(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	hazards := v.hazards()
-	faults := map[string][]string{}
+	faults := map[Aspect][]string{}
 	var writable, readable []string
 	for _, m := range slices.SortedFunc(slices.Values(s.Details.Mounts), func(a, b container.MountPoint) int { return strings.Compare(a.Destination, b.Destination) }) {
 		source, err := engine.HostPath(ctx, v.api, m)
@@ -122,9 +123,9 @@ func (v verifier) mounts(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	} else {
 		writable = append(writable, "its own files")
 	}
-	r.add("writes", Info, "%s", cmp.Or(strings.Join(writable, ", "), "nothing"))
+	r.add(Writes, Info, "%s", cmp.Or(strings.Join(writable, ", "), "nothing"))
 	if len(readable) > 0 {
-		r.add("reads", Info, "%s", strings.Join(readable, ", "))
+		r.add(Reads, Info, "%s", strings.Join(readable, ", "))
 	}
 }
 

@@ -47,8 +47,8 @@ func (d details) lines() []string {
 	for _, f := range d.report.Findings {
 		line := paint(statusStyles[string(f.Status)], fmt.Sprintf("%-8s", f.Status)) + plain(fmt.Sprintf("%-16s%s", f.Name, f.Detail))
 		switch {
-		case f.Name == "writes" || f.Name == "reads":
-			mounts = append(mounts, plain(f.Name+" "+f.Detail))
+		case f.Name == confine.Writes || f.Name == confine.Reads:
+			mounts = append(mounts, plain(string(f.Name)+" "+f.Detail))
 		case f.Status != confine.OK || strings.HasPrefix(f.Detail, "closed"):
 			reach = append(reach, line)
 		}
@@ -117,12 +117,9 @@ func (s *source) policy(p Project, e entry) (page, error) {
 	const created = "as it was created"
 	compare("image", box.Image, created, p.Image, p.Source("sandboxes.image"))
 	for _, r := range limits.Resources() {
-		hasSource, nextSource := "as the engine has it", p.Source("limits."+string(r))
+		hasSource, nextSource := "as the engine has it", caps.Source(r, p.Source("limits."+string(r)))
 		if slices.ContainsFunc(caps.Sandboxes, func(c limits.Sandbox) bool { return c.ID == box.ID && slices.Contains(c.ByName, r) }) {
 			hasSource = "set by name"
-		}
-		if caps.Recorded[r] > 0 {
-			nextSource = "recorded on the engine"
 		}
 		compare(string(r), r.Format(limits.Of(box.Details.HostConfig.Resources)[r]), hasSource, r.Format(caps.Caps[r]), nextSource)
 	}

@@ -64,7 +64,7 @@ func (s *source) planClean(p Project, e entry) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	scanner := &storage.Scanner{API: s.API, Sandbox: box, Paths: p.StoragePaths, Limit: storage.DefaultLimit}
+	scanner := storage.NewScanner(s.API, box, p.Policy.Project, p.StoragePaths)
 	scan, err := scanner.Scan(s.ctx)
 	if err != nil {
 		return page{}, err

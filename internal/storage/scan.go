@@ -18,9 +18,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
-// DefaultLimit is how long a scan takes at most, unless it is given longer.
-const DefaultLimit = 2 * time.Minute
-
 // Scanner reads the files of one sandbox.
 type Scanner struct {
 	API     client.APIClient
@@ -29,10 +26,15 @@ type Scanner struct {
 	Paths map[string]Category
 	// Limit is how long a scan may take.
 	Limit time.Duration
-	// ReadOnly runs nothing inside the sandbox.
-	ReadOnly bool
+	// readOnly runs nothing inside the sandbox.
+	readOnly bool
 	// Seen counts the files as they are found, for a display of progress.
 	Seen atomic.Int64
+}
+
+// NewScanner returns a scanner for project, which only reads a sandbox that is not its own.
+func NewScanner(api client.APIClient, s sandbox.Sandbox, project string, paths map[string]Category) *Scanner {
+	return &Scanner{API: api, Sandbox: s, Paths: paths, Limit: 2 * time.Minute, readOnly: !s.Of(project)}
 }
 
 // Scan is what was found in a sandbox's own files and volumes. What the host lends it is left out.
@@ -109,7 +111,7 @@ func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
 	defer cancel(nil)
 	defer time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) }).Stop()
 	err = engine.ErrNoShell
-	if sc.Sandbox.State == container.StateRunning && !sc.ReadOnly {
+	if sc.Sandbox.State == container.StateRunning && !sc.readOnly {
 		err = sc.scanInside(ctx, scan)
 	}
 	if scan.Live = !errors.Is(err, engine.ErrNoShell); !scan.Live {

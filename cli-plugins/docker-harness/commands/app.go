@@ -100,22 +100,6 @@ func (a *app) open() (*config.Config, client.APIClient, error) {
 	return cfg, api, err
 }
 
-// notef writes a line for people, on stderr.
-func (a *app) notef(format string, args ...any) {
-	fmt.Fprintln(a.Err(), text.Line(fmt.Sprintf(format, args...)))
-}
-
-// printf writes a line of the result, on stdout.
-func (a *app) printf(format string, args ...any) {
-	fmt.Fprintln(a.Out(), text.Line(fmt.Sprintf(format, args...)))
-}
-
-func (a *app) notes(notes []string) {
-	for _, note := range notes {
-		a.notef("Note: %s", note)
-	}
-}
-
 // path resolves a path on the command line, which -C moves too.
 func (a *app) path(typed string) string {
 	if typed == "" || filepath.IsAbs(typed) {

@@ -123,8 +123,9 @@ func (o scanOptions) scanner(ctx context.Context, cfg *config.Config, api client
 	if err != nil {
 		return nil, survey.Host, cannotStart(err)
 	}
-	s := survey.Sandboxes[0]
-	return &storage.Scanner{API: api, Sandbox: s, Paths: cfg.StoragePaths, Limit: orElse(o.timeout, storage.DefaultLimit), ReadOnly: !s.Of(cfg.Project)}, survey.Host, nil
+	scanner := storage.NewScanner(api, survey.Sandboxes[0], cfg.Project, cfg.StoragePaths)
+	scanner.Limit = orElse(o.timeout, scanner.Limit)
+	return scanner, survey.Host, nil
 }
 
 func (o scanOptions) rules(cfg *config.Config, host engine.Host, categories []storage.Category) storage.Rules {

@@ -1,11 +1,15 @@
 package commands
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/docker/cli/cli"
 	"github.com/spf13/pflag"
+
+	"github.com/docker-harness/docker-harness/prune"
 )
 
 const (
@@ -49,4 +53,18 @@ func explain(err error) (code int, message string) {
 		code = status.StatusCode
 	}
 	return code, err.Error()
+}
+
+func interruptedOr(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return cli.StatusError{StatusCode: exitInterrupted}
+	}
+	return err
+}
+
+func failuresAmong(items []prune.Item) error {
+	if slices.ContainsFunc(items, func(i prune.Item) bool { return i.Action == prune.Failed }) {
+		return errReported
+	}
+	return nil
 }

@@ -118,3 +118,24 @@ func assign(values map[string]string, typed string) error {
 	}
 	return nil
 }
+
+func addMinAgeFlag(cmd *cobra.Command, minAge **time.Duration) {
+	cmd.Flags().Var(durationFlag(minAge), "min-age", "How long a thing that nothing needs stays (default: sandboxes.min-age, or 1h)")
+}
+
+func addIdleFlag(cmd *cobra.Command, idle **time.Duration) {
+	cmd.Flags().Var(durationFlag(idle), "idle", "Give up sandboxes with no live owner or lease that use no CPU and have logged nothing for this long")
+}
+
+func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {
+	cmd.Flags().Var(valueFlag(run, "string", nonEmpty), "run", usage)
+	_ = cmd.RegisterFlagCompletionFunc("run", a.completeRuns)
+}
+
+func parsePeriod(s string) (time.Duration, error) {
+	d, err := units.ParseDuration(s)
+	if err == nil && d == 0 {
+		return 0, errors.New("it must be more than 0")
+	}
+	return d, err
+}

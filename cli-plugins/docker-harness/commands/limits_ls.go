@@ -115,14 +115,7 @@ func projectCaps(cfg *config.Config, report limits.Report) [][]string {
 		if uncapped > 0 {
 			total += fmt.Sprintf(", and %s uncapped", text.Count(uncapped, "sandbox"))
 		}
-		lines = append(lines, []string{string(r), r.Format(report.Caps[r]), capSource(cfg, report.Defaults, r), total})
+		lines = append(lines, []string{string(r), r.Format(report.Caps[r]), report.Source(r, cfg.Source("limits."+string(r))), total})
 	}
 	return lines
-}
-
-func capSource(cfg *config.Config, defaults limits.Defaults, r limits.Resource) string {
-	if defaults.Recorded[r] > 0 {
-		return "recorded on the engine"
-	}
-	return cfg.Source("limits." + string(r))
 }

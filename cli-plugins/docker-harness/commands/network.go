@@ -7,14 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
@@ -128,21 +124,4 @@ func runNetworkApply(ctx context.Context, a *app) error {
 	failures, err := state.Apply(ctx, *gate, sandboxes, refusalStore())
 	a.warn(err)
 	return a.printEach(sandboxes, failures)
-}
-
-// gate returns the project's allow-list with its proxy's image, which it builds or pulls if need be.
-func (a *app) gate(ctx context.Context, cfg *config.Config, api client.APIClient) (*egress.Gate, error) {
-	reference := cfg.ProxyReference()
-	if _, err := engine.InspectImage(ctx, api, reference); errdefs.IsNotFound(err) && cfg.Network.ProxyImage == "" {
-		a.notef("Building %s, the allow-list's proxy", reference)
-		if _, err := a.buildAndPrune(ctx, cfg, api, buildOptions{BuildOptions: images.BuildOptions{Names: []string{config.ProxyImage}}}); err != nil {
-			return nil, err
-		}
-	}
-	var buildAs string
-	if cfg.Network.ProxyImage == "" {
-		buildAs = config.ProxyImage
-	}
-	id, err := a.ensureImage(ctx, api, reference, buildAs)
-	return &egress.Gate{Project: cfg.Project, Policy: cfg.Network.Allow, ImageID: id}, err
 }

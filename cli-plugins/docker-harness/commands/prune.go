@@ -33,14 +33,6 @@ var pruneTable = output.Table[itemRow]{
 	},
 }
 
-// known is blank for a figure that is not known.
-func known[T any](figure *T, format func(T) string) string {
-	if figure == nil {
-		return ""
-	}
-	return format(*figure)
-}
-
 type pruneOptions struct {
 	consent
 
@@ -90,19 +82,6 @@ func pruneCommand(a *app, scope prune.Options, short, example string) *cobra.Com
 		flags.BoolVar(&options.scope.BuildCache, "build-cache", false, "Also remove the build cache, which every build on the engine shares")
 	}
 	return cmd
-}
-
-func addMinAgeFlag(cmd *cobra.Command, minAge **time.Duration) {
-	cmd.Flags().Var(durationFlag(minAge), "min-age", "How long a thing that nothing needs stays (default: sandboxes.min-age, or 1h)")
-}
-
-func addIdleFlag(cmd *cobra.Command, idle **time.Duration) {
-	cmd.Flags().Var(durationFlag(idle), "idle", "Give up sandboxes with no live owner or lease that use no CPU and have logged nothing for this long")
-}
-
-func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {
-	cmd.Flags().Var(valueFlag(run, "string", nonEmpty), "run", usage)
-	_ = cmd.RegisterFlagCompletionFunc("run", a.completeRuns)
 }
 
 // pruneOptionsOf is the project's policy as harness.yaml has it.
@@ -178,15 +157,6 @@ func itemRows(sites []*site, items [][]prune.Item) []itemRow {
 	return rows
 }
 
-// printTotal writes a last line, which is part of the result for people and a note for programs.
-func (a *app) printTotal(format output.Options, total string) {
-	if format.ForPeople() {
-		a.printf("%s", total)
-	} else {
-		a.notef("%s", total)
-	}
-}
-
 // noteCache explains why the disk may show less than what removing images freed.
 func (a *app) noteCache(items []prune.Item) {
 	freedImage := func(i prune.Item) bool {
@@ -195,11 +165,4 @@ func (a *app) noteCache(items []prune.Item) {
 	if slices.ContainsFunc(items, freedImage) && !slices.ContainsFunc(items, func(i prune.Item) bool { return i.Kind == prune.BuildCache }) {
 		a.notef("Note: layers stay on disk while the build cache holds them too; \"docker harness prune --build-cache\" clears it.")
 	}
-}
-
-func failuresAmong(items []prune.Item) error {
-	if slices.ContainsFunc(items, func(i prune.Item) bool { return i.Action == prune.Failed }) {
-		return errReported
-	}
-	return nil
 }

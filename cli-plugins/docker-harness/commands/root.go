@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/docker/cli/cli"
 	"github.com/docker/cli/cli-plugins/plugin"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/units"
 )
 
 // NewRoot returns the plugin's command. Cancelling ctx interrupts it.
@@ -142,12 +140,4 @@ func flagError(cmd *cobra.Command, err error) error {
 		return err
 	}
 	return cli.FlagErrorFunc(cmd, err)
-}
-
-func parsePeriod(s string) (time.Duration, error) {
-	d, err := units.ParseDuration(s)
-	if err == nil && d == 0 {
-		return 0, errors.New("it must be more than 0")
-	}
-	return d, err
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/owner"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/text"
 	"github.com/docker-harness/docker-harness/internal/units"
 	"github.com/docker-harness/docker-harness/internal/usage"
 	"github.com/docker-harness/docker-harness/limits"
@@ -106,20 +105,6 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 	}
 	r.warn(r.finish(ctx, launched, exit, interrupted))
 	return exit
-}
-
-func interruptedOr(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return cli.StatusError{StatusCode: exitInterrupted}
-	}
-	return err
-}
-
-// warn reports a failure that must not take the place of the command's own exit code.
-func (a *app) warn(err error) {
-	if err != nil {
-		a.notef("Warning: %s", text.Joined(err))
-	}
 }
 
 // prepare checks all that can be checked before anything is made.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
@@ -52,7 +53,11 @@ func markCommand(a *app, verb, short, example string, marking func() sandbox.Mar
 			if err != nil {
 				return cannotStart(err)
 			}
-			return a.printEach(survey.Sandboxes, marking().Apply(cmd.Context(), api, cfg.Project, survey))
+			spinner := output.NewSpinner(a.Err())
+			spinner.Show("marking, and waiting for any prune that is under way")
+			failures := marking().Apply(cmd.Context(), api, cfg.Project, survey)
+			spinner.Hide()
+			return a.printEach(survey.Sandboxes, failures)
 		},
 	}
 	a.takeSandboxesOrRun(cmd, &run)
