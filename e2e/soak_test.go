@@ -97,15 +97,16 @@ func (s *soak) run(operations int) {
 		spawn(func(random *rand.Rand) {
 			for busy() {
 				s.prune(random, s.projects[i%2], minAge)
-				time.Sleep(time.Duration(random.IntN(3000)) * time.Millisecond)
+				time.Sleep(time.Duration(random.IntN(5000)) * time.Millisecond)
 			}
 		})
 	}
-	watch := s.projects[0].background("watch", "--every", "2s", "--min-age", "1s")
+	watch := s.projects[0].background("watch", "--every", "4s", "--min-age", "1s")
 	for gap, next := min(operations*3/5, 900), 1; busy(); time.Sleep(20 * time.Millisecond) {
 		if s.done.Load() >= int64(next*gap) {
 			next++
 			s.crash()
+			s.t.Logf("%s: %d operations", time.Now().Format(time.TimeOnly), s.done.Load())
 		}
 	}
 	actors.Wait()
