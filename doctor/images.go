@@ -78,7 +78,10 @@ func (e *exam) checkBuildCache(ctx context.Context) Result {
 	}
 	// At least, because on the containerd store BuildKit also calls an intermediate stage shared with an image.
 	result := info("%s in all, of which a prune would free at least %s", units.Disk(cache.Bytes), units.Disk(cache.FreeableBytes))
-	if cache.FreeableBytes >= largeCache {
+	switch {
+	case cache.FreeableBytes < largeCache/10:
+		return result
+	case cache.FreeableBytes >= largeCache:
 		result.Status = Warn
 	}
 	return result.fix("docker harness prune --build-cache")
@@ -116,7 +119,7 @@ func (e *exam) checkTools(ctx context.Context, spec images.Spec) (result Result)
 		}
 	}
 	if len(missing) > 0 {
-		return fail("%s lacks %s", reference, strings.Join(missing, ", ")).fix("install it in %s, then: docker harness images build %s", spec.Dockerfile, spec.Name)
+		return fail("%s lacks %s", reference, strings.Join(missing, ", ")).fix("install it in %s and run docker harness images build %s, or take it out of images.%[2]s.requires", spec.Dockerfile, spec.Name)
 	}
 	return ok("%s has %s", reference, strings.Join(spec.Requires, ", "))
 }

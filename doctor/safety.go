@@ -41,7 +41,7 @@ func (e *exam) checkEnv(ctx context.Context) Result {
 			found.add(closeNetwork, "credentials are in %s with an open network: %s", text.Count(len(exposed), "sandbox"), text.Some(exposed))
 		}
 	}
-	passed := []string{"passed in: " + cmp.Or(strings.Join(e.Env, ", "), "nothing")}
+	passed := []string{"to be passed in: " + cmp.Or(strings.Join(e.Env, ", "), "nothing")}
 	for _, role := range slices.Sorted(maps.Keys(e.RoleEnv)) {
 		passed = append(passed, fmt.Sprintf("for role %s: %s", role, cmp.Or(strings.Join(e.RoleEnv[role], ", "), "nothing")))
 	}

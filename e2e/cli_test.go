@@ -19,6 +19,12 @@ func TestExitCodes(t *testing.T) {
 	}{
 		{"nonsense", "unknown command", 125},
 		{"sandboxes lsx", "Did you mean", 125},
+		{"rm a", "Did you mean 'docker harness sandboxes rm'?", 125},
+		{"logs a", "Did you mean 'docker logs'?", 125},
+		{"shell a ls /", "docker harness shell a -c 'ls /'", 125},
+		{"run " + base + " true", "docker harness run --image " + base + " true", 125},
+		{"run -d --rm true", "left to prune", 125},
+		{"--version", "docker harness version", 0},
 		{"sandboxes ls extra", "accepts no arguments", 125},
 		{"sandboxes rm", "--run", 125},
 		{"prune --nope", "unknown flag", 125},
@@ -37,7 +43,7 @@ func TestExitCodes(t *testing.T) {
 		p.harness(strings.Fields(c.args)...).exits(c.code).says(c.says)
 	}
 	assert.Check(t, is.Len(p.marks(), 0))
-	p.with("DOCKER_HOST=unix://"+filepath.Join(p.dir, "none")).harness("sandboxes", "ls").exits(2)
+	p.with("DOCKER_HOST=unix://"+filepath.Join(p.dir, "none")).harness("prune").exits(2).says("docker harness doctor").omits("marks", "information")
 	p.with("DOCKER_HOST=", "DOCKER_CONTEXT=none").try(plugin, "prune").exits(2).says("none")
 }
 
@@ -107,7 +113,7 @@ func TestInit(t *testing.T) {
 
 	p.write("harness.yaml", "version: 7.0\n")
 	p.write("Dockerfile", "FROM mine\n")
-	p.must("init", "codex").says("stays as it is")
+	p.must("init", "codex").says("stays as it is", "RUN npm install --global @openai/codex", "add OPENAI_API_KEY to sandboxes.env")
 	assert.Check(t, is.Equal(p.read("harness.yaml")+p.read("Dockerfile"), "version: 7.0\nFROM mine\n"))
 }
 

@@ -59,7 +59,7 @@ func TestRunExitsAsDockerRunDoes(t *testing.T) {
 	assert.Check(t, r.stdout == "out\n" && strings.HasSuffix(r.stderr, "err\n"), "stdout %q, stderr %q", r.stdout, r.stderr)
 	assert.Check(t, is.Equal(p.try("sh", "-c", "echo piped | docker harness run -i --entrypoint cat").exits(0).stdout, "piped\n"))
 	p.try("sh", "-c", "docker harness run sh -c 'while echo y; do sleep 0.1; done' | head -1").exits(0)
-	p.harness("run", "no-such-program").exits(127)
+	p.harness("run", "--rm", "-m", "64m", "no-such-program").exits(127).says(`has no program "no-such-program"`)
 	p.harness("run", "/etc/passwd").exits(126)
 	p.harness("run", "-it", "sh").exits(125).says("terminal")
 	p.harness("run", "--cpus", "4096", "true").exits(125).says("more than the engine has")

@@ -2,6 +2,8 @@ package images
 
 import (
 	"context"
+	"fmt"
+	"regexp"
 	"strings"
 
 	buildkit "github.com/moby/buildkit/client"
@@ -27,7 +29,7 @@ func (b *builder) run(ctx context.Context, t *target, options buildkit.SolveOpt,
 	go b.checkPulse(ctx, stream)
 	response, err := b.buildkit.Build(ctx, options, product, build, statuses)
 	<-drained
-	return response, stream.End(err)
+	return response, withAdvice(stream.End(err))
 }
 
 // checkPulse tells a lost BuildKit from a step that prints nothing for an hour.
@@ -54,4 +56,17 @@ func nameSteps(status *buildkit.SolveStatus, image string) {
 			step.Name = "[" + image + "] " + step.Name
 		}
 	}
+}
+
+var unreachableRegistry = regexp.MustCompile(`(?s)"https?://([^/"]+)/v2/.*(dial tcp|proxyconnect|Client\.Timeout|TLS handshake timeout)`)
+
+// withAdvice draws the one fact that matters out of BuildKit's chain of causes.
+func withAdvice(err error) error {
+	if err == nil {
+		return nil
+	}
+	if match := unreachableRegistry.FindStringSubmatch(err.Error()); match != nil {
+		return fmt.Errorf("the builder cannot reach %s: check its network and proxy settings, or name an image that it already has (%w)", match[1], err)
+	}
+	return err
 }

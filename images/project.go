@@ -56,6 +56,9 @@ func (p Project) Find(name string) (Spec, error) {
 	if len(p.Names()) == 0 {
 		return Spec{}, ErrNoImages
 	}
+	if strings.HasPrefix(name, ".") || strings.Contains(name, "/") {
+		return Spec{}, fmt.Errorf("%q is a path, but images go by their names (the project has %s); with no name, all are built", name, strings.Join(p.Names(), ", "))
+	}
 	return Spec{}, fmt.Errorf("no such image: %q (the project has %s)", name, strings.Join(p.Names(), ", "))
 }
 

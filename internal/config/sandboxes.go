@@ -98,7 +98,7 @@ func (c *Config) SandboxImage(name string) (ref, buildAs string, err error) {
 			name = c.Images[0].Name
 		}
 		if len(c.Images) == 0 {
-			return "", "", fmt.Errorf("%w; or name any image with --image", images.ErrNoImages)
+			return "", "", images.ErrNoImages
 		}
 		if !slices.Contains(project.Names(), name) {
 			return "", "", fmt.Errorf("the project has several images (%s): name one, or set sandboxes.image in harness.yaml", strings.Join(project.Names(), ", "))

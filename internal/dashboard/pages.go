@@ -172,7 +172,7 @@ func (s *source) disk(p Project, selected entry) (page, error) {
 		rows = append(rows, []string{string(u.Category), size(u.Bytes), size(u.CleanableBytes), largest})
 	}
 	lines := append(table(rows), "", plain(probe.DescribeDisk(s.ctx, s.API, host, p.Policy.Project, p.Doctor.ProbeImages)))
-	if selected.ID != "" {
+	if selected.Of(p.Policy.Project) && selected.Running() {
 		lines = append(lines, paint(faint, "c cleans inside "+selected.Name+", which is selected on the first tab."))
 	}
 	return page{lines: lines}, nil

@@ -1,7 +1,8 @@
 package sandbox
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
@@ -74,7 +75,10 @@ func (s Sandbox) Changeable(project string) error {
 	if s.Of(project) {
 		return nil
 	}
-	return errors.New(Judge(s, Policy{Project: project}, time.Time{}).Reason + ", so it is only ever read")
+	if s.Runtime != "" {
+		return fmt.Errorf("%s manages it, so it is only ever read here; %s", s.Runtime, s.howToDelete())
+	}
+	return fmt.Errorf("it is only ever read here, as it belongs to project %s: act on it from %s", s.Project(), cmp.Or(s.Labels[LabelWorkdir], "that project's directory"))
 }
 
 // Running is also true of a paused or restarting sandbox.

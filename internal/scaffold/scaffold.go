@@ -61,6 +61,8 @@ type Project struct {
 	Agent   Agent
 	// HasImage is set if there is a Dockerfile, or is about to be one.
 	HasImage bool
+	// OwnDockerfile is set if it is the user's, of whose programs nothing is known.
+	OwnDockerfile bool
 }
 
 // Write creates one of the files in dir, and reports false if something is already there.

@@ -36,7 +36,7 @@ func ownFailure(err error) error {
 			code = exitNoSuchCommand
 		}
 	}
-	return cli.StatusError{StatusCode: code, Status: err.Error()}
+	return cli.StatusError{StatusCode: code, Cause: err}
 }
 
 // streams is how a container is attached.

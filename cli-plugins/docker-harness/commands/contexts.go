@@ -98,6 +98,9 @@ func failuresOf(sites []*site) error {
 			failures = append(failures, s.err)
 		}
 	}
+	if len(sites) == 1 {
+		return cannotStart(failures[0])
+	}
 	if noneAnswered(sites) {
 		return cannotStart(errors.Join(failures...))
 	}

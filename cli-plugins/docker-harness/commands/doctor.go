@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/actions"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/output"
@@ -93,6 +94,7 @@ func (a *app) buildAll(ctx context.Context, cfg *config.Config, s *site) error {
 		options.Names = append(options.Names, spec.Name)
 	}
 	if len(options.Names) == 0 {
+		a.notef("Note: nothing was built, as %v", images.ErrNoImages)
 		return nil
 	}
 	_, err := a.buildAndPrune(ctx, cfg, s.api, options)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/docker/cli/cli"
+	"github.com/moby/moby/client"
 	"github.com/spf13/pflag"
 
 	"github.com/docker-harness/docker-harness/prune"
@@ -51,6 +52,13 @@ func explain(err error) (code int, message string) {
 	}
 	if status, ok := errors.AsType[cli.StatusError](err); ok {
 		code = status.StatusCode
+	}
+	// Which request was the first to find no engine is of no interest.
+	if cause := err; client.IsErrConnectionFailed(err) && code != exitFailed {
+		for ; client.IsErrConnectionFailed(cause); cause = errors.Unwrap(cause) {
+			err = cause
+		}
+		return code, err.Error() + "\n\"docker harness doctor\" says how to mend this."
 	}
 	return code, err.Error()
 }

@@ -77,18 +77,18 @@ func nonEmpty(s string) (string, error) {
 	return s, nil
 }
 
-var capHelp = map[limits.Resource]struct{ kind, usage string }{
-	limits.CPUs:   {"decimal", "CPUs, such as 2, 0.5 or 1500m"},
-	limits.Memory: {"bytes", "Memory with swap, such as 4g or 512m"},
-	limits.PIDs:   {"int", "Number of processes and threads"},
+var capHelp = map[limits.Resource]struct{ shorthand, kind, usage string }{
+	limits.CPUs:   {"", "decimal", "CPUs, such as 2, 0.5 or 1500m"},
+	limits.Memory: {"m", "bytes", "Memory with swap, such as 4g or 512m"},
+	limits.PIDs:   {"", "int", "Number of processes and threads"},
 }
 
 func addCapFlags(flags *pflag.FlagSet, caps limits.Caps) {
 	for _, r := range limits.Resources() {
-		flags.Var(parsedFlag{kind: capHelp[r].kind, set: func(s string) (err error) {
+		flags.VarP(parsedFlag{kind: capHelp[r].kind, set: func(s string) (err error) {
 			caps[r], err = r.Parse(s)
 			return err
-		}}, string(r), capHelp[r].usage)
+		}}, string(r), capHelp[r].shorthand, capHelp[r].usage)
 	}
 }
 

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
@@ -18,7 +19,7 @@ func (a *app) gate(ctx context.Context, cfg *config.Config, api client.APIClient
 	if _, err := engine.InspectImage(ctx, api, reference); errdefs.IsNotFound(err) && cfg.Network.ProxyImage == "" {
 		a.notef("Building %s, the allow-list's proxy", reference)
 		if _, err := a.buildAndPrune(ctx, cfg, api, buildOptions{BuildOptions: images.BuildOptions{Names: []string{config.ProxyImage}}}); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("network.allow needs the proxy's image, or one with Squid as network.proxy-image: %w", err)
 		}
 	}
 	var buildAs string

@@ -1,8 +1,10 @@
 package commands
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/docker/cli/cli"
@@ -47,7 +49,7 @@ func runInit(a *app, args []string) error {
 		project.Version = cfg.Version
 	}
 	_, missing := os.Lstat(filepath.Join(cfg.Root, "Dockerfile"))
-	project.HasImage = missing == nil || len(args) > 0
+	project.HasImage, project.OwnDockerfile = missing == nil || len(args) > 0, missing == nil
 
 	if cfg.File != "" {
 		a.notef("%s is already there, and stays as it is", cfg.File)
@@ -57,6 +59,16 @@ func runInit(a *app, args []string) error {
 	if len(args) > 0 {
 		if err := a.scaffold(cfg.Root, "Dockerfile", project); err != nil {
 			return err
+		}
+		agent := project.Agent
+		if dockerfile, _ := os.ReadFile(filepath.Join(cfg.Root, "Dockerfile")); !bytes.Contains(dockerfile, []byte(agent.Package)) {
+			a.notef("If it does not install %s yet, add: RUN npm install --global %s", agent.Name, agent.Package)
+		}
+		if cfg.File != "" && !slices.Contains(cfg.Sandboxes.Env, agent.KeyVariable) {
+			a.notef("To pass its key in, add %s to sandboxes.env in %s", agent.KeyVariable, filepath.Base(cfg.File))
+		}
+		if os.Getenv(agent.KeyVariable) == "" {
+			a.notef("%s is not set here. Export it, or sign in to %s inside each sandbox.", agent.KeyVariable, agent.Name)
 		}
 	}
 	if project.HasImage || len(cfg.Images) > 0 {

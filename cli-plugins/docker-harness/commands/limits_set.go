@@ -69,13 +69,10 @@ func (a *app) takeSandboxesOrDefault(cmd *cobra.Command, options *limitsChangeOp
 	cmd.Flags().BoolVar(&options.newOnly, "new-only", false, "With --default, leave the sandboxes that exist as they are")
 	cmd.ValidArgsFunction = a.completeSandboxes
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		switch {
-		case (len(args) > 0) == options.asDefault:
-			return errors.New("name one or more sandboxes, or give --default, but not both")
-		case options.newOnly && !options.asDefault:
+		if options.newOnly && !options.asDefault {
 			return errors.New("--new-only goes with --default")
 		}
-		return nil
+		return namesOr(cmd, args, "--default", options.asDefault)
 	}
 }
 

@@ -102,7 +102,7 @@ func runNetworkApply(ctx context.Context, a *app) error {
 		return err
 	}
 	if cfg.Network.Allow == nil {
-		return cannotStart(errors.New("harness.yaml has no network.allow to load; a sandbox on a closed network stays on it until it is replaced"))
+		return cannotStart(errors.New("harness.yaml has no allow-list: add network.allow to it. Without one, only new sandboxes get an open network"))
 	}
 	sandboxes, state, err := readNetwork(ctx, api, sandbox.Query{Project: cfg.Project})
 	if err != nil {

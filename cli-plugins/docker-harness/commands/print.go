@@ -55,12 +55,11 @@ func (a *app) printActed(expected prune.Action, items []prune.Item, err error) e
 		return cannotStart(err)
 	}
 	for _, item := range items {
-		if item.Action == prune.Failed {
+		if item.Action == prune.Failed || item.Action == prune.Keep {
 			a.notef("%s: %s", item.Name, item.Reason)
-		} else {
-			a.printf("%s", item.Name)
+			continue
 		}
-		if item.Action != expected && item.Action != prune.Failed {
+		if a.printf("%s", item.Name); item.Action != expected {
 			a.notef("%s was %s: %s", item.Name, item.Action, item.Reason)
 		}
 	}

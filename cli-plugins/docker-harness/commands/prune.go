@@ -141,6 +141,9 @@ func runPrune(ctx context.Context, a *app, options pruneOptions) error {
 	}
 	a.noteCache(all)
 	a.printTotal(options.format, prune.Summary(all))
+	if a.Out().IsTerminal() && len(all) > 0 && !slices.ContainsFunc(all, func(i prune.Item) bool { return i.Action != prune.Keep }) {
+		a.notef("--min-age 0 also takes what is recent, and --include-kept what is kept. What is in use always stays.")
+	}
 	if pending {
 		a.notef("%s", options.dryRunNote())
 	}

@@ -92,6 +92,9 @@ func runRefusals(ctx context.Context, a *app, format output.Options, names []str
 			failures = append(failures, fmt.Errorf("%s: %w", sandboxes[i].Name, r.err))
 		}
 	}
+	if cfg.Network.Allow == nil && len(all) == 0 && len(names) == 0 {
+		defer a.notef("harness.yaml has no network.allow, so new sandboxes can reach any host.")
+	}
 	policy := "under network.allow in harness.yaml, then run docker harness network apply"
 	if slices.ContainsFunc(sandboxes, func(s sandbox.Sandbox) bool { return s.Runtime == sandbox.OpenShell }) {
 		policy = openShellPolicy

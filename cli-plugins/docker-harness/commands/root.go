@@ -16,6 +16,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/version"
 )
 
 // NewRoot returns the plugin's command. Cancelling ctx interrupts it.
@@ -48,6 +49,9 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 		newDashboardCommand(a),
 		newVersionCommand(a),
 	)
+	root.Version = version.Version
+	root.Flags().Bool("version", false, "Print the version")
+	root.SetVersionTemplate("docker harness version {{.Version}}\n")
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", ".", "Run as if started in this directory")
 	flags.Var(optionalFlag(&a.project, "string", config.ParseProject), "project", "Name of the project ($HARNESS_PROJECT)")
@@ -80,6 +84,15 @@ func withTimeoutSetting(ctx context.Context) (context.Context, error) {
 	return engine.WithTimeout(ctx, timeout), nil
 }
 
+// dockerHabits are commands that Docker has, with the one that does their job here. By spelling, "rm" is nearest to "df".
+var dockerHabits = map[string]string{
+	"ps": "harness sandboxes ls", "ls": "harness sandboxes ls", "list": "harness sandboxes ls", "inspect": "harness sandboxes inspect",
+	"rm": "harness sandboxes rm", "stop": "harness sandboxes stop", "kill": "harness sandboxes stop", "keep": "harness sandboxes keep",
+	"build": "harness images build", "push": "harness images build --push", "rmi": "harness images prune", "images rm": "harness images prune",
+	"exec": "harness shell", "update": "harness limits set", "info": "harness doctor",
+	"logs": "logs", "attach": "attach", "start": "start", "cp": "cp", "sandboxes logs": "logs", "sandboxes start": "start",
+}
+
 // group makes a command that only holds others. Left to cobra, an unknown one of them would exit 0.
 func group(use, short, example string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
@@ -90,7 +103,9 @@ func group(use, short, example string, commands ...*cobra.Command) *cobra.Comman
 				return nil
 			}
 			hint := fmt.Sprintf("Run '%s --help' for more information", cmd.CommandPath())
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			if meant, known := dockerHabits[strings.TrimPrefix(cmd.Name()+" "+args[0], pluginName+" ")]; known {
+				hint = fmt.Sprintf("Did you mean 'docker %s'?", meant)
+			} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 				hint = fmt.Sprintf("Did you mean '%s %s'?", cmd.CommandPath(), near[0])
 			}
 			return fmt.Errorf("unknown command: %s %s\n\n%s", cmd.CommandPath(), args[0], hint)

@@ -7,20 +7,20 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/docker/cli/cli"
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/launch"
-	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/owner"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/units"
@@ -118,6 +118,9 @@ func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
 	if err := r.In().CheckTty(spec.Config.AttachStdin, o.tty); err != nil {
 		return spec, err
 	}
+	if err := r.checkHabits(ctx); err != nil {
+		return spec, err
+	}
 	guarded := r.cfg.Network.Allow != nil && o.network != "none"
 	if guarded && o.network != "" {
 		return spec, fmt.Errorf("--network %s would lead around network.allow, which only harness.yaml widens; --network none is allowed", o.network)
@@ -130,6 +133,9 @@ func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
 	}
 	spec.Config.Labels = o.purpose.Labels()
 	reference, buildAs, err := r.cfg.SandboxImage(o.image)
+	if errors.Is(err, images.ErrNoImages) {
+		err = fmt.Errorf("%w; or name any image with --image", err)
+	}
 	if err != nil {
 		return spec, err
 	}
@@ -150,6 +156,21 @@ func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
 		spec.Gate, err = r.gate(ctx, r.cfg, r.api)
 	}
 	return spec, err
+}
+
+// checkHabits refuses what docker run would have done differently.
+func (r *runner) checkHabits(ctx context.Context) error {
+	o := r.options
+	if o.remove && o.detach {
+		return errors.New("--rm does not go with -d: a detached sandbox is left to prune, and --ttl says how long it is needed")
+	}
+	// No program has a colon in its name, but an argument to an entrypoint may.
+	if o.image == "" && o.entrypoint == nil && len(o.command) > 0 && strings.Contains(o.command[0], ":") {
+		if _, err := engine.InspectImage(ctx, r.api, o.command[0]); err == nil {
+			return fmt.Errorf("run takes a command, but %s is an image. Try: docker harness run --image %s", o.command[0], shellescape.QuoteCommand(o.command))
+		}
+	}
+	return nil
 }
 
 func (r *runner) admit(ctx context.Context, admission *launch.Admission) error {
@@ -178,51 +199,4 @@ func (r *runner) startDetached(ctx context.Context, l *launch.Launched) error {
 		r.noteKept(l.Name, "run --keep")
 	}
 	return nil
-}
-
-// finish sees to a sandbox once it is no longer attached. exit is how that came about.
-func (r *runner) finish(ctx context.Context, l *launch.Launched, exit error, interrupted bool) error {
-	switch err := l.Refresh(ctx); {
-	case errors.Is(err, sandbox.ErrGone):
-		return l.Forget(ctx)
-	case err != nil:
-		return fmt.Errorf("the sandbox (%.12s) is left to prune: %w", l.ID, err)
-	case l.Started.IsZero():
-		return l.Discard(ctx)
-	case l.Running() && exit == nil && r.owns:
-		r.notef("Detached from %s, which runs on. To get back: docker attach %[1]s", l.Name)
-		return l.Disown(ctx)
-	case l.Running() && !l.Finished.IsZero() && r.owns:
-		r.notef("%s was started again, and runs on without an owner", l.Name)
-		return l.Disown(ctx)
-	case l.Running():
-		r.notef("%s runs on, and is left to prune", l.Name)
-		return nil
-	}
-	if l.OOMKilled() {
-		r.notef("A process in %s was killed for memory. Its memory cap: %s.", l.Name, limits.Memory.Format(l.Details.HostConfig.Memory))
-	}
-	if l.ExitCode != 0 {
-		refusals, err := egress.RefusalsOf(ctx, r.api, r.cfg.Project, l.Sandbox, refusalStore())
-		if r.warn(err); len(refusals) > 0 {
-			r.notef("These requests were refused:")
-			r.warn(r.printRefusals(r.Err(), output.Options{}, refusals, "under network.allow in harness.yaml"))
-		}
-	}
-	policy := r.cfg.Policy()
-	if interrupted {
-		policy.KeepFailed = 0
-	}
-	log := history.NewLog(history.DefaultPath())
-	because, err := l.End(ctx, policy, log)
-	if because != "" {
-		r.noteKept(l.Name, because)
-	}
-	return errors.Join(err, log.Err())
-}
-
-func (r *runner) noteKept(name, because string) {
-	r.notef("Kept %s (%s).", name, because)
-	r.notef("  To inspect it: docker harness shell %s", name)
-	r.notef("  To remove it:  docker harness sandboxes rm -f %s", name)
 }

@@ -33,6 +33,7 @@ type runOptions struct {
 	keep          bool
 	keepOnFailure bool
 	wait          bool
+	remove        bool
 	command       []string
 }
 
@@ -56,6 +57,7 @@ func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox when its command ends")
 	flags.BoolVar(&o.keepOnFailure, "keep-on-failure", false, "Keep the sandbox if its command fails")
 	flags.BoolVar(&o.wait, "wait", false, "Wait until the engine has memory for the sandbox")
+	flags.BoolVar(&o.remove, "rm", false, "Accepted as in docker run: an attached sandbox is removed at its end anyway, unless it is kept")
 	_ = cmd.RegisterFlagCompletionFunc("image", a.completeImages)
 	_ = cmd.RegisterFlagCompletionFunc("env", completion.EnvVarNames())
 	_ = cmd.RegisterFlagCompletionFunc("env-file", completion.FileNames())

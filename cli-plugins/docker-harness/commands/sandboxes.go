@@ -1,7 +1,7 @@
 package commands
 
 import (
-	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 )
@@ -29,9 +29,17 @@ func (a *app) takeSandboxesOrRun(cmd *cobra.Command, run *string) {
 	a.addRunFlag(cmd, run, "Act on every sandbox of this run")
 	cmd.ValidArgsFunction = a.completeSandboxes
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if (len(args) > 0) == (*run != "") {
-			return errors.New("name one or more sandboxes, or give --run ID, but not both")
-		}
-		return nil
+		return namesOr(cmd, args, "--run ID", *run != "")
 	}
+}
+
+// namesOr checks that a command is given either sandboxes or a flag that stands for some.
+func namesOr(cmd *cobra.Command, names []string, flag string, given bool) error {
+	switch {
+	case len(names) > 0 && given:
+		return fmt.Errorf("name sandboxes or give %s, but not both", flag)
+	case len(names) == 0 && !given:
+		return fmt.Errorf("name one or more sandboxes, or give %s\n\nUsage:  %s", flag, cmd.UseLine())
+	}
+	return nil
 }

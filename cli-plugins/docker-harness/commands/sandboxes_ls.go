@@ -92,6 +92,9 @@ func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions)
 	if noneAnswered(sites) {
 		return failuresOf(sites)
 	}
+	if len(rows) == 0 && !options.all && options.format.ForPeople() && a.Out().IsTerminal() {
+		defer a.notef("Project %s has no sandboxes. \"docker harness run -d\" makes one, and -a shows other projects'.", cfg.Project)
+	}
 	return cmp.Or(withContexts(sandboxesTable, options.contexts).Print(a.Out(), options.format, options.filter.apply(rows)), failuresOf(sites))
 }
 

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/docker/cli/cli"
 	clicontainer "github.com/docker/cli/cli/command/container"
 	"github.com/moby/moby/api/types/container"
@@ -39,7 +41,10 @@ func newShellCommand(a *app) *cobra.Command {
 			docker harness shell --run nightly-42 --role checks`,
 		Annotations: map[string]string{handlesSignals: "true"},
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 || (len(args) == 1) == (options.run != "") || options.role != "" && options.run == "" {
+			if len(args) > 1 {
+				return fmt.Errorf("shell takes one sandbox. To run a command in it: docker harness shell %s", shellescape.QuoteCommand([]string{args[0], "-c", strings.Join(args[1:], " ")}))
+			}
+			if (len(args) == 1) == (options.run != "") || options.role != "" && options.run == "" {
 				return errors.New("name one sandbox, or give --run ID and perhaps --role")
 			}
 			return nil

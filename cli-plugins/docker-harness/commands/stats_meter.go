@@ -81,6 +81,9 @@ func (m *meter) read(ctx context.Context, api client.APIClient, withTotal bool) 
 	frame.footer = []string{fmt.Sprintf("Total: %s of the engine's %d CPUs, and %s of its %s",
 		cmp.Or(known(total.CPUPercent, func(p float64) string { return fmt.Sprintf("%.2f", p/100) }), "an unknown share"),
 		survey.Host.NCPU, units.Memory(orElse(total.MemoryBytes, 0)), units.Memory(survey.Host.MemTotal)), m.room(ctx, api, survey.Host, uses)}
+	if len(uses) == 0 {
+		frame.footer[0] = "No sandbox is running"
+	}
 	for i, line := range frame.footer {
 		frame.footer[i] = strings.TrimPrefix(m.context+": "+line, ": ")
 	}

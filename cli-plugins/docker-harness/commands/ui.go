@@ -8,10 +8,12 @@ import (
 	"slices"
 
 	"github.com/docker/cli/cli"
+	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/dashboard"
+	"github.com/docker-harness/docker-harness/internal/engine"
 )
 
 func newDashboardCommand(a *app) *cobra.Command {
@@ -32,6 +34,9 @@ func runDashboard(ctx context.Context, a *app) error {
 	cfg, api, err := a.open()
 	if err != nil {
 		return err
+	}
+	if _, err := engine.Call(ctx, api.Ping, client.PingOptions{}); client.IsErrConnectionFailed(err) {
+		return cannotStart(err)
 	}
 	// The dashboard stays with the project that it was opened for.
 	a.project = &cfg.Project
