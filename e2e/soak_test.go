@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -56,7 +57,9 @@ func TestSoakNoticesABrokenRule(t *testing.T) {
 }
 
 func newSoak(t *testing.T) *soak {
-	e, open := alone(t)
+	t.Parallel()
+	e := newThrowawayOf(t, cmp.Or(os.Getenv("HARNESS_TEST_FLAVOUR"), "containerd"))
+	open := e.project()
 	s := &soak{t: t, engine: e, api: open.api(), seed: uint64(setting(t, "HARNESS_SOAK_SEED", 1)), counts: map[string]int{}, volumes: map[string]bool{}}
 	s.epoch.Store(2)
 	guarded := e.project()

@@ -98,7 +98,8 @@ func (w *worker) create(p *soakProject) {
 	}
 	p.using.RLock()
 	defer p.using.RUnlock()
-	epoch, made := w.up(), false
+	var made bool
+	epoch := w.up()
 	if e.plain || w.chance(3) {
 		if p.network == "" {
 			flags = append(flags, "--network", "none")
