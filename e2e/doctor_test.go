@@ -127,7 +127,7 @@ func TestNoProbeOnlyReads(t *testing.T) {
 		return false
 	}).doctor("--no-probe")
 	p.found(checks["probe/service"], "skip")
-	p.found(checks["disk"], "skip", "not this machine's")
+	p.found(checks["disk"], "skip", "outside a container")
 }
 
 func TestKilledDoctorsContainerIsPruned(t *testing.T) {
