@@ -3,7 +3,6 @@ package e2e
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"regexp"
 	"slices"
@@ -44,7 +43,7 @@ var faults = []fault{
 	{"is cut", cut, "EOF|connection reset|closed", ""},
 }
 
-// run tries one case in HARNESS_FAULTS_ONE_IN, or all with 1.
+// run tries one case in HARNESS_FAULTS_ONE_IN, from HARNESS_FAULTS_FROM on, so that several processes can share them all.
 func (s sweep) run(t *testing.T) {
 	var requests []string
 	s.attempt("", func(request string) *fault { requests = append(requests, request); return nil }).exits(0)
@@ -52,9 +51,8 @@ func (s sweep) run(t *testing.T) {
 	slices.Sort(requests)
 
 	oneIn := setting(t, "HARNESS_FAULTS_ONE_IN", 14)
-	random, tried, absorbed := rand.New(rand.NewPCG(uint64(setting(t, "HARNESS_SOAK_SEED", 1)), 0)), 0, 0
-	cases := random.Perm(len(requests) * len(faults))
-	for _, n := range cases[:(len(cases)+oneIn-1)/oneIn] {
+	tried, absorbed := 0, 0
+	for n := setting(t, "HARNESS_FAULTS_FROM", 0); n < len(requests)*len(faults); n += oneIn {
 		request, f, planted := requests[n/len(faults)], faults[n%len(faults)], false
 		r := s.attempt(f.timeout, func(seen string) *fault {
 			if seen != request {

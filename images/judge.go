@@ -97,6 +97,8 @@ func judge(project Project, all []facts, policy Policy, now time.Time) []Image {
 	for i, f := range all {
 		images[i] = Image{ID: f.id, Name: b.name(f), Tags: f.tags, SizeBytes: f.size}
 		images[i].Verdict, images[i].Reason = b.verdict(f)
+		fam := b.families[images[i].Name]
+		images[i].Unreadable = images[i].Verdict == Kept && (f.unreadable != nil || fam != nil && fam.unreadable != nil)
 	}
 	return images
 }

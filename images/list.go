@@ -28,6 +28,8 @@ type Image struct {
 	Verdict   Verdict
 	Reason    string
 	SizeBytes int64
+	// Unreadable is set if it is kept for want of a fact.
+	Unreadable bool
 }
 
 // Title is the shortest name that a person can find the image by.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -57,9 +58,7 @@ func planDebris(ctx context.Context, api, once client.APIClient, project string,
 	if err := second.addNetworks(ctx, project, survey.Host.Now()); err != nil {
 		return nil, err
 	}
-	for m, reason := range uselessMarks(ctx, api, survey) {
-		second.add(Mark, m.ID, m.Name, reason, func(ctx context.Context) error { return retire.Mark(ctx, api, *m) })
-	}
+	second.addMarks(ctx, survey)
 	slices.SortFunc(second.steps, func(a, b step[func(context.Context) error]) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 	})
@@ -83,38 +82,38 @@ func (st *debrisStage) addNetworks(ctx context.Context, project string, now time
 	return err
 }
 
-// uselessMarks finds the marks of sandboxes that something else has removed, and claims that have lapsed.
-func uselessMarks(ctx context.Context, api client.APIClient, survey sandbox.Survey) map[*marks.Mark]string {
-	useless := map[*marks.Mark]string{}
+// addMarks finds the marks of sandboxes that something else has removed, and claims that have lapsed.
+func (st *debrisStage) addMarks(ctx context.Context, survey sandbox.Survey) {
+	useless := func(m marks.Mark, reason string) {
+		st.add(Mark, m.ID, m.Name, reason, func(ctx context.Context) error { return retire.Mark(ctx, st.api, m) })
+	}
 	for _, m := range survey.Marks.Project() {
 		if reason := m.Lapsed(survey.Host.Now()); reason != "" {
-			useless[&m] = reason
+			useless(m, reason)
 		}
 	}
-	listed := map[string]bool{"": true}
+	unlisted := maps.Clone(survey.Marks)
+	delete(unlisted, "")
 	for _, s := range survey.Sandboxes {
-		listed[s.ID] = true
-	}
-	var suspects []string
-	for id := range survey.Marks {
-		if !listed[id] {
-			suspects = append(suspects, id)
-		}
+		delete(unlisted, s.ID)
 	}
 	// The sandbox may be newer than the listing.
-	for i, gone := range engine.Map(api, suspects, func(id string) bool {
-		_, err := engine.Inspect(ctx, api, id)
-		return errdefs.IsNotFound(err)
+	suspects := slices.Collect(maps.Keys(unlisted))
+	for i, err := range engine.Map(st.api, suspects, func(id string) error {
+		_, err := engine.Inspect(ctx, st.api, id)
+		return err
 	}) {
-		for _, m := range survey.Marks[suspects[i]] {
+		for _, m := range unlisted[suspects[i]] {
 			switch {
-			case !gone, m.Foreign:
+			case err == nil, m.Foreign:
+			case !errdefs.IsNotFound(err):
+				reason := fmt.Sprintf("cannot be judged: inspecting its sandbox (%.12s): %v", m.Sandbox, err)
+				st.steps = append(st.steps, step[func(context.Context) error]{Item: Item{Kind: Mark, ID: m.ID, Name: m.Name, Action: Keep, Reason: reason, Unreadable: true}})
 			case m.Kind == marks.Volumes:
-				useless[&m] = fmt.Sprintf("the removal of its sandbox (%.12s) was cut short; any anonymous volumes that this left go too", m.Sandbox)
+				useless(m, fmt.Sprintf("the removal of its sandbox (%.12s) was cut short; any anonymous volumes that this left go too", m.Sandbox))
 			default:
-				useless[&m] = fmt.Sprintf("its sandbox (%.12s) is gone", m.Sandbox)
+				useless(m, fmt.Sprintf("its sandbox (%.12s) is gone", m.Sandbox))
 			}
 		}
 	}
-	return useless
 }

@@ -41,10 +41,10 @@ func planImages(ctx context.Context, api, once client.APIClient, options Options
 	}
 	listed, err := images.List(ctx, once, options.Project, hoped)
 	for _, image := range listed {
-		if options.Run != "" && !freed[image.ID] || len(options.Images) > 0 && !slices.Contains(options.Images, image.Name) {
+		if options.Run != "" && !freed[image.ID] || len(options.Images) > 0 && !slices.Contains(options.Images, image.Name) && !image.Unreadable {
 			continue
 		}
-		item := Item{Kind: Image, ID: image.ID, Name: image.Title(), Action: Keep, Reason: image.Reason}
+		item := Item{Kind: Image, ID: image.ID, Name: image.Title(), Action: Keep, Reason: image.Reason, Unreadable: image.Unreadable}
 		if image.Verdict.Removable() {
 			item.Action = WouldRemove
 		}
@@ -89,6 +89,7 @@ func (st *imageStage) apply(ctx context.Context) []Item {
 		case i < 0:
 			return item.with(Removed, "it is already gone")
 		case !listed[i].Verdict.Removable():
+			item.Unreadable = listed[i].Unreadable
 			return item.spared(listed[i].Reason)
 		}
 		entry := history.Entry{RemovedAt: time.Now().UTC(), Project: st.project, Kind: history.KindImage, ID: item.ID, Name: item.Name, Reason: item.Reason}

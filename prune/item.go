@@ -38,6 +38,8 @@ type Item struct {
 	Reason string
 	// FreedBytes is nil where it is not known. It never counts a layer that another image holds.
 	FreedBytes *int64 `json:",omitempty"`
+	// Unreadable is set on an image or a mark that is kept for want of a fact.
+	Unreadable bool `json:"-"`
 }
 
 // Pending reports whether applying the plan would touch the item.

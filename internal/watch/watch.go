@@ -160,7 +160,7 @@ func (w *Watch) prune(ctx context.Context) bool {
 	}
 	items := plan.Apply(ctx)
 	for _, item := range items {
-		if item.Action != prune.Keep {
+		if item.Action != prune.Keep || item.Unreadable {
 			w.report(Prune, item.Name, "%s: %s", item.Action, item.Reason)
 		}
 	}

@@ -127,14 +127,14 @@ func (a *app) buildAndPrune(ctx context.Context, cfg *config.Config, api client.
 	if err != nil {
 		return built, fmt.Errorf("the build is done, but old images were not looked for: %w", err)
 	}
-	if plan.Empty() {
-		return built, nil
-	}
 	items := plan.Apply(ctx)
 	for _, item := range items {
-		if item.Action != prune.Keep {
+		if item.Action != prune.Keep || item.Unreadable {
 			a.notef("%s %s: %s", item.Action, item.Name, item.Reason)
 		}
+	}
+	if plan.Empty() {
+		return built, nil
 	}
 	a.noteCache(items)
 	a.notef("%s", prune.Summary(items))
