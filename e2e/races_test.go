@@ -50,22 +50,41 @@ func TestPruneSparesWhatRunIsAboutToStart(t *testing.T) {
 	run.wait().exits(0)
 }
 
+func TestSandboxStartedAtTheLastMomentStays(t *testing.T) {
+	p := parallel(t)
+	name := p.created("a", base, "-v", "/data")
+	prune, resume := p.pausedAt("DELETE .*/containers/", "prune", "-f", "--min-age", "0")
+	p.docker("start", name)
+	resume()
+	prune.wait().exits(0).says("changed since the plan: it was started")
+	p.hasOnly("a")
+	p.must("history").omits(name)
+	assert.Check(t, is.Len(p.marks(), 0))
+}
+
 func TestVolumesOfAHalfRemovedSandboxGo(t *testing.T) {
 	p := parallel(t)
 	volumeOf := func(name string) string { return p.inspect(name, "{{range .Mounts}}{{.Name}}{{end}}") }
 	saved := p.created("saved", base, "-v", "/data")
 	p.must("sandboxes", "keep", saved)
 	half := p.created("half", base, "-v", "/data")
-	savedVolume, halfVolume := volumeOf(saved), volumeOf(half)
-	t.Cleanup(func() { p.try("docker", "volume", "rm", savedVolume) })
+	lender := p.created("lender", base, "-v", "/data")
+	savedVolume, halfVolume, lentVolume := volumeOf(saved), volumeOf(half), volumeOf(lender)
+	borrower := p.docker("create", "--volumes-from", lender, base, "true")
+	t.Cleanup(func() {
+		p.try("docker", "rm", borrower)
+		p.try("docker", "volume", "rm", savedVolume, lentVolume)
+	})
 
 	// This is what the engine leaves when it crashes after a container and before its volumes.
 	prune, _ := p.pausedAt("DELETE .*/containers/", "prune", "-f", "--min-age", "0")
+	until(t, "both removals have begun", func() bool { return len(p.marksOf("volumes")) == 2 })
 	prune.kill()
-	p.docker("rm", half, saved)
+	p.docker("rm", half, saved, lender)
 
 	p.must("prune", "-f").says("cut short")
 	assert.Check(t, !p.exists("volume", halfVolume))
 	assert.Check(t, p.exists("volume", savedVolume), "docker rm without -v was meant to leave it")
+	assert.Check(t, p.exists("volume", lentVolume), "another container has it")
 	assert.Check(t, is.Len(p.marks(), 0))
 }

@@ -35,10 +35,7 @@ func (*debrisStage) measure(context.Context) {}
 
 func (st *debrisStage) apply(ctx context.Context) []Item {
 	return st.each(ctx, st.api, func(item Item, remove func(context.Context) error) Item {
-		if err := remove(ctx); err != nil {
-			return item.failed(err)
-		}
-		return item.with(Removed, item.Reason)
+		return outcome(item.with(Removed, item.Reason), remove(ctx))
 	})
 }
 

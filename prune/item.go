@@ -54,3 +54,11 @@ func (i Item) failed(err error) Item { return i.with(Failed, text.Joined(err)) }
 
 // spared is an item that the plan wanted gone, and a fresh look did not.
 func (i Item) spared(reason string) Item { return i.with(Keep, "changed since the plan: "+reason) }
+
+// outcome is an item as it stands, unless acting on it failed.
+func outcome(item Item, err error) Item {
+	if err != nil {
+		return item.failed(err)
+	}
+	return item
+}

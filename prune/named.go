@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/history"
@@ -19,33 +18,19 @@ func Remove(ctx context.Context, api client.APIClient, options Options, names []
 	if err != nil {
 		return nil, err
 	}
+	onRequest := terms{force: force, rule: func(item Item, s sandbox.Sandbox, stopped bool) Item {
+		judgement := sandbox.Judge(s, options.policy(), st.host.Now())
+		switch {
+		case !force && (judgement.Verdict == sandbox.InUse || judgement.Verdict == sandbox.Kept):
+			return item.failed(fmt.Errorf("it is %s (%s); -f removes it anyway", judgement.Verdict, judgement.Reason))
+		case stopped:
+			return item
+		}
+		return item.with(WouldRemove, fmt.Sprintf("removed on request while %s: %s", judgement.Verdict, judgement.Reason))
+	}}
 	return withHistoryFailure(st.announced(ctx, func(ctx context.Context, item Item, s sandbox.Sandbox, since time.Time) Item {
-		return st.removeNamed(ctx, item, s, since, force)
+		return outcome(st.settle(ctx, item, s, since, onRequest))
 	}), st.history), nil
-}
-
-func (st *sandboxStage) removeNamed(ctx context.Context, item Item, s sandbox.Sandbox, since time.Time, force bool) Item {
-	s, err := st.fresh.Reread(ctx, s, since)
-	if err != nil {
-		return st.unread(ctx, item, s, err)
-	}
-	judgement := sandbox.Judge(s, st.options.policy(), st.host.Now())
-	if !force && (judgement.Verdict == sandbox.InUse || judgement.Verdict == sandbox.Kept) {
-		return item.failed(fmt.Errorf("it is %s (%s); -f removes it anyway", judgement.Verdict, judgement.Reason))
-	}
-	stopped := item.Reason != ""
-	if !stopped {
-		item.Reason = fmt.Sprintf("removed on request while %s: %s", judgement.Verdict, judgement.Reason)
-	}
-	if force || stopped || !s.Running() || s.RemovesItself() {
-		return st.remove(ctx, item, s, force)
-	}
-	if err := sandbox.Stop(ctx, st.api, s); err != nil {
-		return item.failed(err)
-	}
-	// A stop takes long enough for someone to have come to need it.
-	s.State = container.StateExited
-	return st.removeNamed(ctx, item, s, time.Now(), force)
 }
 
 // Stop stops the sandboxes with these names or ID prefixes, or else those of options.Run.
@@ -62,12 +47,9 @@ func Stop(ctx context.Context, api client.APIClient, options Options, names []st
 		case !s.Running():
 			return item.with(Stopped, "it was not running")
 		case s.RemovesItself():
-			return st.remove(ctx, item.with(WouldRemove, "stopped on request; it was created with --rm"), s, false)
+			return outcome(st.remove(ctx, item.with(WouldRemove, "stopped on request; it was created with --rm"), s, false))
 		}
-		if err := sandbox.Stop(ctx, api, s); err != nil {
-			return item.failed(err)
-		}
-		return item.with(Stopped, "stopped on request")
+		return outcome(item.with(Stopped, "stopped on request"), sandbox.Stop(ctx, api, s))
 	}), st.history), nil
 }
 

@@ -20,6 +20,9 @@ import (
 
 const recordedLines = 20
 
+// ErrStarted comes with the engine's refusal to remove a sandbox that was started after it was judged.
+var ErrStarted = errors.New("it was started")
+
 // Order is a decision to remove a sandbox.
 type Order struct {
 	Reason string
@@ -46,11 +49,15 @@ func Sandbox(ctx context.Context, api client.APIClient, s sandbox.Sandbox, order
 		ctx = context.WithoutCancel(ctx)
 		if c, lookup := engine.Inspect(ctx, api, s.ID); lookup == nil && !engine.BeingRemoved(c) {
 			order.History.Withdraw(entry)
+			if !s.Running() && s.Details != nil && c.State.StartedAt != s.Details.State.StartedAt {
+				err = fmt.Errorf("%w: %w", ErrStarted, err)
+			}
 			err = errors.Join(err, marks.Remove(ctx, api, noted...))
 		}
 		return err
 	}
 	egress.StoreBeside(order.History.Path()).Forget(s.ID)
+	// The engine only logs a volume that it failed to remove, so each is asked for once more.
 	s.Marks = slices.Concat(s.Marks, noted)
 	return Remains(ctx, api, s)
 }

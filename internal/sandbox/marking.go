@@ -36,6 +36,7 @@ func (m Marking) Apply(ctx context.Context, api client.APIClient, project string
 		return failures
 	}
 	passed := sync.OnceValue(func() error { return awaitPrunes(ctx, api, survey.Host, project) })
+	written := sync.OnceValues(func() (marks.Index, error) { return marks.Read(ctx, api, project) })
 	for i, err := range engine.Map(api, survey.Sandboxes, func(s Sandbox) error {
 		if !s.Of(project) {
 			return nil
@@ -45,7 +46,7 @@ func (m Marking) Apply(ctx context.Context, api client.APIClient, project string
 				return fmt.Errorf("it is marked, but a prune that is under way may still take it: %w", err)
 			}
 		}
-		return confirm(ctx, api, s)
+		return confirm(ctx, api, s, written)
 	}) {
 		failures[i] = cmp.Or(failures[i], err)
 	}
@@ -53,11 +54,11 @@ func (m Marking) Apply(ctx context.Context, api client.APIClient, project string
 }
 
 // confirm reports a sandbox that went before its mark could count, and takes that mark away again.
-func confirm(ctx context.Context, api client.APIClient, s Sandbox) error {
+func confirm(ctx context.Context, api client.APIClient, s Sandbox, written func() (marks.Index, error)) error {
 	c, err := engine.Inspect(ctx, api, s.ID)
 	switch {
 	case errdefs.IsNotFound(err):
-		index, err := marks.Read(ctx, api, s.Project())
+		index, err := written()
 		return errors.Join(ErrGone, err, marks.Remove(ctx, api, slices.Concat(index[s.ID].Of(marks.Keep), index[s.ID].Of(marks.Renew))...))
 	case err != nil:
 		return fmt.Errorf("it is marked, but whether it is still there is not known: %w", err)
