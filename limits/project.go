@@ -76,7 +76,7 @@ type TooLargeError struct {
 }
 
 func (e TooLargeError) Error() string {
-	return fmt.Sprintf("--%s %s is more than the engine has (%s)", e.Resource, e.Resource.Format(e.Cap), e.Resource.Format(e.Engine))
+	return fmt.Sprintf("a %s cap of %s is more than the engine has (%s)", e.Resource, e.Resource.Format(e.Cap), e.Resource.Format(e.Engine))
 }
 
 // Check refuses caps above all that the engine has.

@@ -45,6 +45,9 @@ func (u updater) update(ctx context.Context, s sandbox.Sandbox, want Caps) Outco
 	return outcome
 }
 
+// anyway names a whole command, since watch and the dashboard, which show it too, have no -f.
+const anyway = `"docker harness limits set -f" sets it anyway`
+
 // guardMemory refuses a cap below present use: cgroup v2 accepts one, and then kills the workload.
 func (u updater) guardMemory(ctx context.Context, s sandbox.Sandbox, old, want int64) error {
 	if u.force || want == 0 || !s.Running() || old != 0 && want >= old {
@@ -52,10 +55,10 @@ func (u updater) guardMemory(ctx context.Context, s sandbox.Sandbox, old, want i
 	}
 	stats, err := engine.Stats(ctx, u.api, s.ID)
 	if err != nil {
-		return fmt.Errorf("memory is not capped, because its use cannot be read (-f caps it anyway): %w", err)
+		return fmt.Errorf("memory is not capped, because its use cannot be read (%s): %w", anyway, err)
 	}
 	if used := engine.MemoryInUse(stats.MemoryStats); used > want {
-		return fmt.Errorf("it uses %s, so a memory cap of %s could kill it (-f sets it anyway)", units.Memory(used), units.Memory(want))
+		return fmt.Errorf("it uses %s, so a memory cap of %s could kill it (%s)", units.Memory(used), units.Memory(want), anyway)
 	}
 	return nil
 }
