@@ -38,6 +38,21 @@ const (
 	Reads  Aspect = "reads"
 )
 
+// The aspects that are ways out of a sandbox.
+const (
+	Network       Aspect = "network"
+	hostLocalhost Aspect = "host-localhost"
+	dockerSocket  Aspect = "docker-socket"
+	sshAgent      Aspect = "ssh-agent"
+	systemSockets Aspect = "system-sockets"
+	hostFiles     Aspect = "host-files"
+)
+
+// WayOut reports whether the aspect leads to the network or the host, and so is worth showing even when it is closed.
+func (a Aspect) WayOut() bool {
+	return slices.Contains([]Aspect{Network, hostLocalhost, dockerSocket, sshAgent, systemSockets, hostFiles}, a)
+}
+
 // Finding is one aspect of one sandbox.
 type Finding struct {
 	Sandbox string

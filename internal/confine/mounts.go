@@ -36,20 +36,20 @@ func (v verifier) hazards() []hazard {
 	home, _ := os.UserHomeDir()
 	return []hazard{
 		{
-			"docker-socket", "an engine's socket",
+			dockerSocket, "an engine's socket",
 			[]string{"/run/docker.sock", "/run/docker", "/run/containerd", "/run/podman", "/run/buildkit", "/run/user/*/docker.sock", "/run/user/*/podman", endpoint},
 			regexp.MustCompile(`(docker|containerd|podman|buildkitd|crio)[^/]*\.sock(\.raw)?$|/\.(docker/(run|desktop)|colima|orbstack)$`),
 			nil,
 		},
 		{
-			"ssh-agent", "an ssh agent",
+			sshAgent, "an ssh agent",
 			[]string{"/tmp/ssh-*", "/run/host-services/ssh-auth.sock", "/run/user/*/keyring", "/run/user/*/gcr", "/run/user/*/gnupg", os.Getenv("SSH_AUTH_SOCK")},
 			regexp.MustCompile(`/agent\.(\d+|sock)$|ssh[^/]*\.sock(et)?$|/(open)?ssh[-_]agent$|/com\.apple\.launchd\.`),
 			nil,
 		},
-		{"system-sockets", "a systemd or D-Bus socket", []string{"/run/systemd", "/run/dbus", "/run/user/*/bus", "/run/user/*/systemd"}, regexp.MustCompile(`/system_bus_socket$`), nil},
+		{systemSockets, "a systemd or D-Bus socket", []string{"/run/systemd", "/run/dbus", "/run/user/*/bus", "/run/user/*/systemd"}, regexp.MustCompile(`/system_bus_socket$`), nil},
 		{
-			"host-files", "the host's system or credentials",
+			hostFiles, "the host's system or credentials",
 			[]string{"/etc/shadow", "/etc/ssh", "/etc/sudoers", "/proc", "/sys", "/boot", "/dev/mem", "/root/.ssh", "/home/*/.ssh", "/Users/*/.ssh", filepath.ToSlash(home) + "/.ssh", v.host.DockerRootDir, "/var/lib/containerd"},
 			regexp.MustCompile(`/\.(ssh|aws|azure|gnupg|kube|docker|config/(gcloud|gh))(/|$)|/\.(config|netrc|git-credentials|npmrc|pypirc)$`),
 			[]string{"/etc", "/bin", "/sbin", "/lib*", "/usr/bin", "/usr/sbin", "/usr/lib*", "/usr/local/*bin", "/usr/local/lib", "/var/spool/cron"},
@@ -105,7 +105,7 @@ func (v verifier) mounts(ctx context.Context, r *Report, s sandbox.Sandbox) {
 			description = fmt.Sprintf("%s (the host's %s)", m.Destination, source)
 			paths := append(v.socketsIn(ctx, s, m, source), source)
 			for _, h := range hazards {
-				exposed := slices.ContainsFunc(paths, func(p string) bool { return h.exposedBy(p, m.RW) }) || h.name == "ssh-agent" && namesAgentIn(s, m)
+				exposed := slices.ContainsFunc(paths, func(p string) bool { return h.exposedBy(p, m.RW) }) || h.name == sshAgent && namesAgentIn(s, m)
 				faults[h.name] = append(faults[h.name], when(exposed, fmt.Sprintf("open: %s exposes %s", description, h.what))...)
 			}
 		}

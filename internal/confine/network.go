@@ -54,43 +54,42 @@ func ReadReach(ctx context.Context, api client.APIClient, s sandbox.Sandbox) (Re
 }
 
 func (v verifier) network(ctx context.Context, r *Report, s sandbox.Sandbox) {
-	const name, localhost = "network", "host-localhost"
 	settings := s.Details.HostConfig
 	if settings.NetworkMode.IsHost() {
 		r.Path = []string{"sandbox", "the host's own network", "internet"}
-		r.add(name, Fail, "open: it is in the host's network namespace")
-		r.add(localhost, Fail, "open: its localhost is the host's")
+		r.add(Network, Fail, "open: it is in the host's network namespace")
+		r.add(hostLocalhost, Fail, "open: its localhost is the host's")
 		return
 	}
 	reach, err := ReadReach(ctx, v.api, s)
 	switch {
 	case err != nil:
 		r.Path = []string{"sandbox", "unknown"}
-		r.add(name, Unknown, "%v", err)
-		r.add(localhost, Unknown, "its network is unknown")
+		r.add(Network, Unknown, "%v", err)
+		r.add(hostLocalhost, Unknown, "its network is unknown")
 		return
 	case len(reach.Open) > 0:
 		r.Path = []string{"sandbox", "open network " + strings.Join(reach.Open, ", "), "internet"}
-		r.add(name, Warn, "open: it can reach any host on the internet")
+		r.add(Network, Warn, "open: it can reach any host on the internet")
 	case egress.Guarded(s) && len(reach.Closed) == 1:
 		v.allowList(ctx, r, s)
 	case len(reach.Closed) > 0:
 		r.Path = []string{"sandbox", "closed network " + strings.Join(reach.Closed, ", ")}
-		r.add(name, OK, "closed: it reaches only the containers on its network")
+		r.add(Network, OK, "closed: it reaches only the containers on its network")
 	default:
 		r.Path = []string{"sandbox", "no network"}
-		r.add(name, OK, "closed: it has no network")
+		r.add(Network, OK, "closed: it has no network")
 	}
 	if v.Allow != nil && s.Of(v.Project) && (len(reach.Open) > 0 || len(reach.Closed) > 0 && !egress.Guarded(s)) {
 		r.add("allow-list", Warn, "it runs outside the project's allow-list")
 	}
 	switch {
 	case len(reach.Open) > 0 && strings.Contains(v.host.OperatingSystem, "Docker Desktop"):
-		r.add(localhost, Warn, "open: Docker Desktop leads host.docker.internal to it")
+		r.add(hostLocalhost, Warn, "open: Docker Desktop leads host.docker.internal to it")
 	case reach.Host:
-		r.add(localhost, Info, "closed, but it reaches what listens on the host's other addresses")
+		r.add(hostLocalhost, Info, "closed, but it reaches what listens on the host's other addresses")
 	default:
-		r.add(localhost, OK, "closed")
+		r.add(hostLocalhost, OK, "closed")
 	}
 }
 
@@ -99,12 +98,12 @@ func (v verifier) allowList(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	state, err := egress.Read(ctx, v.api, s.Project())
 	if err != nil {
 		r.Path = []string{"sandbox", "closed network", "unknown"}
-		r.add("network", Unknown, "%v", err)
+		r.add(Network, Unknown, "%v", err)
 		return
 	}
 	standing, policy := state.Standing(s, v.Allow)
 	r.Path = []string{"sandbox", "closed network", "proxy", "allowed hosts"}
-	r.add("network", OK, "closed, except through its proxy to: %s", policy.Describe())
+	r.add(Network, OK, "closed, except through its proxy to: %s", policy.Describe())
 	if standing != egress.InForce && s.Of(v.Project) {
 		r.add("allow-list", Warn, "%s; docker harness network apply loads harness.yaml's", standing)
 	}

@@ -49,7 +49,7 @@ func (d details) lines() []string {
 		switch {
 		case f.Name == confine.Writes || f.Name == confine.Reads:
 			mounts = append(mounts, plain(string(f.Name)+" "+f.Detail))
-		case f.Status != confine.OK || strings.HasPrefix(f.Detail, "closed"):
+		case f.Status != confine.OK || f.Name.WayOut():
 			reach = append(reach, line)
 		}
 	}
