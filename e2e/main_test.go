@@ -58,7 +58,6 @@ func run(m *testing.M) (err error) {
 	return nil
 }
 
-// setting is a number from the environment, by which a test is made larger.
 // setting reads a size that can be raised for a longer run.
 func setting(t testing.TB, name string, fallback int) int {
 	if os.Getenv(name) == "" {

@@ -67,6 +67,7 @@ func report(b *testing.B, goal float64, costs []cost) {
 	b.ReportMetric(goal, "x-goal")
 	b.ReportMetric(float64(ours.wall.Microseconds())/1000, "ms-ours")
 	b.ReportMetric(float64(theirs.wall.Microseconds())/1000, "ms-peer")
+	b.ReportMetric(float64(ours.cpu.Microseconds())/1000, "ms-own-cpu")
 	b.ReportMetric(float64(ours.rss>>20), "MiB")
 }
 

@@ -203,3 +203,18 @@ func TestRemoteBuilder(t *testing.T) {
 	assert.Check(t, is.Contains(p.inspect(p.docker("create", "-q", "--platform", "linux/arm64", pinned, "x"), "{{.Config.Env}}"), "ARCH=arm64"))
 	assert.Check(t, p.exists("image", openRegistry+"/agent:1.1"))
 }
+
+func TestRebuildingATagSparesAnImagePinnedByDigest(t *testing.T) {
+	e, p := alone(t)
+	e.registry(p, openRegistry)
+	p.write("harness.yaml", "images: {agent: {repository: "+openRegistry+"/agent}}")
+	p.dockerfile()
+	old := p.publish("--build-arg", "V=1")[0]
+	pinned := openRegistry + "/agent@" + old.Digest
+	p.docker("pull", pinned)
+	user := p.bystander("user", pinned)
+
+	p.build("--build-arg", "V=2")
+	assert.Check(t, p.exists("image", old.ID))
+	p.docker("start", user)
+}

@@ -192,6 +192,21 @@ func TestStopAndRemove(t *testing.T) {
 	assert.Check(t, is.Len(p.marks(), 0))
 }
 
+func TestStopWaitsAsLongAsTheEngineSays(t *testing.T) {
+	p := parallel(t)
+	for flag, want := range map[string]string{"--init": "", "--stop-timeout=-1": "10"} {
+		name, asked := p.running("a"+want, flag), make(chan string, 1)
+		p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+			if strings.HasSuffix(r.URL.Path, "/stop") {
+				asked <- r.URL.Query().Get("t")
+			}
+			return false
+		}).must("sandboxes", "stop", name)
+		assert.Assert(t, is.Len(asked, 1))
+		assert.Check(t, is.Equal(<-asked, want), "the timeout that is sent, with %s", flag)
+	}
+}
+
 func TestLabelArgsSurviveTheShell(t *testing.T) {
 	p := parallel(t)
 	p.write("harness.yaml", "limits: {cpus: 500m, memory: 64Mi, pids: 50}")
