@@ -28,7 +28,7 @@ func (b *builder) claim(ctx context.Context) (end func(built bool) error, err er
 		return nil, err
 	}
 	return func(built bool) error {
-		index, err := marks.Read(ctx, b.api, b.project.Name)
+		index, err := marks.Read(ctx, b.api, b.project.Name, marks.Having(marks.Version))
 		if err != nil {
 			return errors.Join(err, marks.Remove(ctx, b.api, claim))
 		}

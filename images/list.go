@@ -42,31 +42,49 @@ func (i Image) Title() string {
 
 // List judges the images that the project built, and any others in its repositories.
 func List(ctx context.Context, api client.APIClient, project Project, policy Policy) ([]Image, error) {
+	listed, err := engine.Images(ctx, api)
+	if err != nil {
+		return nil, err
+	}
+	all := gather(ctx, api, project, listed)
+	var now time.Time
+	// A current image stays whatever else is true, and most builds leave no other.
+	if slices.ContainsFunc(all, func(f facts) bool { return !project.isCurrent(f) }) {
+		if now, err = addNeeds(ctx, api, project, policy, all); err != nil {
+			return nil, err
+		}
+	}
+	images := judge(project, all, policy, now)
+	slices.SortStableFunc(images, func(a, b Image) int { return cmp.Compare(a.Name, b.Name) })
+	return images, context.Cause(ctx)
+}
+
+func (p Project) isCurrent(f facts) bool {
+	return slices.ContainsFunc(p.Images, func(s Spec) bool { return slices.Contains(f.tags, familiar(p.Reference(s))) })
+}
+
+// addNeeds finds the containers and the jobs that need each image. It returns the engine's time, if a verdict may depend on it.
+func addNeeds(ctx context.Context, api client.APIClient, project Project, policy Policy, all []facts) (now time.Time, err error) {
 	var (
-		listed     []image.Summary
 		containers []container.Summary
 		index      marks.Index
 		group      errgroup.Group
 	)
-	group.Go(func() (err error) { listed, err = engine.Images(ctx, api); return err })
 	group.Go(func() (err error) { containers, err = engine.Containers(ctx, api); return err })
-	group.Go(func() (err error) { index, err = marks.Read(ctx, api, project.Name); return err })
+	group.Go(func() (err error) {
+		index, err = marks.Read(ctx, api, project.Name, marks.Having(marks.Version))
+		return err
+	})
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return now, err
 	}
-	all := gather(ctx, api, project, listed)
 	findUsers(all, containers, policy.Without)
 	claims := slices.Concat(index.Project().Of(marks.Build), index.Project().Of(marks.Hold))
-
-	// The engine's clock costs a slow request, which most builds have no use for.
-	var now time.Time
-	current := func(f facts) bool {
-		return slices.ContainsFunc(project.Images, func(s Spec) bool { return slices.Contains(f.tags, familiar(project.Reference(s))) })
-	}
-	if slices.ContainsFunc(all, func(f facts) bool { return !current(f) && (!f.lastTagged.IsZero() || len(claims) > 0) }) {
+	// The clock costs a slow request.
+	if len(claims) > 0 || slices.ContainsFunc(all, func(f facts) bool { return !project.isCurrent(f) && !f.lastTagged.IsZero() }) {
 		host, err := engine.ReadHost(ctx, api)
 		if err != nil {
-			return nil, err
+			return now, err
 		}
 		now = host.Now()
 	}
@@ -76,9 +94,7 @@ func List(ctx context.Context, api client.APIClient, project Project, policy Pol
 			all[i].claimed = claimed[f.stamp.Version]
 		}
 	}
-	images := judge(project, all, policy, now)
-	slices.SortStableFunc(images, func(a, b Image) int { return cmp.Compare(a.Name, b.Name) })
-	return images, context.Cause(ctx)
+	return now, nil
 }
 
 // gather reads the facts of each image that concerns the project.

@@ -37,7 +37,10 @@ func ReadDefaults(ctx context.Context, api client.APIClient, project Project) (D
 	var survey sandbox.Survey
 	var group errgroup.Group
 	group.Go(func() (err error) { survey.Host, err = engine.ReadHost(ctx, api); return err })
-	group.Go(func() (err error) { survey.Marks, err = marks.Read(ctx, api, project.Name); return err })
+	group.Go(func() (err error) {
+		survey.Marks, err = marks.Read(ctx, api, project.Name, marks.OfKind(marks.Caps))
+		return err
+	})
 	if err := group.Wait(); err != nil {
 		return Defaults{}, err
 	}

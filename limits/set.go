@@ -68,7 +68,7 @@ func Set(ctx context.Context, api client.APIClient, project Project, names []str
 
 // pin records caps as set by name, beside those that were when s was read.
 func pin(ctx context.Context, api client.APIClient, s sandbox.Sandbox, caps Caps) error {
-	now, err := marks.Read(ctx, api, s.Project())
+	now, err := marks.Read(ctx, api, s.Project(), marks.On(s.ID))
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (a *Admission) read(ctx context.Context) (reading, error) {
 		enough += bytesOf(m)
 	}
 	var r reading
-	if r.Room, err = usage.ReadRoom(ctx, a.API, a.Host, enough); err != nil {
+	if r.Room, err = usage.ReadRoom(ctx, a.API, a.Host, enough, len(claims) > 0); err != nil {
 		return r, err
 	}
 	for _, m := range claims {

@@ -112,7 +112,7 @@ func rotatedLogs(host engine.Host) container.LogConfig {
 func (l *Launched) Refresh(ctx context.Context) error {
 	// Taken for running, it is inspected without the walk over its files.
 	l.State = container.StateRunning
-	s, err := sandbox.NewRereader(l.api, l.host, l.Project(), nil).Reread(ctx, l.Sandbox, time.Time{})
+	s, err := sandbox.NewRereader(l.api, l.host, l.Project(), nil, marks.On(l.ID)).Reread(ctx, l.Sandbox, time.Time{})
 	if err == nil {
 		l.Sandbox = s
 	}
@@ -130,7 +130,7 @@ func (l *Launched) Discard(ctx context.Context) error {
 
 // Forget removes what a sandbox that is gone has left.
 func (l *Launched) Forget(ctx context.Context) error {
-	index, err := marks.Read(ctx, l.api, l.Project())
+	index, err := marks.Read(ctx, l.api, l.Project(), marks.On(l.ID))
 	l.Marks = index[l.ID]
 	return errors.Join(err, retire.Remains(ctx, l.api, l.Sandbox))
 }

@@ -5,7 +5,6 @@
 package marks
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
@@ -104,51 +102,6 @@ type Index map[string]Set
 
 // Project returns the marks on the project itself.
 func (i Index) Project() Set { return i[""] }
-
-// Read lists a project's marks.
-func Read(ctx context.Context, api client.APIClient, project string) (Index, error) {
-	all, err := list(ctx, api, labelProject+"="+project)
-	index := Index{}
-	for _, m := range all {
-		index[m.Sandbox] = append(index[m.Sandbox], m)
-	}
-	return index, err
-}
-
-// ReadKind lists every project's marks of one kind.
-func ReadKind(ctx context.Context, api client.APIClient, kind Kind) (Set, error) {
-	all, err := list(ctx, api, labelKind+"="+string(kind))
-	return all.Of(kind), err
-}
-
-func list(ctx context.Context, api client.APIClient, labels ...string) (Set, error) {
-	networks, err := engine.Call(ctx, api.NetworkList, client.NetworkListOptions{Filters: engine.Labelled(labels...)})
-	if err != nil {
-		return nil, fmt.Errorf("listing marks: %w", err)
-	}
-	var all Set
-	for _, n := range networks.Items {
-		if n.ConfigOnly {
-			all = append(all, decode(n.Network))
-		}
-	}
-	slices.SortFunc(all, func(a, b Mark) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
-	return all, nil
-}
-
-func decode(n network.Network) Mark {
-	m := Mark{
-		ID: n.ID, Name: n.Name, Created: n.Created, Fields: map[Field]string{},
-		Kind: Kind(n.Labels[labelKind]), Project: n.Labels[labelProject], Sandbox: n.Labels[labelSandbox],
-	}
-	m.Foreign = n.Labels[labelVersion] != version || !slices.Contains(kinds, m.Kind)
-	for key, value := range n.Labels {
-		if field, ok := strings.CutPrefix(key, labelPrefix); ok && key != labelVersion && key != labelProject && key != labelSandbox {
-			m.Fields[Field(field)] = value
-		}
-	}
-	return m
-}
 
 // Put writes m and only then removes the marks that it replaces, so that there is never a moment with none.
 // Writers remove only what they read beforehand: of two that race, both marks stay and the later one counts.

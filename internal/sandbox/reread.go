@@ -25,9 +25,9 @@ type Rereader struct {
 }
 
 // NewRereader serves one pass over a project's sandboxes. idle is as in Query.
-func NewRereader(api client.APIClient, host engine.Host, project string, idle *time.Duration) *Rereader {
+func NewRereader(api client.APIClient, host engine.Host, project string, idle *time.Duration, only ...marks.Filter) *Rereader {
 	r := &Rereader{api: api, host: host, idle: idle}
-	r.marks.Read = func(ctx context.Context) (marks.Index, error) { return marks.Read(ctx, api, project) }
+	r.marks.Read = func(ctx context.Context) (marks.Index, error) { return marks.Read(ctx, api, project, only...) }
 	return r
 }
 

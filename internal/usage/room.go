@@ -63,8 +63,13 @@ type tenant struct {
 
 // ReadRoom measures the room. If the containers' caps alone leave enough,
 // it counts each at its cap, because a sample takes up to a second on Engine 20.10.
-func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64) (Room, error) {
-	return readRoom(ctx, api, host, enough, nil)
+// Started leaves out those that have ended unless withEnded is set, since the engine may hold thousands.
+func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64, withEnded bool) (Room, error) {
+	var filters client.Filters
+	if !withEnded {
+		filters = client.Filters{}.Add("status", string(container.StateRunning), string(container.StatePaused))
+	}
+	return readRoom(ctx, api, host, filters, enough, nil)
 }
 
 // MeasureRoom measures the room exactly. It takes no second sample of the sandboxes in uses.
@@ -75,7 +80,7 @@ func MeasureRoom(ctx context.Context, api client.APIClient, host engine.Host, us
 			known[use.ID] = *use.MemoryBytes
 		}
 	}
-	return readRoom(ctx, api, host, math.MaxInt64, known)
+	return readRoom(ctx, api, host, nil, math.MaxInt64, known)
 }
 
 func stillRuns(ctx context.Context, api client.APIClient, id string) bool {
@@ -83,9 +88,9 @@ func stillRuns(ctx context.Context, api client.APIClient, id string) bool {
 	return !errdefs.IsNotFound(err) && (err != nil || details.State.Running)
 }
 
-func readRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64, known map[string]int64) (Room, error) {
+func readRoom(ctx context.Context, api client.APIClient, host engine.Host, filters client.Filters, enough int64, known map[string]int64) (Room, error) {
 	room := Room{Total: host.MemTotal, Started: map[string]bool{}}
-	listed, err := engine.Containers(ctx, api)
+	listed, err := engine.ContainersWhere(ctx, api, filters)
 	if err != nil {
 		return room, err
 	}
