@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -134,9 +133,12 @@ func BenchmarkAllowList(b *testing.B) {
 		assert.NilError(b, err)
 		return bytes
 	}
-	proxied, direct := speed("run"), speed("-C", "open", "run")
-	b.ReportMetric(proxied/direct, "x-download-speed")
-	b.ReportMetric(proxied/(1<<20), "MiB/s-proxied")
+	var proxied, direct []float64
+	for range 5 {
+		proxied, direct = append(proxied, speed("run")), append(direct, speed("-C", "open", "run"))
+	}
+	b.ReportMetric(median(proxied)/median(direct), "x-download-speed")
+	b.ReportMetric(median(proxied)/(1<<20), "MiB/s-proxied")
 }
 
 func BenchmarkDashboard(b *testing.B) {
@@ -174,8 +176,7 @@ func BenchmarkDashboard(b *testing.B) {
 			frames = append(frames, time.Since(began))
 			term.send("q").wait()
 		}
-		slices.Sort(frames)
-		report(b, 2, append([]cost{{wall: frames[4]}}, race(b, 9, p.shell("docker harness sandboxes ls"))...))
+		report(b, 2, append([]cost{{wall: median(frames)}}, race(b, 9, p.shell("docker harness sandboxes ls"))...))
 	})
 	b.Run("start-up", func(b *testing.B) {
 		var total float64

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -53,10 +54,13 @@ func race(b *testing.B, rounds int, rivals ...rival) []cost {
 		}
 	}
 	for i := range costs {
-		slices.Sort(walls[i])
-		costs[i].wall = walls[i][rounds/2]
+		costs[i].wall = median(walls[i])
 	}
 	return costs
+}
+
+func median[T cmp.Ordered](figures []T) T {
+	return slices.Sorted(slices.Values(figures))[len(figures)/2]
 }
 
 // report prints a row. It asserts nothing, since a busy machine is no fault of the code.

@@ -47,6 +47,9 @@ func BenchmarkTenfold(b *testing.B) {
 			float64(whole.cpu)/float64(tenth.cpu), float64(whole.rss)/float64(tenth.rss), tenth.rss>>20, whole.rss>>20)
 	}
 	b.Logf("%-28s time x%.1f (%.2fs to %.2fs)", "the marks' bare removal", floors[1]/floors[0], floors[0], floors[1])
+	last := len(commands) - 1
+	tenth, whole := costs[0][last].wall.Seconds()-floors[0], costs[1][last].wall.Seconds()-floors[1]
+	b.Logf("%-28s time x%.1f (%.2fs to %.2fs)", "the rest of that prune", whole/tenth, tenth, whole)
 	b.ReportMetric(0, "ns/op")
 }
 
