@@ -72,6 +72,20 @@ func TestSelfRemovingSandboxKeepsItsFilesForMinAge(t *testing.T) {
 	assert.Check(t, is.Len(p.marks(), 0))
 }
 
+func TestStopOnlyPausesAKeptSelfRemovingSandbox(t *testing.T) {
+	p := parallel(t)
+	kept, unkept := p.running("kept", "--rm"), p.running("unkept", "--rm")
+	p.must("sandboxes", "keep", "--reason", "evidence", kept)
+	p.must("sandboxes", "stop", kept, unkept).says(kept+": only paused", "evidence", unkept+" was removed")
+	p.hasOnly("kept")
+	assert.Check(t, is.Equal(p.inspect(kept, "{{.State.Status}}"), "paused"))
+
+	p.must("sandboxes", "unkeep", kept)
+	p.must("sandboxes", "stop", kept)
+	p.hasOnly()
+	assert.Check(t, is.Len(p.marks(), 0))
+}
+
 func TestPruneTakesAnonymousVolumesAndFreedImages(t *testing.T) {
 	p := parallel(t)
 	p.dockerfile()

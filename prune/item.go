@@ -40,6 +40,8 @@ type Item struct {
 	FreedBytes *int64 `json:",omitempty"`
 	// Unreadable is set on an image or a mark that is kept for want of a fact.
 	Unreadable bool `json:"-"`
+	// Paused is set on a sandbox that Stop left paused.
+	Paused bool `json:"-"`
 }
 
 // Pending reports whether applying the plan would touch the item.

@@ -28,29 +28,44 @@ func Remove(ctx context.Context, api client.APIClient, options Options, names []
 		}
 		return item.with(WouldRemove, fmt.Sprintf("removed on request while %s: %s", judgement.Verdict, judgement.Reason))
 	}}
-	return withHistoryFailure(st.announced(ctx, func(ctx context.Context, item Item, s sandbox.Sandbox, since time.Time) Item {
-		return outcome(st.settle(ctx, item, s, since, onRequest))
-	}), st.history), nil
+	return st.settleAll(ctx, onRequest), nil
 }
 
 // Stop stops the sandboxes with these names or ID prefixes, or else those of options.Run.
-// Their exit codes do not count as failures.
+// Their exit codes do not count as failures. One that was created with --rm goes, or is paused if it is kept.
 func Stop(ctx context.Context, api client.APIClient, options Options, names []string) ([]Item, error) {
 	st, err := planNamed(ctx, api, options, names, WouldStop)
 	if err != nil {
 		return nil, err
 	}
-	return withHistoryFailure(st.each(ctx, api, func(item Item, s sandbox.Sandbox) Item {
+	// One that a stop would remove stays pending, since a removal has to be announced.
+	for i, item := range st.each(ctx, api, func(item Item, s sandbox.Sandbox) Item {
 		switch {
 		case s.Details == nil:
 			return item.failed(s.Unreadable)
 		case !s.Running():
 			return item.with(Stopped, "it was not running")
 		case s.RemovesItself():
-			return outcome(st.remove(ctx, item.with(WouldRemove, "stopped on request; it was created with --rm"), s, false))
+			return item
 		}
 		return outcome(item.with(Stopped, "stopped on request"), sandbox.Stop(ctx, api, s))
-	}), st.history), nil
+	}) {
+		st.steps[i].Item = item
+	}
+	unlessKept := terms{rule: func(item Item, s sandbox.Sandbox, _ bool) Item {
+		if because := s.WhyKept(options.policy(), st.host.Now()); because != "" {
+			item.Paused = true
+			return item.with(WouldStop, fmt.Sprintf("only paused, as it is kept (%s) and a stop would remove it: it was created with --rm", because))
+		}
+		return item.with(WouldRemove, "stopped on request; it was created with --rm")
+	}}
+	return st.settleAll(ctx, unlessKept), nil
+}
+
+func (st *sandboxStage) settleAll(ctx context.Context, t terms) []Item {
+	return withHistoryFailure(st.announced(ctx, func(ctx context.Context, item Item, s sandbox.Sandbox, since time.Time) Item {
+		return outcome(st.settle(ctx, item, s, since, t))
+	}), st.history)
 }
 
 // planNamed plans one action for each sandbox that is the project's to change.

@@ -32,7 +32,7 @@ func (st *sandboxStage) announced(ctx context.Context, act func(context.Context,
 	return items
 }
 
-// terms are what sets a prune apart from a removal by name.
+// terms are what sets a prune apart from a stop or a removal by name.
 type terms struct {
 	// rule sees the sandbox as it is now. It leaves the item pending to go on, or else gives its outcome.
 	rule  func(item Item, s sandbox.Sandbox, stopped bool) Item

@@ -153,7 +153,7 @@ func (m *model) changeKey(key string, e entry) tea.Cmd {
 		m.status = statusMsg{text: e.Name + " is not running"}
 	case key == "x":
 		if e.RemovesItself() {
-			facts = append(facts, paint(failure, "It was created with --rm, so stopping it removes it."))
+			facts = append(facts, paint(failure, "It was created with --rm, so stopping it removes it. If it is kept, it is only paused."))
 		}
 		m.show(page{title: "Stop", lines: facts, question: "Stop " + e.Name + "?", yes: m.source.stop(e)})
 	case key == "d" && deletable(e):

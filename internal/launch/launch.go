@@ -143,12 +143,8 @@ func (l *Launched) Disown(ctx context.Context) error {
 
 // End removes a sandbox whose command has ended, unless it is to be kept. Then it returns why.
 func (l *Launched) End(ctx context.Context, policy sandbox.Policy, log *history.Log) (keptBecause string, err error) {
-	// Its owner and lease were for the command, which is over.
-	s := l.Sandbox
-	s.Owner = owner.Status{State: owner.None}
-	s.Marks = append(slices.Clone(s.Marks), marks.Mark{Kind: marks.Release, Created: l.host.Now().Add(time.Hour)})
-	if judgement := sandbox.Judge(s, policy, l.host.Now()); judgement.Verdict == sandbox.Kept {
-		return judgement.Reason, nil
+	if because := l.WhyKept(policy, l.host.Now()); because != "" {
+		return because, nil
 	}
 	return "", retire.Sandbox(ctx, l.api, l.Sandbox, retire.Order{Reason: "its command ended", History: log})
 }

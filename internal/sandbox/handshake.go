@@ -73,9 +73,9 @@ func awaitPrunes(ctx context.Context, api client.APIClient, host engine.Host, pr
 
 // beyondPrunes reports whether s is in use without a mark that was just written, so that a heartbeat never has to wait.
 func (s Sandbox) beyondPrunes(now time.Time) bool {
-	if _, released := s.Released(); released {
+	if _, released := s.released(); released {
 		return false
 	}
 	stillOwned := s.Owner.State == owner.Alive && owner.Check(s.Labels[LabelOwner], now.Sub(s.Created)).State == owner.Alive
-	return stillOwned || s.Lease().Holds(now.Add(blindFor))
+	return stillOwned || s.Lease().holds(now.Add(blindFor))
 }

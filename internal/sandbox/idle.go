@@ -22,7 +22,7 @@ const (
 // mayBeIdle is the part of idleness that needs no watching.
 func (s Sandbox) mayBeIdle(period time.Duration, now time.Time) bool {
 	return s.State == container.StateRunning && s.Unreadable == nil && s.Owner.State != owner.Alive &&
-		!s.Lease().Holds(now) && now.Sub(s.Started) >= period
+		!s.Lease().holds(now) && now.Sub(s.Started) >= period
 }
 
 // findQuiet sets Quiet on the sandboxes that have logged nothing for period and use no CPU.

@@ -82,9 +82,18 @@ func Judge(s Sandbox, p Policy, now time.Time) Judgement {
 	return Judgement{LeftOver, reason}
 }
 
+// WhyKept returns why the sandbox is to stay once its work has ended, whatever its owner and lease say now.
+func (s Sandbox) WhyKept(p Policy, now time.Time) string {
+	s.Marks = append(slices.Clone(s.Marks), marks.Mark{Kind: marks.Release, Created: now.Add(time.Hour)})
+	if judgement := Judge(s, p, now); judgement.Verdict == Kept {
+		return judgement.Reason
+	}
+	return ""
+}
+
 // need returns what uses the sandbox, if anything does.
 func (s Sandbox) need(lease Lease, now time.Time) string {
-	switch _, released := s.Released(); {
+	switch _, released := s.released(); {
 	case s.Visited:
 		return "a shell is open in a copy of it"
 	case released:
@@ -93,11 +102,11 @@ func (s Sandbox) need(lease Lease, now time.Time) string {
 		return s.Owner.Reason
 	case s.Starting:
 		return "run is about to start it"
-	case lease.Holds(now):
+	case lease.holds(now):
 		return "lease holds for " + units.Age(lease.Ends.Sub(now)) + " more"
 	case s.Execs > 0:
 		return text.Count(s.Execs, "exec") + " running in it"
-	case !s.Running(), s.Owner.State == owner.Dead, lease.Expired(now):
+	case !s.Running(), s.Owner.State == owner.Dead, lease.expired(now):
 		return ""
 	case s.Owner.State == owner.Unknown:
 		return fmt.Sprintf("%s; %s", s.State, s.Owner.Reason)
@@ -115,7 +124,7 @@ func (s Sandbox) doubt(lease Lease) string {
 	if s.ImageGone {
 		return "its image is gone, so its labels cannot be told from inherited ones; \"sandboxes rm -f\" removes it"
 	}
-	if _, released := s.Released(); lease.Err != nil && !released {
+	if _, released := s.released(); lease.Err != nil && !released {
 		return "its lease cannot be read: " + lease.Err.Error()
 	}
 	return ""
@@ -138,7 +147,7 @@ func (s Sandbox) wish(p Policy, now time.Time) string {
 func (s Sandbox) whyUnneeded(lease Lease, now time.Time) []string {
 	var reasons []string
 	last := s.lastEvent(lease, now).what
-	if _, released := s.Released(); released {
+	if _, released := s.released(); released {
 		if last != eventReleased {
 			reasons = append(reasons, eventReleased)
 		}
@@ -147,7 +156,7 @@ func (s Sandbox) whyUnneeded(lease Lease, now time.Time) []string {
 	if s.Owner.State == owner.Dead || s.Owner.State == owner.Unknown {
 		reasons = append(reasons, s.Owner.Reason)
 	}
-	if lease.Expired(now) && last != eventLeaseEnded {
+	if lease.expired(now) && last != eventLeaseEnded {
 		reasons = append(reasons, eventLeaseEnded)
 	}
 	return reasons

@@ -43,7 +43,7 @@ func TestReasons(t *testing.T) {
 		},
 		{LeftOver, "owner (pid 4121) is gone; created 4h ago"}: func(s *Sandbox) { s.Restarted, s.Started, s.Finished = true, ago(1), ago(2) },
 		{InUse, "lease holds for 20m more"}: func(s *Sandbox) {
-			s.Labels[LabelTTL], s.Marks = "30m", marks.Set{mark(marks.Release, 20, nil), mark(marks.Renew, 10, nil)}
+			s.Labels[labelTTL], s.Marks = "30m", marks.Set{mark(marks.Release, 20, nil), mark(marks.Renew, 10, nil)}
 		},
 		{Recent, "released 10m ago, under min-age (1h)"}: func(s *Sandbox) {
 			s.Owner.State, s.Marks = owner.Alive, marks.Set{mark(marks.Renew, 20, map[marks.Field]string{marks.TTL: "9h"}), mark(marks.Release, 10, nil)}
@@ -75,7 +75,7 @@ func anySandbox(t *rapid.T) Sandbox {
 		Labels: map[string]string{
 			LabelProject: oneOf(t, "project", "p", "p", "p", "q"),
 			LabelRole:    oneOf(t, "role", "", "coder", "architect"),
-			LabelTTL:     oneOf(t, "ttl", "", "", "0", "1h", "7d", "soon"),
+			labelTTL:     oneOf(t, "ttl", "", "", "0", "1h", "7d", "soon"),
 		},
 		Runtime:    oneOf(t, "runtime", "", "", "", "", OpenShell),
 		State:      oneOf(t, "state", container.StateCreated, container.StateRunning, container.StatePaused, container.StateRestarting, container.StateExited, container.StateDead),
@@ -117,8 +117,8 @@ func TestNothingNeededIsLeftOver(t *testing.T) {
 		assert.Assert(t, s.Project() == "p" && s.Runtime == "" && s.Unreadable == nil)
 		if !has(marks.Release) {
 			assert.Assert(t, s.Owner.State != owner.Alive && s.Execs == 0)
-			assert.Assert(t, s.Labels[LabelTTL] != "7d" && s.Labels[LabelTTL] != "soon")
-			assert.Assert(t, !s.Running() || s.Owner.State == owner.Dead || s.Labels[LabelTTL] != "")
+			assert.Assert(t, s.Labels[labelTTL] != "7d" && s.Labels[labelTTL] != "soon")
+			assert.Assert(t, !s.Running() || s.Owner.State == owner.Dead || s.Labels[labelTTL] != "")
 		}
 		if !p.IgnoreKept {
 			assert.Assert(t, !has(marks.Keep) && s.Role() != "architect")

@@ -17,7 +17,7 @@ const (
 	LabelTitle   = "harness.title"
 	LabelWorkdir = "harness.workdir"
 	LabelOwner   = "harness.owner"
-	LabelTTL     = "harness.ttl"
+	labelTTL     = "harness.ttl"
 	LabelID      = "harness.id"
 )
 
@@ -66,7 +66,7 @@ func (p Purpose) Labels() map[string]string {
 		LabelTitle:   p.Title,
 		LabelWorkdir: p.Workdir,
 		LabelOwner:   p.Owner,
-		LabelTTL:     ttl,
+		labelTTL:     ttl,
 		LabelID:      strings.ToLower(rand.Text()),
 	}
 }

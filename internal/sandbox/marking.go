@@ -110,7 +110,7 @@ func Unkeep() Marking {
 func Renew(ttl *time.Duration) Marking {
 	return Marking{protects: true, write: func(ctx context.Context, api client.APIClient, s Sandbox) error {
 		mark, lease := s.NewMark(marks.Renew), s.Lease()
-		_, released := s.Released()
+		_, released := s.released()
 		switch {
 		case ttl != nil:
 			mark.Fields[marks.TTL] = units.Duration(*ttl)

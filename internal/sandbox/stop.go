@@ -51,8 +51,8 @@ func Halt(ctx context.Context, api client.APIClient, s Sandbox) error {
 	return nil
 }
 
-// Halted returns when Halt paused the sandbox, if it still is paused.
-func (s Sandbox) Halted() (time.Time, bool) {
+// halted returns when Halt paused the sandbox, if it still is paused.
+func (s Sandbox) halted() (time.Time, bool) {
 	mark, marked := s.Marks.Latest(marks.Stop)
 	return mark.Created, marked && s.RemovesItself() && s.State == container.StatePaused
 }
@@ -60,6 +60,6 @@ func (s Sandbox) Halted() (time.Time, bool) {
 // GoesInOnePass reports whether a prune removes the sandbox as soon as it is left over.
 // An agent may still be at work in one that runs, so its files outlive it by minAge.
 func (s Sandbox) GoesInOnePass(minAge time.Duration) bool {
-	_, halted := s.Halted()
+	_, halted := s.halted()
 	return !s.Running() || halted || minAge == 0
 }

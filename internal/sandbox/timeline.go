@@ -17,15 +17,15 @@ type Lease struct {
 	Err  error
 }
 
-// Holds reports whether the lease protects its sandbox at now.
-func (l Lease) Holds(now time.Time) bool { return now.Before(l.Ends) }
+// holds reports whether the lease protects its sandbox at now.
+func (l Lease) holds(now time.Time) bool { return now.Before(l.Ends) }
 
-// Expired is false of a sandbox with no lease, or with one that cannot be read.
-func (l Lease) Expired(now time.Time) bool { return !l.Ends.IsZero() && !l.Holds(now) }
+// expired is false of a sandbox with no lease, or with one that cannot be read.
+func (l Lease) expired(now time.Time) bool { return !l.Ends.IsZero() && !l.holds(now) }
 
 // Lease runs from the last renewal, or else from the sandbox's creation.
 func (s Sandbox) Lease() Lease {
-	from, ttl := s.Created, s.Labels[LabelTTL]
+	from, ttl := s.Created, s.Labels[labelTTL]
 	if renewal, ok := s.Marks.Latest(marks.Renew); ok {
 		from = renewal.Created
 		if renewal.Fields[marks.TTL] != "" {
@@ -42,8 +42,8 @@ func (s Sandbox) Lease() Lease {
 	return Lease{TTL: ttl, Ends: from.Add(d)}
 }
 
-// Released returns when the sandbox was released, unless a renewal or a start has undone that.
-func (s Sandbox) Released() (time.Time, bool) {
+// released returns when the sandbox was released, unless a renewal or a start has undone that.
+func (s Sandbox) released() (time.Time, bool) {
 	release, ok := s.Marks.Latest(marks.Release)
 	renewal, _ := s.Marks.Latest(marks.Renew)
 	undone := renewal.Created.After(release.Created) || !s.Restarted && s.Started.After(release.Created)
@@ -111,13 +111,13 @@ func (s Sandbox) lastEvent(lease Lease, now time.Time) event {
 		// The engine can record a very short run's end before its start.
 		events = append(events, event{fmt.Sprintf("exited (%d)", s.ExitCode), latest(s.Finished, s.Started.Add(1))})
 	}
-	if at, halted := s.Halted(); halted {
+	if at, halted := s.halted(); halted {
 		events = append(events, event{"paused in place of a stop", at})
 	}
-	at, released := s.Released()
+	at, released := s.released()
 	if released {
 		events = append(events, event{eventReleased, at})
-	} else if lease.Expired(now) {
+	} else if lease.expired(now) {
 		events = append(events, event{eventLeaseEnded, lease.Ends})
 	}
 	return slices.MaxFunc(events, func(a, b event) int { return a.at.Compare(b.at) })

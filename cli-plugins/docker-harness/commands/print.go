@@ -61,6 +61,8 @@ func (a *app) printActed(expected prune.Action, items []prune.Item, err error) e
 		}
 		if a.printf("%s", item.Name); item.Action != expected {
 			a.notef("%s was %s: %s", item.Name, item.Action, item.Reason)
+		} else if item.Paused {
+			a.notef("%s: %s", item.Name, item.Reason)
 		}
 	}
 	return failuresAmong(items)

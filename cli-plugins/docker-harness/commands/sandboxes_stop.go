@@ -11,6 +11,8 @@ func newSandboxesStopCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stop [OPTIONS] [SANDBOX...]",
 		Short: "Stop sandboxes, without that counting as a failure",
+		Long: "Stop sandboxes, without that counting as a failure.\n\n" +
+			"One that was created with \"docker run --rm\" goes when it stops. If it is kept, it is paused instead.",
 		Example: `
 			docker harness sandboxes stop coder-1
 			docker harness sandboxes stop --run nightly-42`,
