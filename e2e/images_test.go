@@ -219,4 +219,9 @@ func TestJobsSpareEachOthersImages(t *testing.T) {
 	p.with("CI_JOB_ID=2").at("2.1").build()
 	p.with("CI_JOB_ID=2").at("2.2").build()
 	p.hasTags("1.1", "2.0", "2.2")
+
+	p.docker("network", "create", "--config-only", "--label", "harness.mark=hold", "--label", "harness.mark.version=2",
+		"--label", "harness.mark.project="+p.name, "--label", "harness.mark.image-version=2.0", p.name+"-later")
+	assert.Check(t, is.Contains(p.at("2.2").prune("-f", "--min-age", "0")["agent:2.0"].Reason, "this release cannot read"))
+	p.hasTags("2.0", "2.2")
 }

@@ -64,6 +64,8 @@ func claimedVersions(claims marks.Set, policy Policy, now time.Time) map[string]
 	claimed := map[string]string{}
 	for _, m := range claims {
 		switch version := m.Fields[marks.Version]; {
+		case m.Foreign:
+			claimed[version] = "its version has a mark that this release cannot read"
 		case m.Lapsed(now) != "":
 		case m.Kind == marks.Build:
 			claimed[version] = "a build of this version is under way"

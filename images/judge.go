@@ -161,7 +161,7 @@ func (b bench) name(f facts) string {
 
 func (b bench) verdict(f facts) (Verdict, string) {
 	switch {
-	case slices.ContainsFunc(f.tags, func(tag string) bool { return b.currents[tag] != "" }):
+	case slices.ContainsFunc(f.tags, func(tag string) bool { _, current := b.currents[tag]; return current }):
 		return Current, "the project's version"
 	case len(f.users) > 0:
 		return InUse, "used by " + text.Some(f.users)

@@ -79,7 +79,7 @@ func addNeeds(ctx context.Context, api client.APIClient, project Project, policy
 		return now, err
 	}
 	findUsers(all, containers, policy.Without)
-	claims := slices.Concat(index.Project().Of(marks.Build), index.Project().Of(marks.Hold))
+	claims := index.Project()
 	// The clock costs a slow request.
 	if len(claims) > 0 || slices.ContainsFunc(all, func(f facts) bool { return !project.isCurrent(f) && !f.lastTagged.IsZero() }) {
 		host, err := engine.ReadHost(ctx, api)
