@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -101,7 +102,8 @@ func TestManySandboxesShareAProxy(t *testing.T) {
 	p.must("doctor", "--build-images", "--no-probe")
 	var runs []*process
 	for i := range n {
-		runs = append(runs, p.with("HARNESS_ENGINE_TIMEOUT=5m").background("run", "-d", "sh", "-c", "curl -sS http://ok.example.com/"+strconv.Itoa(i)+"/ && exec sleep 3600"))
+		script := fmt.Sprintf("curl -s http://no-$(hostname).example.com; curl -sS http://ok.example.com/%d/ && exec sleep 3600", i)
+		runs = append(runs, p.with("HARNESS_ENGINE_TIMEOUT=5m").background("run", "-d", "sh", "-c", script))
 	}
 	for _, run := range runs {
 		run.wait().exits(0)
@@ -110,6 +112,13 @@ func TestManySandboxesShareAProxy(t *testing.T) {
 		internet.await("/" + strconv.Itoa(i) + "/")
 	}
 	assert.Check(t, is.Len(strings.Fields(p.docker("ps", "-q")), n+1))
+
+	sandboxes := p.sandboxes()
+	refused := rows[struct{ Sandbox, Host string }](p.must("refusals", "--format", "json"))
+	assert.Check(t, is.Len(refused, n))
+	for _, r := range refused {
+		assert.Check(t, is.Equal(r.Host, fmt.Sprintf("no-%.12s.example.com", sandboxes[r.Sandbox].ID)))
+	}
 	p.with("HARNESS_ENGINE_TIMEOUT=5m").must(append([]string{"sandboxes", "rm", "-f"}, p.must("sandboxes", "ls", "-q").lines()...)...)
 	p.leftNothing()
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/retire"
@@ -75,6 +76,7 @@ func (st *sandboxStage) measure(ctx context.Context) {
 }
 
 func (st *sandboxStage) apply(ctx context.Context) []Item {
+	defer egress.StoreBeside(st.history.Path()).Sweep()
 	return st.announced(ctx, func(ctx context.Context, planned Item, s sandbox.Sandbox, since time.Time) Item {
 		item, err := st.settle(ctx, planned, s, since, terms{rule: st.asPlanned})
 		if errors.Is(err, retire.ErrStarted) {

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -72,16 +73,18 @@ func (s *source) follow(project Project, send func(tea.Msg)) {
 	ticker := time.NewTicker(sampleEvery)
 	defer ticker.Stop()
 	var survey sandbox.Survey
+	var took time.Duration
 	for stale, due, samples := true, true, 0; ; {
 		if now, err := s.Project(); err == nil {
 			project = now
 		}
 		if stale {
+			began := time.Now()
 			fresh, err := sandbox.Read(s.ctx, s.API, sandbox.Query{Project: project.Policy.Project, Others: true, Current: project.References})
 			if stale = err != nil; stale {
 				send(lostMsg{err})
 			} else {
-				survey = fresh
+				survey, took = fresh, time.Since(began)
 			}
 		}
 		if !stale {
@@ -99,7 +102,8 @@ func (s *source) follow(project Project, send func(tea.Msg)) {
 		case <-ticker.C:
 			due = true
 		case <-s.wake:
-			_ = engine.Sleep(s.ctx, settle)
+			// Health checks alone send a stream of events, which must not keep a large engine busy.
+			_ = engine.Sleep(s.ctx, max(settle, min(3*took, engine.LongestReuse)))
 			stale, due = true, false
 		}
 	}
@@ -123,16 +127,11 @@ func (s *source) countRefusals(project Project, sandboxes []sandbox.Sandbox) ref
 	if err != nil {
 		return counts
 	}
-	for i, count := range engine.Map(s.API, sandboxes, func(box sandbox.Sandbox) (count int) {
-		if egress.Guarded(box) && box.Of(project.Policy.Project) {
-			refusals, _ := state.Refusals(s.ctx, box, project.Refusals)
-			for _, r := range refusals {
-				count += r.Count
-			}
+	guarded := slices.DeleteFunc(slices.Clone(sandboxes), func(box sandbox.Sandbox) bool { return !egress.Guarded(box) || !box.Of(project.Policy.Project) })
+	for i, reading := range state.Refusals(s.ctx, guarded, project.Refusals) {
+		for _, r := range reading.Refusals {
+			counts[guarded[i].ID] += r.Count
 		}
-		return count
-	}) {
-		counts[sandboxes[i].ID] = count
 	}
 	return counts
 }

@@ -27,6 +27,9 @@ const (
 	labelNetworkProxy = "harness.network.proxy"
 )
 
+// subnetBits leaves a network room for its sandbox and a proxy.
+const subnetBits = 29
+
 // Network is one sandbox's closed network.
 type Network struct {
 	ID, Name string
@@ -82,7 +85,7 @@ func (g Gate) createNetwork(ctx context.Context, api client.APIClient, name stri
 	for try := 1; ; try++ {
 		bytes := netip.MustParsePrefix(pool).Addr().As4()
 		bytes[2], bytes[3] = byte(rand.N(256)), byte(rand.N(32)*8)
-		n := Network{Name: name, Subnet: netip.PrefixFrom(netip.AddrFrom4(bytes), 29)}
+		n := Network{Name: name, Subnet: netip.PrefixFrom(netip.AddrFrom4(bytes), subnetBits)}
 		created, err := engine.CallOn(ctx, api.NetworkCreate, name, client.NetworkCreateOptions{
 			Driver: "bridge", Internal: true, EnableIPv6: new(false), IPAM: &network.IPAM{Config: []network.IPAMConfig{{Subnet: n.Subnet}}},
 			// An internal network alone still reaches the host, at the bridge's address.

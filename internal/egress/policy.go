@@ -91,8 +91,8 @@ func (r Rule) String() string {
 	return net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port)))
 }
 
-// Ports lists those that the rule allows.
-func (r Rule) Ports() []int {
+// ports lists those that the rule allows.
+func (r Rule) ports() []int {
 	if r.Port == 0 {
 		return []int{80, 443}
 	}
@@ -143,7 +143,7 @@ func ParsePolicy(s string) Policy {
 func (p Policy) whyRefused(host string, port int) string {
 	_, notAddress := netip.ParseAddr(host)
 	switch {
-	case slices.ContainsFunc(p, func(r Rule) bool { return r.covers(host) && slices.Contains(r.Ports(), port) }):
+	case slices.ContainsFunc(p, func(r Rule) bool { return r.covers(host) && slices.Contains(r.ports(), port) }):
 		return reasonPrivate
 	case slices.ContainsFunc(p, func(r Rule) bool { return r.covers(host) }):
 		return "the port is not allowed"

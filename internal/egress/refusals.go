@@ -2,120 +2,103 @@ package egress
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
-	"github.com/moby/sys/atomicwriter"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/refusal"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/units"
 )
 
-// Store is a directory that holds each sandbox's refusals so far, since a proxy's log rotates. An empty one holds nothing.
-type Store string
-
-// StoreBeside returns the store that goes with a history file.
-func StoreBeside(historyFile string) Store {
-	if historyFile == "" {
-		return ""
-	}
-	return Store(filepath.Join(filepath.Dir(historyFile), "refusals"))
-}
-
-// record is written whole, with the counts and how far they go, so that no line counts twice however writers race.
-type record struct {
-	Format   int
-	ReadTo   time.Time
+// Reading is what a sandbox was refused, most frequent first. With an error, it is what was stored before.
+type Reading struct {
 	Refusals []refusal.Refusal
+	Err      error
 }
 
-const recordFormat = 1
-
-func (store Store) path(id string) string { return filepath.Join(string(store), id+".json") }
-
-func (store Store) load(id string) record {
-	var r record
-	if content, err := os.ReadFile(store.path(id)); store == "" || err != nil || json.Unmarshal(content, &r) != nil || r.Format != recordFormat {
-		return record{Format: recordFormat}
-	}
-	return r
-}
-
-// save is an economy: without it, what the proxy's log still holds is read again.
-func (store Store) save(id string, r record) {
-	if content, err := json.Marshal(r); store != "" && err == nil && os.MkdirAll(string(store), 0o700) == nil {
-		_ = atomicwriter.WriteFile(store.path(id), content, 0o600)
-	}
-}
-
-// Forget removes what is stored of a sandbox that is gone.
-func (store Store) Forget(id string) {
-	if store == "" || os.Remove(store.path(id)) != nil {
-		return
-	}
-	// Nothing tells of the sandboxes that plain docker has removed, so their records go by age.
-	entries, _ := os.ReadDir(string(store))
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 90*units.Day {
-			_ = os.Remove(filepath.Join(string(store), entry.Name()))
+// Refusals gives a reading for each sandbox, from one pass over each proxy's log. Nothing is stored of another project's.
+func (s State) Refusals(ctx context.Context, sandboxes []sandbox.Sandbox, store Store) []Reading {
+	readings := make([]Reading, len(sandboxes))
+	var jobs []func()
+	served := map[string][]*account{}
+	for i, box := range sandboxes {
+		r := &readings[i]
+		switch {
+		case box.Runtime == sandbox.OpenShell:
+			jobs = append(jobs, func() { r.Refusals, r.Err = openShellRefusals(ctx, s.api, box) })
+		case box.Project() != s.project:
+			jobs = append(jobs, func() { r.Refusals, r.Err = RefusalsOf(ctx, s.api, box.Project(), box, "") })
+		default:
+			stored, n := store.load(box.ID), s.networks[networkName(box.Labels)]
+			tally := refusal.NewTally(stored.Refusals)
+			r.Refusals = tally.List(box.Name)
+			if stored.ReadTo.IsZero() {
+				// An earlier sandbox may have had the same addresses.
+				stored.ReadTo = n.Created
+			}
+			if proxy, ok := s.proxyOf(n.Name); ok {
+				served[proxy.ID] = append(served[proxy.ID], &account{box: box, subnet: n.Subnet, since: stored.ReadTo, tally: tally, reading: r})
+			}
 		}
 	}
+	for _, proxy := range s.Proxies {
+		if accounts := served[proxy.ID]; len(accounts) > 0 {
+			jobs = append(jobs, func() { s.collect(ctx, proxy, accounts, store) })
+		}
+	}
+	engine.Map(s.api, jobs, func(job func()) struct{} { job(); return struct{}{} })
+	return readings
 }
 
-// Refusals returns what a sandbox was refused, most frequent first. On an error it returns what was stored.
-// Nothing is stored of another project's.
-func (s State) Refusals(ctx context.Context, box sandbox.Sandbox, store Store) ([]refusal.Refusal, error) {
-	if box.Runtime == sandbox.OpenShell {
-		return openShellRefusals(ctx, s.api, box)
+// account is one sandbox's share of a proxy's log.
+type account struct {
+	box    sandbox.Sandbox
+	subnet netip.Prefix
+	// since is how far the log had been counted, and last the time of the newest refusal after that.
+	since, last time.Time
+	tally       refusal.Tally
+	reading     *Reading
+}
+
+func (s State) collect(ctx context.Context, proxy Proxy, accounts []*account, store Store) {
+	since, bySubnet := accounts[0].since, map[netip.Prefix]*account{}
+	for _, a := range accounts {
+		if bySubnet[a.subnet] = a; a.since.Before(since) {
+			since = a.since
+		}
 	}
-	if box.Project() != s.project {
-		return RefusalsOf(ctx, s.api, box.Project(), box, "")
-	}
-	r := store.load(box.ID)
-	n := s.networks[networkName(box.Labels)]
-	proxy, served := s.proxyOf(n.Name)
-	if !served {
-		return refusal.NewTally(r.Refusals).List(box.Name), nil
-	}
-	// An earlier sandbox may have had the same addresses.
-	since := r.ReadTo
-	if since.IsZero() {
-		since = n.Created
-	}
-	tally, readTo := refusal.NewTally(r.Refusals), since
 	lines := refusal.Lines(func(line string) {
 		request, ok := refusal.ParseSquid(line)
-		if !ok || !request.At.After(since) || !n.Subnet.Contains(request.Client) {
+		a := bySubnet[netip.PrefixFrom(request.Client, subnetBits).Masked()]
+		if !ok || a == nil || !request.At.After(a.since) {
 			return
 		}
-		if request.At.After(readTo) {
-			readTo = request.At
+		if request.At.After(a.last) {
+			a.last = request.At
 		}
-		tally.Add(refusal.Refusal{
-			Program: box.Mask(request.Program), Host: box.Mask(request.Host), Port: request.Port,
+		a.tally.Add(refusal.Refusal{
+			Program: a.box.Mask(request.Program), Host: a.box.Mask(request.Host), Port: request.Port,
 			Reason: proxy.Policy.whyRefused(request.Host, request.Port), Count: 1, LastAt: request.At,
 		})
 	})
 	options := client.ContainerLogsOptions{Timestamps: true, Since: since.Format(time.RFC3339Nano)}
 	err := engine.Logs(ctx, s.api, &container.InspectResponse{ID: proxy.ID, Config: &container.Config{}}, options, lines)
-	if err = errors.Join(err, lines.Close()); err != nil {
-		return refusal.NewTally(r.Refusals).List(box.Name), fmt.Errorf("reading the proxy's log: %w", err)
+	err = errors.Join(err, lines.Close())
+	for _, a := range accounts {
+		if err != nil {
+			a.reading.Err = fmt.Errorf("reading the proxy's log: %w", err)
+		} else if !a.last.IsZero() {
+			a.reading.Refusals = a.tally.List(a.box.Name)
+			store.save(a.box.ID, record{Format: recordFormat, ReadTo: a.last, Refusals: a.reading.Refusals})
+		}
 	}
-	if r.Refusals = tally.List(box.Name); readTo.After(since) {
-		r.ReadTo = readTo
-		store.save(box.ID, r)
-	}
-	return r.Refusals, nil
 }
 
 // openShellRefusals reads the supervisor's log, which is a container of its own in some releases.
@@ -143,7 +126,8 @@ func RefusalsOf(ctx context.Context, api client.APIClient, project string, box s
 	if err != nil {
 		return store.load(box.ID).Refusals, err
 	}
-	return state.Refusals(ctx, box, store)
+	reading := state.Refusals(ctx, []sandbox.Sandbox{box}, store)[0]
+	return reading.Refusals, reading.Err
 }
 
 // Suggest returns the rules that would allow what was refused. Whatever is not a host gives none.

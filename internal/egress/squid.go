@@ -73,7 +73,7 @@ func squidConfig(policy Policy) string {
 		}
 		if !slices.Contains(ports, rule.Port) {
 			ports = append(ports, rule.Port)
-			fmt.Fprintf(&config, "acl ports_%d port %s\n", rule.Port, strings.Trim(fmt.Sprint(rule.Ports()), "[]"))
+			fmt.Fprintf(&config, "acl ports_%d port %s\n", rule.Port, strings.Trim(fmt.Sprint(rule.ports()), "[]"))
 		}
 		fmt.Fprintf(&config, "acl hosts_%d dstdom_regex -n ^%s$\n", rule.Port, pattern)
 	}

@@ -73,11 +73,9 @@ func (s State) Standing(box sandbox.Sandbox, want Policy) (Standing, Policy) {
 // Apply moves guarded sandboxes to the gate's proxy. Their open connections end, and they run on.
 // It returns the error of each, and that of removing the proxies which they have left.
 func (s State) Apply(ctx context.Context, gate Gate, sandboxes []sandbox.Sandbox, store Store) (failures []error, err error) {
-	failures = engine.Map(s.api, sandboxes, func(box sandbox.Sandbox) error {
-		// What the old proxy refused is stored first, because its log goes with it.
-		_, _ = s.Refusals(ctx, box, store)
-		return s.move(ctx, gate, box)
-	})
+	// What an old proxy refused is stored first, because its log goes with it.
+	s.Refusals(ctx, sandboxes, store)
+	failures = engine.Map(s.api, sandboxes, func(box sandbox.Sandbox) error { return s.move(ctx, gate, box) })
 	for _, proxy := range s.Proxies {
 		err = errors.Join(err, s.Dismiss(ctx, proxy.Name))
 	}

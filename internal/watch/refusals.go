@@ -30,14 +30,11 @@ func (w *Watch) collectOnce(ctx context.Context, state egress.State, before map[
 		return before
 	}
 	reported := map[refusal.Refusal]bool{}
-	for _, refusals := range engine.Map(w.API, survey.Sandboxes, func(s sandbox.Sandbox) []refusal.Refusal {
-		refusals, err := state.Refusals(ctx, s, w.Refusals)
-		if err != nil {
-			w.failure(ctx, s.Name, "collecting its refusals", err)
+	for i, reading := range state.Refusals(ctx, survey.Sandboxes, w.Refusals) {
+		if reading.Err != nil {
+			w.failure(ctx, survey.Sandboxes[i].Name, "collecting its refusals", reading.Err)
 		}
-		return refusals
-	}) {
-		for _, r := range refusals {
+		for _, r := range reading.Refusals {
 			kind := refusal.Refusal{Sandbox: r.Sandbox, Host: r.Host, Port: r.Port}
 			if !before[kind] && !reported[kind] {
 				w.report(Refused, r.Sandbox, "%s: %s", r.Endpoint(), r.Reason)

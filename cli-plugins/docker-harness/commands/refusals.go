@@ -16,7 +16,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/refusal"
@@ -78,18 +77,11 @@ func runRefusals(ctx context.Context, a *app, format output.Options, names []str
 	if err != nil {
 		return err
 	}
-	type reading struct {
-		refusals []refusal.Refusal
-		err      error
-	}
 	var all []refusal.Refusal
 	var failures []error
-	for i, r := range engine.Map(api, sandboxes, func(s sandbox.Sandbox) (r reading) {
-		r.refusals, r.err = state.Refusals(ctx, s, refusalStore())
-		return r
-	}) {
-		if all = append(all, r.refusals...); r.err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", sandboxes[i].Name, r.err))
+	for i, r := range state.Refusals(ctx, sandboxes, refusalStore()) {
+		if all = append(all, r.Refusals...); r.Err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", sandboxes[i].Name, r.Err))
 		}
 	}
 	if cfg.Network.Allow == nil && len(all) == 0 && len(names) == 0 {

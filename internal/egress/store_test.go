@@ -1,0 +1,23 @@
+package egress
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+
+	"github.com/docker-harness/docker-harness/internal/units"
+)
+
+func TestSweepTakesOnlyOldRecords(t *testing.T) {
+	store := Store(t.TempDir())
+	for id, age := range map[string]time.Duration{"old": 91 * units.Day, "recent": 89 * units.Day} {
+		at := time.Now().Add(-age)
+		store.save(id, record{Format: recordFormat, ReadTo: at})
+		assert.NilError(t, os.Chtimes(store.path(id), at, at))
+	}
+	store.Sweep()
+	assert.Check(t, store.load("old").ReadTo.IsZero())
+	assert.Check(t, !store.load("recent").ReadTo.IsZero())
+}
