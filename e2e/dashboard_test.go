@@ -77,7 +77,10 @@ func TestDashboard(t *testing.T) {
 	ui.press("p").shows("[y/N]").press("y").shows("Removed 1 sandbox")
 	ui.pick(busy).press("x").shows("[y/N]").press("y").shows("Stopped 1 sandbox")
 	ui.tmux("resize-window", "-x", "80", "-y", "24").exits(0)
-	ui.press("a").shows("in use or kept", revived, "[y/N]").press("y").shows("Removed 2 sandboxes")
+	fleeting := p.created("fleeting", base)
+	ui.shows("2 left-over").press("a").shows("in use or kept", revived, "[y/N]")
+	p.docker("rm", fleeting)
+	ui.press("y").shows("Removed 2 sandboxes")
 	p.hasOnly("theirs")
 	ui.press("q").shows("ended with 0")
 }

@@ -77,13 +77,24 @@ func (s *source) remove(unneeded, needed []string) tea.Cmd {
 		var all []prune.Item
 		var failures error
 		for force, ids := range map[bool][]string{false: unneeded, true: needed} {
-			if len(ids) > 0 {
-				items, err := prune.Remove(s.ctx, s.API, p.Prune, ids, force)
-				all, failures = append(all, items...), errors.Join(failures, err)
-			}
+			items, err := s.removeRemaining(p, slices.Clone(ids), force)
+			all, failures = append(all, items...), errors.Join(failures, err)
 		}
 		return outcomeOf(all, failures)
 	})
+}
+
+// removeRemaining passes over the sandboxes that have gone since the question was asked.
+func (s *source) removeRemaining(p Project, ids []string, force bool) ([]prune.Item, error) {
+	for len(ids) > 0 {
+		items, err := prune.Remove(s.ctx, s.API, p.Prune, ids, force)
+		gone, unknown := errors.AsType[sandbox.UnknownError](err)
+		if !unknown {
+			return items, err
+		}
+		ids = slices.DeleteFunc(ids, func(id string) bool { return id == gone.Name })
+	}
+	return nil, nil
 }
 
 func (s *source) toggleKeep(e entry) tea.Cmd {
