@@ -4,6 +4,9 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +17,27 @@ import (
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/marks"
 )
+
+func TestRunAndBuildDoNotReadWhatIsLeftOver(t *testing.T) {
+	_, p := alone(t)
+	p.dockerfile()
+	left := p.inspect(p.created("left", base), "{{.Id}}")
+	p.must("sandboxes", "release", left)
+	watched := p.around(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+		if r.Method != http.MethodGet {
+			engine.ServeHTTP(w, r)
+			return
+		}
+		answer := httptest.NewRecorder()
+		engine.ServeHTTP(answer, r)
+		assert.Check(t, !strings.Contains(answer.Body.String(), left), r.URL)
+		maps.Copy(w.Header(), answer.Header())
+		w.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(w)
+	})
+	watched.build()
+	watched.must("run", "true")
+}
 
 // BenchmarkTenfold gives how each command's cost grows from a tenth of the full size to all of it.
 // Half of the sandboxes are kept and half released, and all images but one are superseded.

@@ -131,7 +131,8 @@ func SetDefaults(ctx context.Context, api client.APIClient, project Project, cha
 // Apply lowers whatever is uncapped or above the project's caps, but not what was set on a sandbox by name.
 // With no names it takes all the project's sandboxes. It returns the outcomes of those that needed a change.
 func Apply(ctx context.Context, api client.APIClient, project Project, names []string, force bool) (Defaults, []Outcome, error) {
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: project.Name, Names: names})
+	// A watch calls this for each sandbox that starts.
+	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: project.Name, Names: names, Marks: []marks.Filter{marks.OfKind(marks.Caps)}})
 	if err != nil {
 		return Defaults{}, nil, err
 	}

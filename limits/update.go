@@ -45,8 +45,8 @@ func (u updater) update(ctx context.Context, s sandbox.Sandbox, want Caps) Outco
 	return outcome
 }
 
-// anyway names a whole command, since watch and the dashboard, which show it too, have no -f.
-const anyway = `"docker harness limits set -f" sets it anyway`
+// anyway names the commands, since watch and the dashboard, which show it too, have no -f.
+const anyway = `"limits set" and "limits apply" set it anyway with -f`
 
 // guardMemory refuses a cap below present use: cgroup v2 accepts one, and then kills the workload.
 func (u updater) guardMemory(ctx context.Context, s sandbox.Sandbox, old, want int64) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/marks"
 	"github.com/docker-harness/docker-harness/internal/text"
 )
 
@@ -30,6 +31,8 @@ type Query struct {
 	Idle *time.Duration
 	// Current are the references of the project's images, by which a sandbox is found to be outdated.
 	Current []string
+	// Marks narrows the marks that are read. The sandboxes of such a survey cannot be judged.
+	Marks []marks.Filter
 }
 
 func (q Query) filters() client.Filters {
@@ -58,18 +61,23 @@ func (q Query) choose(listed []container.Summary, all []Sandbox) ([]Sandbox, err
 	if len(q.Names) == 0 {
 		return slices.DeleteFunc(all, func(s Sandbox) bool { return !q.Others && !s.Of(q.Project) || q.OnlyRunning && !s.Running() }), nil
 	}
+	// Thousands may be named at once, as by "$(docker harness sandboxes ls -q)".
+	containers, taken := map[string]bool{}, map[string]bool{}
+	for _, c := range listed {
+		containers[engine.Name(c)] = true
+	}
 	var chosen []Sandbox
 	for _, name := range q.Names {
 		s, err := find(all, name)
 		// A container called "db" must not be taken for a sandbox whose ID starts so.
-		if s.container != name && slices.ContainsFunc(listed, func(c container.Summary) bool { return engine.Name(c) == name }) {
+		if s.container != name && containers[name] {
 			return nil, fmt.Errorf("%s is a container, but no sandbox: it has no harness.project label of its own", name)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(chosen, func(c Sandbox) bool { return c.ID == s.ID }) {
-			chosen = append(chosen, s)
+		if !taken[s.ID] {
+			chosen, taken[s.ID] = append(chosen, s), true
 		}
 	}
 	return chosen, nil
@@ -79,12 +87,13 @@ func (q Query) choose(listed []container.Summary, all []Sandbox) ([]Sandbox, err
 func find(all []Sandbox, name string) (Sandbox, error) {
 	var match Sandbox
 	var matches []string
-	for _, s := range all {
+	for i := range all {
+		s := &all[i]
 		if s.container == strings.TrimPrefix(name, "/") {
-			return s, nil
+			return *s, nil
 		}
 		if s.Name == name || name != "" && strings.HasPrefix(s.ID, name) {
-			match, matches = s, append(matches, s.Name)
+			match, matches = *s, append(matches, s.Name)
 		}
 	}
 	switch len(matches) {

@@ -35,7 +35,7 @@ func Read(ctx context.Context, api client.APIClient, q Query) (Survey, error) {
 		group   errgroup.Group
 	)
 	group.Go(func() (err error) { survey.Host, err = engine.ReadHost(ctx, api); return err })
-	group.Go(func() (err error) { survey.Marks, err = marks.Read(ctx, api, q.Project); return err })
+	group.Go(func() (err error) { survey.Marks, err = marks.Read(ctx, api, q.Project, q.Marks...); return err })
 	group.Go(func() (err error) { listed, err = engine.ContainersWhere(ctx, api, q.filters()); return err })
 	group.Go(func() error { current = readCurrent(ctx, api, q.Current); return nil })
 	if err := group.Wait(); err != nil {

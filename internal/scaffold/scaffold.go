@@ -25,8 +25,8 @@ type Agent struct {
 	KeyVariable string
 }
 
-// Agents lists those that are known.
-var Agents = []Agent{
+// agents lists those that are known.
+var agents = []Agent{
 	{"claude", "@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"},
 	{"codex", "@openai/codex", "OPENAI_API_KEY"},
 	{"opencode", "opencode-ai", "ANTHROPIC_API_KEY"},
@@ -35,8 +35,8 @@ var Agents = []Agent{
 
 // AgentNames lists the names that FindAgent takes.
 func AgentNames() []string {
-	names := make([]string, len(Agents))
-	for i, agent := range Agents {
+	names := make([]string, len(agents))
+	for i, agent := range agents {
 		names[i] = agent.Name
 	}
 	return names
@@ -45,7 +45,7 @@ func AgentNames() []string {
 // FindAgent also takes a product's full name, such as "Claude Code" or gemini-cli.
 func FindAgent(name string) (Agent, error) {
 	plain := strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(name))
-	for _, agent := range Agents {
+	for _, agent := range agents {
 		if plain == agent.Name || plain == agent.Name+"code" || plain == agent.Name+"cli" {
 			return agent, nil
 		}
