@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/moby/client"
@@ -19,12 +18,8 @@ import (
 	"github.com/docker-harness/docker-harness/internal/text"
 )
 
-const (
-	// oldestAPI is Docker 20.10's.
-	oldestAPI = "1.41"
-	// engineDeadline gives a finding within ten seconds, after docker/cli's own ping and one before a build.
-	engineDeadline = 3500 * time.Millisecond
-)
+// oldestAPI is Docker 20.10's.
+const oldestAPI = "1.41"
 
 func (e *exam) checkConfig(context.Context) Result {
 	project := e.Policy.Project
@@ -44,7 +39,8 @@ func (e *exam) checkEngine(ctx context.Context) Result {
 	if e.ClientErr != nil {
 		return diagnoseClient(e.ClientErr)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, engineDeadline, engine.TimeoutError{After: engineDeadline})
+	deadline := engine.Timeout(engine.Brief(ctx))
+	ctx, cancel := context.WithTimeoutCause(ctx, deadline, engine.TimeoutError{After: deadline})
 	defer cancel()
 	ping, err := engine.Call(ctx, e.api.Ping, client.PingOptions{})
 	if err != nil {
@@ -89,7 +85,7 @@ func diagnoseConnection(endpoint string, err error) Result {
 	_, silent := errors.AsType[engine.TimeoutError](err)
 	switch {
 	case silent:
-		return fail("%s: %v", endpoint, err).fix("restart the engine, or check the tunnel or VM in front of it")
+		return fail("%s: %v", endpoint, err).fix("restart the engine, or check the tunnel or VM in front of it; over a slow link, set HARNESS_ENGINE_TIMEOUT=2m")
 	case errors.Is(err, fs.ErrPermission), mentions(err, "permission denied while"):
 		return fail("no permission to use %s", endpoint).fix(`join the socket's group (sudo usermod -aG docker "$USER"), then log in again`)
 	case mentions(err, "tls:", "x509", "tls-enabled", "--tlsverify", "https"):
@@ -115,7 +111,7 @@ func (e *exam) checkBuildKit(ctx context.Context) Result {
 		return fail("%v", err).fix(fix)
 	}
 	defer builder.Close()
-	workers, err := engine.Do(engine.WithTimeout(ctx, engineDeadline), func(ctx context.Context) ([]*buildkit.WorkerInfo, error) {
+	workers, err := engine.Do(ctx, func(ctx context.Context) ([]*buildkit.WorkerInfo, error) {
 		return builder.ListWorkers(ctx)
 	})
 	if err != nil {

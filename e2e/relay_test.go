@@ -45,24 +45,29 @@ func (p *project) through(intercept func(http.ResponseWriter, *http.Request) boo
 
 // around is through for a test that also has work to do after the engine's answer.
 func (p *project) around(serve func(w http.ResponseWriter, r *http.Request, engine http.Handler)) *project {
+	relay := p.relay()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, relay) }))
+	p.t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return p.with("DOCKER_HOST=tcp://"+server.Listener.Addr().String(), "DOCKER_TLS_VERIFY=", "DOCKER_CERT_PATH=")
+}
+
+// relay passes requests on to the project's engine.
+func (p *project) relay() http.Handler {
 	dial := p.api().Dialer()
 	transport := &http.Transport{
 		MaxIdleConnsPerHost: 64,
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 	}
-	relay := &httputil.ReverseProxy{
+	p.t.Cleanup(transport.CloseIdleConnections)
+	return &httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", client.DummyHost },
 		Transport:     transport,
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
 	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, relay) }))
-	p.t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-		transport.CloseIdleConnections()
-	})
-	return p.with("DOCKER_HOST=tcp://"+server.Listener.Addr().String(), "DOCKER_TLS_VERIFY=", "DOCKER_CERT_PATH=")
 }
 
 func refuse(w http.ResponseWriter) bool {

@@ -4,7 +4,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/moby/moby/client"
@@ -32,6 +31,12 @@ func Timeout(ctx context.Context) time.Duration {
 
 // Slow is for requests that walk or delete files, which take minutes on a large sandbox.
 func Slow(ctx context.Context) context.Context { return WithTimeout(ctx, 10*Timeout(ctx)) }
+
+// Brief is for finding out whether an engine is there at all. By default that
+// gives doctor a finding within ten seconds, after docker/cli's own ping and one before a build.
+func Brief(ctx context.Context) context.Context {
+	return WithTimeout(ctx, max(3500*time.Millisecond, Timeout(ctx)/10))
+}
 
 // TimeoutError is a request that got no answer in time.
 type TimeoutError struct{ After time.Duration }
@@ -76,15 +81,6 @@ func Map[T, R any](api client.APIClient, items []T, f func(T) R) []R {
 	}
 	_ = group.Wait()
 	return results
-}
-
-// width is smaller through a connection helper, where each connection is an ssh login
-// and sshd by default drops logins beyond ten at once.
-func width(api client.APIClient) int {
-	if strings.HasPrefix(api.DaemonHost(), "http://") {
-		return 8
-	}
-	return 32
 }
 
 // Sleep waits for d, or until ctx ends.

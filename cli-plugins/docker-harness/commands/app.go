@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/docker/cli/cli/command"
-	"github.com/docker/cli/cli/context/docker"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/config"
@@ -58,36 +57,6 @@ func override(flag *string, flagName, variable string) config.Override {
 		return config.Override{Value: value, Source: variable}
 	}
 	return config.Override{}
-}
-
-// connect returns a client for the engine that docker would use. It tries the context's
-// settings first, because Cli.Client ends the process if they are bad.
-func (a *app) connect() (client.APIClient, error) {
-	if err := a.checkContext(a.CurrentContext()); err != nil {
-		return nil, cannotStart(err)
-	}
-	return a.Client(), nil
-}
-
-func (a *app) checkContext(name string) error {
-	meta, err := a.ContextStore().GetMetadata(name)
-	if err != nil {
-		return err
-	}
-	settings, err := docker.EndpointFromContext(meta)
-	if err != nil {
-		return err
-	}
-	endpoint, err := docker.WithTLSData(a.ContextStore(), name, settings)
-	if err != nil {
-		return err
-	}
-	options, err := endpoint.ClientOpts()
-	if err != nil {
-		return err
-	}
-	_, err = client.New(options...)
-	return err
 }
 
 // open is the start of most commands.

@@ -6,11 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/docker/cli/cli/command"
 	"github.com/docker/cli/cli/context/store"
-	cliflags "github.com/docker/cli/cli/flags"
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
@@ -51,18 +48,16 @@ func (a *app) sites(names contexts) []*site {
 	var sites []*site
 	for i, name := range names {
 		if slices.Index(names, name) == i {
-			api, err := command.NewAPIClientFromFlags(&cliflags.ClientOptions{Context: name}, a.ConfigFile())
+			api, err := a.connectTo(name)
 			sites = append(sites, &site{context: name, api: api, err: err})
 		}
 	}
 	return sites
 }
 
-// siteTimeout is how long an engine that is down can delay the results of the others.
-const siteTimeout = 3500 * time.Millisecond
-
+// ping keeps an engine that is down from delaying the results of the others for long.
 func (s *site) ping(ctx context.Context) error {
-	_, err := engine.Call(engine.WithTimeout(ctx, siteTimeout), s.api.Ping, client.PingOptions{NegotiateAPIVersion: true})
+	_, err := engine.Call(engine.Brief(ctx), s.api.Ping, client.PingOptions{NegotiateAPIVersion: true})
 	return err
 }
 

@@ -1,0 +1,76 @@
+package e2e
+
+import (
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"gotest.tools/v3/assert"
+)
+
+// overSSH is the same project with a stand-in for ssh, which runs the remote command here and counts its logins.
+func (p *project) overSSH() (remote *project, logins func() int) {
+	p.write("../logins", "")
+	p.write("../bin/ssh", "#!/bin/sh\necho >>'"+p.home+"/logins'\nDOCKER_HOST='"+p.host()+"' exec docker system dial-stdio\n")
+	assert.NilError(p.t, os.Chmod(p.home+"/bin/ssh", 0o755))
+	return p.with("PATH="+p.home+"/bin:"+os.Getenv("PATH"), "DOCKER_HOST=ssh://engine.invalid"), func() int { return len(p.read("../logins")) }
+}
+
+func (p *project) overTLS() *project {
+	server := httptest.NewTLSServer(p.relay())
+	p.t.Cleanup(server.Close)
+	p.write("../certs/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	return p.with("DOCKER_HOST=tcp://"+server.Listener.Addr().String(), "DOCKER_TLS_VERIFY=1", "DOCKER_CERT_PATH="+p.home+"/certs")
+}
+
+// Builds, attachments and execs each take over a connection, which is where the ways to an engine differ.
+func TestRemoteEngines(t *testing.T) {
+	t.Parallel()
+	for name, reach := range map[string]func(*project) *project{
+		"ssh": func(p *project) *project { remote, _ := p.overSSH(); return remote },
+		"tls": (*project).overTLS,
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := parallel(t)
+			p.dockerfile()
+			remote := reach(p)
+			remote.build()
+			cat := remote.command(plugin, "run", "-i", "--network", "none", "--", "sh", "-c", "cat; exit 3")
+			cat.Stdin = strings.NewReader("there and back")
+			p.start(cat).wait().exits(3).says("there and back")
+			remote.must("shell", p.running("a", p.deadOwner()...), "-c", "echo inside").says("inside")
+			remote.must("prune", "-f", "--min-age", "0")
+			p.hasOnly()
+		})
+	}
+}
+
+func TestPollingOverSSHDoesNotKeepLoggingIn(t *testing.T) {
+	p := parallel(t)
+	p.populate(12)
+	remote, logins := p.overSSH()
+	watch := remote.background("watch", "--every", "1s")
+	until(t, "six passes are done", func() bool {
+		return strings.Count(watch.stdout.String()+watch.stderr.String(), "Nothing to prune") >= 6
+	})
+	// It starts with a prune and a capping, of eight requests at a time each, beside a few single ones.
+	assert.Check(t, logins() <= 22, "%d logins", logins())
+}
+
+func TestDoctorOverASlowLink(t *testing.T) {
+	p := parallel(t)
+	slowAt := func(path string) *project {
+		return p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+			if strings.HasSuffix(r.URL.Path, path) {
+				time.Sleep(4 * time.Second)
+			}
+			return false
+		})
+	}
+	p.found(slowAt("/grpc").doctor("--no-probe")["buildkit"], "ok")
+	p.found(slowAt("/info").with("HARNESS_ENGINE_TIMEOUT=2m").doctor("--no-probe")["engine"], "ok")
+}
