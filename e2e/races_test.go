@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 
@@ -87,4 +88,21 @@ func TestVolumesOfAHalfRemovedSandboxGo(t *testing.T) {
 	assert.Check(t, p.exists("volume", savedVolume), "docker rm without -v was meant to leave it")
 	assert.Check(t, p.exists("volume", lentVolume), "another container has it")
 	assert.Check(t, is.Len(p.marks(), 0))
+}
+
+// Only the containerd store needs the hold, which is the image's last tag by the time that the build takes it off.
+func TestRebuildWhileTheOldImageLosesItsOtherTag(t *testing.T) {
+	p := parallel(t)
+	p.dockerfile()
+	old, other := p.build("--build-arg", "V=1"), p.name+"-copy:1"
+	p.docker("tag", old, other)
+	p.bystander("user", old)
+	p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "harness-held-") {
+			p.try("docker", "rmi", other)
+		}
+		return false
+	}).build("--build-arg", "V=2")
+	assert.Check(t, p.exists("image", old))
+	assert.Check(t, is.Equal(p.exists("image", other), !p.containerdStore()))
 }

@@ -58,7 +58,8 @@ func (h *hold) release(ctx context.Context, api client.APIClient) error {
 	if err == nil && slices.ContainsFunc(held.RepoTags, func(tag string) bool { return !isHold(tag) && !strings.Contains(tag, "@") }) {
 		err = engine.RemoveImage(ctx, api, h.tag)
 	}
-	if err = engine.IgnoreNotFound(err); err != nil {
+	// A conflict means that the other tags have just gone, and that a container uses the image.
+	if err = engine.IgnoreNotFound(err); err != nil && !errdefs.IsConflict(err) {
 		return fmt.Errorf("removing the tag %s: %w", h.tag, err)
 	}
 	return nil
