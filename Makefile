@@ -2,7 +2,8 @@ VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo 
 COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown)
 DOCKER_CONFIG ?= $(HOME)/.docker
 DESTDIR ?= bin
-FUZZTIME ?= 10s
+# A count, because Go's fuzzer sometimes reports the end of a duration as a failure.
+FUZZTIME ?= 50000x
 OPERATIONS ?= 10000
 SEED ?= 1
 
@@ -65,9 +66,10 @@ cross:
 	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l' -o /dev/null ./cli-plugins/docker-harness
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./internal/owner
 
+# Left alone, shrinking each new input takes up to a minute, in which nothing is tried.
 fuzz:
 	grep -rH '^func Fuzz' --include '*_test.go' . | sed 's|/[^/]*:func | |; s|(.*||' | \
-		while read -r dir name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$dir" || exit; done
+		while read -r dir name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x "$$dir" || exit; done
 
 bench:
 	hack/with-engine $(or $(ENGINE),classic) hack/e2e -run '^$$' -bench '$(or $(ROW),.)' -benchtime 1x
