@@ -1,0 +1,43 @@
+package scaffold
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Agent is a coding agent that an image can be made for.
+type Agent struct {
+	// Name is also its command.
+	Name    string
+	Package string
+	// KeyVariable holds its API key.
+	KeyVariable string
+}
+
+// agents lists those that are known.
+var agents = []Agent{
+	{"claude", "@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"},
+	{"codex", "@openai/codex", "OPENAI_API_KEY"},
+	{"opencode", "opencode-ai", "ANTHROPIC_API_KEY"},
+	{"gemini", "@google/gemini-cli", "GEMINI_API_KEY"},
+}
+
+// AgentNames lists the names that FindAgent takes.
+func AgentNames() []string {
+	names := make([]string, len(agents))
+	for i, agent := range agents {
+		names[i] = agent.Name
+	}
+	return names
+}
+
+// FindAgent also takes a product's full name, such as "Claude Code" or gemini-cli.
+func FindAgent(name string) (Agent, error) {
+	plain := strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(name))
+	for _, agent := range agents {
+		if plain == agent.Name || plain == agent.Name+"code" || plain == agent.Name+"cli" {
+			return agent, nil
+		}
+	}
+	return Agent{}, fmt.Errorf("unknown agent %q: choose one of %s", name, strings.Join(AgentNames(), ", "))
+}
