@@ -77,6 +77,7 @@ func (e *exam) checks() []check {
 		check{name: "build-cache", group: disk, needs: []string{"buildkit"}, run: e.checkBuildCache},
 		check{name: "disk", group: disk, needs: both, run: e.checkDisk},
 		check{name: "left-overs", group: sandboxes, needs: both, run: e.checkLeftOvers},
+		check{name: "user", group: sandboxes, needs: both, run: e.checkUser},
 		check{name: "limits", group: sandboxes, needs: both, run: e.checkLimits},
 		check{name: "capacity", group: sandboxes, needs: both, run: e.checkCapacity},
 		check{name: "oom", group: sandboxes, needs: both, run: e.checkMemoryKills},

@@ -33,6 +33,8 @@ type Options struct {
 	Caps limits.Caps
 	// Root is the project's directory.
 	Root string
+	// User is whom sandboxes run as: "host", NAME or UID:GID. If it is empty, they run as their image's user.
+	User string
 	// Parallel is how many sandboxes run at once, or zero.
 	Parallel int
 	// Env names the variables that sandboxes are given, and RoleEnv the fewer that some roles are.

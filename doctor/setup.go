@@ -61,7 +61,7 @@ func (e *exam) checkEngine(ctx context.Context) Result {
 	if host.ContainerdStore() {
 		store = "containerd image store"
 	}
-	if slices.Contains(host.SecurityOptions, "name=rootless") {
+	if host.Rootless() {
 		user = "rootless"
 	}
 	return ok("Docker %s (API %s) at %s; %s, cgroup v%s, %s", host.ServerVersion, ping.APIVersion, e.api.DaemonHost(), store, host.CgroupVersion, user)

@@ -23,7 +23,9 @@ func (b *builder) replacements(ctx context.Context, t *target) (map[string]strin
 	for word, sibling := range t.siblings {
 		images[word] = sibling.reference
 	}
-	others := slices.DeleteFunc(t.file.Images(), func(word string) bool { return t.siblings[word] != nil || strings.Contains(word, "@") })
+	others := slices.DeleteFunc(t.file.Images(), func(word string) bool {
+		return t.siblings[word] != nil || t.hasContext(word) || strings.Contains(word, "@")
+	})
 	if !b.pinsBases(t) || len(others) == 0 {
 		return images, nil
 	}

@@ -24,8 +24,12 @@ type BuildOptions struct {
 	Names   []string
 	Pull    bool
 	NoCache bool
-	// Args override each image's own.
-	Args map[string]string
+	// Args, SSH, Contexts, Network and ExtraHosts are added to each image's own, and override those of the same name.
+	Args       map[string]string
+	SSH        []SSH
+	Contexts   map[string]string
+	Network    string
+	ExtraHosts []string
 	// ProxyArgs are proxy variables, which are no part of what an image is built from.
 	ProxyArgs map[string]string
 	// Tags are more tags for every image, or whole references for the one that is named.
@@ -35,6 +39,9 @@ type BuildOptions struct {
 	Platforms []string
 	CacheFrom []buildkit.CacheOptionsEntry
 	CacheTo   []buildkit.CacheOptionsEntry
+	// SBOM and Provenance attach those attestations. Each is "true", or options as in docker build, such as "mode=max".
+	SBOM       string
+	Provenance string
 	// Push sends each image to its registry, unless it lacks a program that it requires.
 	Push bool
 	// RegistryAuth returns the encoded credentials with which the engine pushes a reference.
@@ -140,7 +147,7 @@ func newBuilder(ctx context.Context, api client.APIClient, project Project, opti
 	if len(names) == 0 {
 		return nil, ErrNoImages
 	}
-	g := graph{project: project, args: options.Args}
+	g := graph{project: project, overrides: options}
 	for _, name := range names {
 		if _, err := g.add(name); err != nil {
 			return nil, err

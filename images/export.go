@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	buildkit "github.com/moby/buildkit/client"
@@ -26,7 +27,7 @@ func (b *builder) build(ctx context.Context, t *target) ([]Built, error) {
 	names := map[string]string{"name": strings.Join(t.tags, ",")}
 	if b.remote() && b.options.Push {
 		names["push"] = "true"
-		response, err := b.solve(ctx, t, buildkit.ExportEntry{Type: buildkit.ExporterImage, Attrs: names})
+		response, err := b.solve(ctx, t, buildkit.ExportEntry{Type: buildkit.ExporterImage, Attrs: names}, b.options.NoCache)
 		if err != nil {
 			return nil, err
 		}
@@ -57,12 +58,7 @@ func (b *builder) intoEngine(ctx context.Context, t *target, names map[string]st
 		}
 		defer func() { err = errors.Join(err, held.release(ctx, b.api)) }()
 	}
-	if b.remote() {
-		err = b.load(ctx, t, names)
-	} else {
-		_, err = b.solve(ctx, t, buildkit.ExportEntry{Type: "moby", Attrs: names})
-	}
-	if err != nil {
+	if err := b.export(ctx, t, names); err != nil {
 		return nil, err
 	}
 	image, err := engine.InspectImage(ctx, b.api, t.reference)
@@ -79,10 +75,30 @@ func (b *builder) intoEngine(ctx context.Context, t *target, names map[string]st
 	return b.rows(t, image.ID, ""), nil
 }
 
+// export builds an image into the engine. When two builds make the same new tag at once, the containerd
+// store fails one of them with "already exists". Another try finds every step in the cache, and replaces the tag.
+func (b *builder) export(ctx context.Context, t *target, names map[string]string) (err error) {
+	const tries = 5
+	for try := range tries {
+		noCache := b.options.NoCache && try == 0
+		if b.remote() {
+			err = b.load(ctx, t, names, noCache)
+		} else {
+			_, err = b.solve(ctx, t, buildkit.ExportEntry{Type: "moby", Attrs: names}, noCache)
+		}
+		if err == nil || !tagRace.MatchString(err.Error()) {
+			break
+		}
+	}
+	return err
+}
+
+var tagRace = regexp.MustCompile(`image "[^"]+": already exists$`)
+
 // load streams an image from a remote builder into the engine.
-func (b *builder) load(ctx context.Context, t *target, names map[string]string) error {
+func (b *builder) load(ctx context.Context, t *target, names map[string]string, noCache bool) error {
 	export := buildkit.ExportEntry{Type: buildkit.ExporterDocker, Attrs: names}
-	if len(b.options.Platforms) > 1 {
+	if len(b.options.Platforms) > 1 || len(b.options.attestations()) > 0 {
 		export.Type = buildkit.ExporterOCI
 	}
 	archive, writer := io.Pipe()
@@ -100,7 +116,7 @@ func (b *builder) load(ctx context.Context, t *target, names map[string]string) 
 		})
 		return writer, nil
 	}
-	_, err := b.solve(ctx, t, export)
+	_, err := b.solve(ctx, t, export, noCache)
 	writer.CloseWithError(err)
 	if loadErr := loading.Wait(); loadErr != nil && err == nil {
 		return fmt.Errorf("loading it into the engine: %w", loadErr)

@@ -2,6 +2,7 @@ package images
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker-harness/docker-harness/internal/buildflag"
 	"github.com/docker-harness/docker-harness/internal/dockerfile"
 )
 
@@ -35,11 +37,20 @@ type target struct {
 	recipe   recipe
 }
 
+// withSiblings returns the target, and every image of the project that it builds on.
+func (t *target) withSiblings() []*target {
+	all := []*target{t}
+	for _, sibling := range t.siblings {
+		all = append(all, sibling.withSiblings()...)
+	}
+	return all
+}
+
 // graph reads Dockerfiles, and orders targets so that each comes after its siblings.
 type graph struct {
-	project Project
-	args    map[string]string
-	ordered []*target
+	project   Project
+	overrides BuildOptions
+	ordered   []*target
 }
 
 // add returns the target called name. path is the images that lead to it.
@@ -58,7 +69,7 @@ func (g *graph) add(name string, path ...string) (*target, error) {
 	for _, word := range t.file.Images() {
 		for _, spec := range g.project.Images {
 			// An image may share its name with its base, as in node: FROM node.
-			if spec.Name == name || t.Embedded != "" || word != spec.Name && familiar(word) != familiar(g.project.Reference(spec)) {
+			if spec.Name == name || t.Embedded != "" || t.hasContext(word) || word != spec.Name && familiar(word) != familiar(g.project.Reference(spec)) {
 				continue
 			}
 			if t.siblings[word], err = g.add(spec.Name, append(path, name)...); err != nil {
@@ -84,19 +95,56 @@ func (g *graph) read(name string) (*target, error) {
 	} else if content, err = os.ReadFile(spec.Dockerfile); err != nil {
 		return nil, fmt.Errorf("image %s: cannot read its Dockerfile: %w", name, err)
 	}
-	args := map[string]string{}
-	maps.Copy(args, spec.Args)
-	maps.Copy(args, g.args)
-	spec.Args = args
+	spec = g.overrides.applyTo(spec)
 	return &target{
 		Spec:      spec,
 		reference: familiar(g.project.Reference(spec)),
-		file:      dockerfile.Parse(content, args),
+		file:      dockerfile.Parse(content, merged(map[string]string{versionArg: g.project.Version}, spec.Args)),
 		siblings:  map[string]*target{},
 		recipe: recipe{
 			// Checkouts on Windows and elsewhere differ in line ends alone.
 			Dockerfile: digestOf(string(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))),
-			Args:       digestOf(spec.Target, digestOfMap(args)),
+			Args:       argsDigest(spec),
 		},
 	}, nil
+}
+
+// argsDigest leaves out the path of a context that is a directory, since that differs between checkouts. Its files are compared instead.
+func argsDigest(spec Spec) string {
+	var contexts []string
+	for name, source := range spec.Contexts {
+		if buildflag.IsDirectory(source) || strings.HasPrefix(source, buildflag.LayoutScheme) {
+			source = ""
+		}
+		contexts = append(contexts, name+"="+source)
+	}
+	slices.Sort(contexts)
+	return digestOf(append([]string{spec.Target, digestOfMap(spec.Args)}, contexts...)...)
+}
+
+// applyTo returns an image's settings with those that this build adds.
+func (o BuildOptions) applyTo(spec Spec) Spec {
+	spec.Args, spec.Network = merged(spec.Args, o.Args), cmp.Or(o.Network, spec.Network)
+	if spec.Embedded == "" {
+		spec.Contexts = merged(spec.Contexts, o.Contexts)
+	}
+	spec.SSH = overridden(spec.SSH, o.SSH, func(agent SSH) string { return agent.ID })
+	spec.ExtraHosts = overridden(spec.ExtraHosts, o.ExtraHosts, func(entry string) string {
+		host, _, _ := strings.Cut(entry, ":")
+		return host
+	})
+	return spec
+}
+
+func merged(own, overrides map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, own)
+	maps.Copy(all, overrides)
+	return all
+}
+
+func overridden[T any](own, overrides []T, name func(T) string) []T {
+	return append(slices.DeleteFunc(slices.Clone(own), func(item T) bool {
+		return slices.ContainsFunc(overrides, func(override T) bool { return name(override) == name(item) })
+	}), overrides...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/moby/buildkit/session"
 	"github.com/moby/buildkit/session/secrets/secretsprovider"
+	"github.com/moby/buildkit/session/sshforward/sshprovider"
 	"github.com/moby/buildkit/util/staticfs"
 	"github.com/tonistiigi/fsutil"
 	fstypes "github.com/tonistiigi/fsutil/types"
@@ -18,8 +19,11 @@ import (
 // inputs are what a build takes from this machine. They are opened before any build starts,
 // so that a mistake in one image's settings changes nothing.
 type inputs struct {
-	context fsutil.FS
-	secrets session.Attachable
+	// directories are its context and its named ones, by the names that BuildKit asks for.
+	directories map[string]fsutil.FS
+	named       namedContexts
+	// services answer BuildKit's requests for secrets and ssh agents.
+	services []session.Attachable
 	// ignore is the Dockerfile's own .dockerignore, which BuildKit prefers to the context's.
 	ignore []byte
 }
@@ -27,31 +31,54 @@ type inputs struct {
 const ignoreSuffix = ".dockerignore"
 
 func openInputs(spec Spec) (inputs, error) {
+	in := inputs{directories: map[string]fsutil.FS{mainContext: staticfs.NewFS()}}
 	if spec.Embedded != "" {
-		return inputs{context: staticfs.NewFS(), secrets: secretsprovider.FromMap(nil)}, nil
+		return in, nil
 	}
-	var in inputs
 	var err error
-	if in.context, err = fsutil.NewFS(spec.Context); err != nil {
-		return in, fmt.Errorf("cannot read its context: %w", err)
+	for name, dir := range spec.directories() {
+		if in.directories[name], err = fsutil.NewFS(dir); err != nil {
+			return in, fmt.Errorf("cannot read its context: %w", err)
+		}
+	}
+	if in.named, err = openContexts(spec); err != nil {
+		return in, err
 	}
 	if in.ignore, err = os.ReadFile(spec.Dockerfile + ignoreSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return in, err
 	}
+	secrets, secretsErr := serveSecrets(spec.Secrets)
+	agents, agentsErr := serveSSH(spec.SSH)
+	in.services = []session.Attachable{secrets, agents}
+	return in, errors.Join(secretsErr, agentsErr)
+}
+
+func serveSecrets(secrets []Secret) (session.Attachable, error) {
 	var sources []secretsprovider.Source
-	for _, secret := range spec.Secrets {
+	for _, secret := range secrets {
 		// BuildKit would take an unset variable as an empty secret, and the build would fail far from the cause.
 		if _, set := os.LookupEnv(secret.Env); secret.File == "" && !set {
-			return in, fmt.Errorf("secret %s: the variable %s is not set", secret.ID, secret.Env)
+			return nil, fmt.Errorf("secret %s: the variable %s is not set", secret.ID, secret.Env)
 		}
 		sources = append(sources, secretsprovider.Source{ID: secret.ID, FilePath: secret.File, Env: secret.Env})
 	}
 	store, err := secretsprovider.NewStore(sources)
 	if err != nil {
-		return in, fmt.Errorf("reading a secret: %w", err)
+		return nil, fmt.Errorf("reading a secret: %w", err)
 	}
-	in.secrets = secretsprovider.NewSecretProvider(store)
-	return in, nil
+	return secretsprovider.NewSecretProvider(store), nil
+}
+
+func serveSSH(agents []SSH) (session.Attachable, error) {
+	var configs []sshprovider.AgentConfig
+	for _, agent := range agents {
+		configs = append(configs, sshprovider.AgentConfig{ID: agent.ID, Paths: agent.Paths})
+	}
+	service, err := sshprovider.NewSSHAgentProvider(configs)
+	if err != nil {
+		return nil, fmt.Errorf("ssh: %w; start ssh-agent, or name a key as in default=~/.ssh/id_ed25519", err)
+	}
+	return service, nil
 }
 
 // dockerfileDir serves a Dockerfile from memory, so that the build reads the very text that was stamped.

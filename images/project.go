@@ -32,6 +32,15 @@ type Spec struct {
 	Target   string
 	Args     map[string]string
 	Secrets  []Secret
+	// SSH lists the ssh agents and keys that RUN --mount=type=ssh may use.
+	SSH []SSH
+	// Contexts are more build contexts by name, as in docker build --build-context:
+	// a directory on this machine, a URL, docker-image://IMAGE or oci-layout://DIRECTORY.
+	Contexts map[string]string
+	// Network is the network of RUN steps: "host", "none", or else the builder's own.
+	Network string
+	// ExtraHosts are lines for /etc/hosts in RUN steps, each HOST:ADDRESS.
+	ExtraHosts []string
 	// Requires lists programs that the image must hold.
 	Requires []string
 	// Keep is how many older versions stay for a rollback.
@@ -43,6 +52,12 @@ type Secret struct {
 	ID   string
 	File string
 	Env  string
+}
+
+// SSH is an ssh agent for a build. Paths are its socket or its key files. With none, it is the agent at SSH_AUTH_SOCK.
+type SSH struct {
+	ID    string
+	Paths []string
 }
 
 // Reference is the image's name at the project's version.

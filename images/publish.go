@@ -15,6 +15,7 @@ import (
 	buildkit "github.com/moby/buildkit/client"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -52,14 +53,26 @@ func (b *builder) checkEngine(ctx context.Context) error {
 		return nil
 	}
 	exportsCache := !b.remote() && slices.ContainsFunc(b.options.CacheTo, func(c buildkit.CacheOptionsEntry) bool { return c.Type != "inline" })
-	if !exportsCache && len(b.options.Platforms) < 2 {
-		_, err := engine.Call(ctx, b.api.Ping, client.PingOptions{})
+	ping, err := engine.Call(ctx, b.api.Ping, client.PingOptions{})
+	if err != nil {
 		return err
+	}
+	for _, t := range b.targets {
+		// Its frontend would ignore them, and look in a registry for images with their names.
+		if len(t.Contexts) > 0 && !b.remote() && versions.LessThan(ping.APIVersion, "1.42") && !t.file.NamesItsFrontend() {
+			return fmt.Errorf(`image %s: named contexts need Docker Engine 23, or "# syntax=docker/dockerfile:1" as the Dockerfile's first line`, t.Name)
+		}
+	}
+	attests := len(b.options.attestations()) > 0
+	if !exportsCache && !attests && len(b.options.Platforms) < 2 {
+		return nil
 	}
 	host, err := engine.ReadHost(ctx, b.api)
 	switch {
 	case err != nil, host.ContainerdStore():
 		return err
+	case attests:
+		return errors.New("the engine's classic image store cannot hold an SBOM or provenance: turn on the containerd image store, or give --builder with --push")
 	case exportsCache:
 		return errors.New("the engine's classic image store exports only an inline cache: use --cache-to type=inline, turn on the containerd image store, or give --builder")
 	}

@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/platforms"
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/client/llb"
@@ -23,7 +24,7 @@ import (
 const product = "docker-harness"
 
 // solve runs the Dockerfile frontend through the gateway, which lets it stamp and check the result before the export.
-func (b *builder) solve(ctx context.Context, t *target, export buildkit.ExportEntry) (*buildkit.SolveResponse, error) {
+func (b *builder) solve(ctx context.Context, t *target, export buildkit.ExportEntry, noCache bool) (*buildkit.SolveResponse, error) {
 	mounts, err := b.mounts(ctx, t)
 	if err != nil {
 		return nil, err
@@ -33,18 +34,30 @@ func (b *builder) solve(ctx context.Context, t *target, export buildkit.ExportEn
 		LocalMounts: mounts,
 		// The key lets BuildKit fetch only what changed in the context.
 		SharedKey:    digestOf(t.Context, t.Dockerfile),
-		Session:      append([]session.Attachable{b.inputs[t].secrets}, b.options.Session...),
+		Session:      slices.Concat(b.inputs[t].services, b.options.Session),
 		CacheImports: b.cacheImports(t),
 		CacheExports: b.cacheExports(t),
-		// The client writes the caches into this map, which it does not make.
-		FrontendAttrs: map[string]string{},
+		// The client writes the caches into this map too.
+		FrontendAttrs: b.options.attestations(),
+		OCIStores:     map[string]content.Store{},
+	}
+	// On a remote builder, an image's build includes the steps of its siblings.
+	for _, each := range t.withSiblings() {
+		maps.Copy(options.OCIStores, b.inputs[each].named.layouts)
+		options.AllowedEntitlements = append(options.AllowedEntitlements, each.entitlements()...)
 	}
 	// The export still reads the siblings' files, so their sessions end only with the whole solve.
 	ctx, closeSessions := context.WithCancel(ctx)
 	defer closeSessions()
 	sessions := ctx
 	return b.run(ctx, t, options, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		result, err := b.describe(sessions, c, t, b.frontendOptions(t, b.options.NoCache))
+		frontend, err := b.frontendOptions(c, t, noCache)
+		if err != nil {
+			return nil, err
+		}
+		// These name the caches to import and the attestations to make.
+		maps.Copy(frontend, c.BuildOpts().Opts)
+		result, err := b.describe(sessions, c, t, frontend)
 		if err == nil && b.options.Push {
 			err = checkRequires(ctx, t, result)
 		}
@@ -56,7 +69,9 @@ func (b *builder) solve(ctx context.Context, t *target, export buildkit.ExportEn
 func (b *builder) mounts(ctx context.Context, t *target) (map[string]fsutil.FS, error) {
 	replacements, err := b.replacements(ctx, t)
 	in := b.inputs[t]
-	return map[string]fsutil.FS{"context": in.context, "dockerfile": in.dockerfileDir(t.Dockerfile, t.file.Replace(replacements))}, err
+	mounts := maps.Clone(in.directories)
+	mounts["dockerfile"] = in.dockerfileDir(t.Dockerfile, t.file.Replace(replacements))
+	return mounts, err
 }
 
 // serveFiles offers an image's files until ctx ends, in a session of their own: the frontend takes a context under only one name.
@@ -86,8 +101,6 @@ func (b *builder) serveFiles(ctx context.Context, t *target) (id string, err err
 // describe returns an image, stamped, as a result that BuildKit has yet to compute.
 func (b *builder) describe(ctx context.Context, c gateway.Client, t *target, options map[string]string) (*gateway.Result, error) {
 	request := gateway.SolveRequest{Frontend: "dockerfile.v0", FrontendOpt: options, FrontendInputs: map[string]*pb.Definition{}}
-	// These name the caches to import.
-	maps.Copy(request.FrontendOpt, c.BuildOpts().Opts)
 	for _, sibling := range t.siblings {
 		if b.remote() {
 			if err := b.addSibling(ctx, c, sibling, &request); err != nil {
@@ -117,8 +130,20 @@ func (b *builder) addSibling(ctx context.Context, c gateway.Client, sibling *tar
 	if err != nil {
 		return err
 	}
-	options := b.frontendOptions(sibling, false)
-	options["local-sessionid:context"], options["local-sessionid:dockerfile"] = files, files
+	options, err := b.frontendOptions(c, sibling, false)
+	if err != nil {
+		return err
+	}
+	for key, value := range c.BuildOpts().Opts {
+		// The caches serve the sibling too, but the attestations are about the image that is exported.
+		if !strings.HasPrefix(key, "attest:") {
+			options[key] = value
+		}
+	}
+	options["local-sessionid:dockerfile"] = files
+	for name := range b.inputs[sibling].directories {
+		options["local-sessionid:"+name] = files
+	}
 	result, err := b.describe(ctx, c, sibling, options)
 	if err != nil {
 		return err
@@ -173,26 +198,4 @@ func variantsOf(result *gateway.Result) ([]variant, error) {
 		all = append(all, variant{platforms.Format(p.Platform), result.Refs[p.ID], exptypes.ParseKey(result.Metadata, exptypes.ExporterImageConfigKey, &p)})
 	}
 	return all, nil
-}
-
-func (b *builder) frontendOptions(t *target, noCache bool) map[string]string {
-	options := map[string]string{"filename": filepath.Base(t.Dockerfile), "target": t.Target, "label:" + labelProject: b.project.Name}
-	for key, value := range b.options.Labels {
-		options["label:"+key] = value
-	}
-	for _, args := range []map[string]string{b.options.ProxyArgs, t.Args} {
-		for name, value := range args {
-			options["build-arg:"+name] = value
-		}
-	}
-	if len(b.options.Platforms) > 0 {
-		options["platform"] = strings.Join(b.options.Platforms, ",")
-	}
-	if noCache {
-		options["no-cache"] = ""
-	}
-	if b.options.Pull && !b.pinsBases(t) {
-		options["image-resolve-mode"] = "pull"
-	}
-	return options
 }

@@ -19,12 +19,12 @@ var tiers = []string{
 	"dashboard config",
 	"doctor watch launch footprint",
 	"prune storage usage probe",
-	"retire confine limits images",
+	"account retire confine limits images",
 	"egress helper history layers",
 	"sandbox",
 	"marks",
 	"engine owner output actions",
-	"units text refusal dockerfile provenance scaffold version seeded",
+	"buildflag units text refusal dockerfile provenance scaffold version seeded",
 }
 
 func TestImportsPointOneWay(t *testing.T) {

@@ -10,8 +10,10 @@ import (
 
 	"github.com/distribution/reference"
 	"github.com/tonistiigi/go-csvvalue"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/buildflag"
 	"github.com/docker-harness/docker-harness/internal/units"
 )
 
@@ -38,13 +40,17 @@ func (c *Config) readImage(name string, v value) images.Spec {
 	spec := images.Spec{Name: name, Context: c.Root}
 	var dockerfile string
 	v.read(keys{
-		"context":    func(v value) { spec.Context = c.path(v.text()) },
-		"dockerfile": into(&dockerfile, verbatim),
-		"target":     into(&spec.Target, word),
-		"repository": into(&spec.Repository, parseRepository),
-		"secrets":    intoList(&spec.Secrets, c.parseSecret),
-		"requires":   intoList(&spec.Requires, word),
-		"keep":       func(v value) { spec.Keep = int(parsed(v, units.ParseCount)) },
+		"context":     func(v value) { spec.Context = c.path(v.text()) },
+		"dockerfile":  into(&dockerfile, verbatim),
+		"target":      into(&spec.Target, word),
+		"repository":  into(&spec.Repository, parseRepository),
+		"secrets":     intoList(&spec.Secrets, c.parseSecret),
+		"ssh":         intoList(&spec.SSH, c.parseSSH),
+		"network":     into(&spec.Network, buildflag.Network),
+		"extra-hosts": func(v value) { spec.ExtraHosts = readExtraHosts(v) },
+		"contexts":    func(v value) { spec.Contexts = c.readContexts(v) },
+		"requires":    intoList(&spec.Requires, word),
+		"keep":        func(v value) { spec.Keep = int(parsed(v, units.ParseCount)) },
 		"args": func(v value) {
 			spec.Args = map[string]string{}
 			for _, arg := range v.entries() {
@@ -57,6 +63,47 @@ func (c *Config) readImage(name string, v value) images.Spec {
 		spec.Dockerfile = c.path(dockerfile)
 	}
 	return spec
+}
+
+func (c *Config) parseSSH(s string) (images.SSH, error) {
+	id, paths, err := buildflag.SSH(s, c.userPath)
+	return images.SSH{ID: id, Paths: paths}, err
+}
+
+// readExtraHosts takes both of Compose's forms: a list of HOST:ADDRESS, and hosts as keys.
+func readExtraHosts(v value) []string {
+	var entries []string
+	if v.node.Kind != yaml.MappingNode {
+		intoList(&entries, buildflag.ExtraHost)(v)
+		return entries
+	}
+	for _, e := range v.entries() {
+		entries = append(entries, parsed(e.value, func(address string) (string, error) { return buildflag.ExtraHost(e.key + "=" + address) }))
+	}
+	return entries
+}
+
+// readContexts takes both of Compose's forms: names as keys, and a list of NAME=SOURCE.
+func (c *Config) readContexts(v value) map[string]string {
+	contexts := map[string]string{}
+	add := func(at value, name, written string) {
+		source, err := buildflag.Context(name, written, c.userPath)
+		if err != nil {
+			at.failf("%v", err)
+		}
+		contexts[name], c.sources[v.path+"."+name] = source, at.place()
+	}
+	if v.node.Kind == yaml.MappingNode {
+		for _, e := range v.entries() {
+			add(e.value, e.key, e.value.text())
+		}
+		return contexts
+	}
+	for _, item := range v.items() {
+		name, source, _ := strings.Cut(item.text(), "=")
+		add(item, strings.TrimSpace(name), source)
+	}
+	return contexts
 }
 
 func parseRepository(s string) (string, error) {
@@ -97,7 +144,7 @@ func (c *Config) parseSecret(s string) (images.Secret, error) {
 	case kind == "env" && secret.File != "":
 		secret.Env, secret.File = secret.File, ""
 	case secret.File != "":
-		secret.File = c.path(expandHome(secret.File))
+		secret.File = c.userPath(secret.File)
 	case kind == "file":
 		secret.File = c.path(secret.ID)
 	default:
@@ -106,13 +153,13 @@ func (c *Config) parseSecret(s string) (images.Secret, error) {
 	return secret, nil
 }
 
-// expandHome does what the shell does for docker build --secret.
-func expandHome(path string) string {
+// userPath is path for a value that people know from a command line, where the shell expands ~.
+func (c *Config) userPath(path string) string {
 	rest, inHome := strings.CutPrefix(path, "~/")
 	if home, err := os.UserHomeDir(); inHome && err == nil {
-		return filepath.Join(home, rest)
+		path = filepath.Join(home, rest)
 	}
-	return path
+	return c.path(path)
 }
 
 func (c *Config) defaultImages() error {

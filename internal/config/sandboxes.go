@@ -12,13 +12,16 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/account"
 	"github.com/docker-harness/docker-harness/internal/units"
 )
 
 // Sandboxes is the policy on a project's sandboxes.
 type Sandboxes struct {
 	// Image is the name of one of the project's images, or any reference.
-	Image      string
+	Image string
+	// User is account.Host, NAME or UID:GID. If it is empty, sandboxes run as their image's user.
+	User       string
 	Protect    []string
 	MinAge     time.Duration
 	KeepFailed time.Duration
@@ -42,6 +45,7 @@ func (c *Config) readSandboxes(v value) {
 	var roles *value
 	v.read(keys{
 		"image":       into(&s.Image, parseImage),
+		"user":        into(&s.User, account.Parse),
 		"protect":     intoList(&s.Protect, word),
 		"min-age":     into(&s.MinAge, units.ParseDuration),
 		"keep-failed": into(&s.KeepFailed, units.ParseDuration),

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/buildflag"
 	"github.com/docker-harness/docker-harness/internal/text"
 	"github.com/docker-harness/docker-harness/internal/units"
 	"github.com/docker-harness/docker-harness/limits"
@@ -35,6 +37,7 @@ func (c *Config) Settings() []Setting {
 	}
 	image, _, _ := c.SandboxImage("")
 	s.add("sandboxes.image", image)
+	s.add("sandboxes.user", c.Sandboxes.User)
 	s.add("sandboxes.protect", c.Sandboxes.Protect...)
 	s.add("sandboxes.min-age", units.Duration(c.Sandboxes.MinAge))
 	s.add("sandboxes.keep-failed", units.Duration(c.Sandboxes.KeepFailed))
@@ -81,6 +84,22 @@ func (s *settings) addImage(spec images.Spec) {
 		secrets = append(secrets, secret.ID+" from "+from)
 	}
 	s.add(key+"secrets", secrets...)
+	var agents []string
+	for _, agent := range spec.SSH {
+		agents = append(agents, agent.ID+" from "+cmp.Or(strings.Join(agent.Paths, " and "), "$SSH_AUTH_SOCK"))
+	}
+	s.add(key+"ssh", agents...)
+	for _, name := range slices.Sorted(maps.Keys(spec.Contexts)) {
+		source := spec.Contexts[name]
+		if buildflag.IsDirectory(source) {
+			source = s.relative(source)
+		} else if strings.HasPrefix(source, "http") {
+			source = text.URL(source)
+		}
+		s.add(key+"contexts."+name, source)
+	}
+	s.add(key+"network", spec.Network)
+	s.add(key+"extra-hosts", spec.ExtraHosts...)
 	s.add(key+"requires", spec.Requires...)
 	s.add(key+"keep", strconv.Itoa(spec.Keep))
 }

@@ -102,6 +102,12 @@ func flagUses(node *parser.Node) []use {
 	return uses
 }
 
+// NamesItsFrontend reports whether the file has a "# syntax=" line.
+func (f File) NamesItsFrontend() bool {
+	_, _, _, found := parser.DetectSyntax(f.Content)
+	return found
+}
+
 // Images lists the images that the file mentions, each once, without its own stages.
 func (f File) Images() []string {
 	var images []string

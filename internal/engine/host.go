@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,6 +50,9 @@ func (h Host) ContainerdStore() bool {
 	}
 	return false
 }
+
+// Rootless reports whether the engine runs as an ordinary user.
+func (h Host) Rootless() bool { return slices.Contains(h.SecurityOptions, "name=rootless") }
 
 // IsLocal reports whether the engine runs on this very machine, so that its files and processes are the client's too.
 // A unix socket alone does not show that: Docker Desktop and ssh tunnels have one.

@@ -31,6 +31,14 @@ func InspectImage(ctx context.Context, api client.APIClient, ref string) (image.
 	return result.InspectResponse, err
 }
 
+// ImageUser is the user that an image's containers run as unless they are given another.
+func ImageUser(details image.InspectResponse) string {
+	if details.Config == nil {
+		return ""
+	}
+	return details.Config.User
+}
+
 // ImageHistory reads an image's history, newest entry first.
 func ImageHistory(ctx context.Context, api client.APIClient, ref string) ([]image.HistoryResponseItem, error) {
 	result, err := Do(ctx, func(ctx context.Context) (client.ImageHistoryResult, error) {

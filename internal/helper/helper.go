@@ -5,6 +5,7 @@ package helper
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -58,6 +59,22 @@ func (id Identity) Create(ctx context.Context, api client.APIClient, config cont
 		return "", nil, fmt.Errorf("creating a container from %s: %w", config.Image, err)
 	}
 	return created.ID, remove, nil
+}
+
+// Output runs a container without capabilities until it ends, removes it, and returns what it printed.
+func (id Identity) Output(ctx context.Context, api client.APIClient, config container.Config, host container.HostConfig) (_ string, err error) {
+	host.CapDrop, host.SecurityOpt, host.LogConfig = []string{"ALL"}, []string{"no-new-privileges"}, container.LogConfig{Type: "json-file"}
+	created, remove, err := id.Create(ctx, api, config, host)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, remove()) }()
+	if _, err := engine.CallOn(ctx, api.ContainerStart, created, client.ContainerStartOptions{}); err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	err = engine.Logs(ctx, api, &container.InspectResponse{ID: created, Config: &container.Config{}}, client.ContainerLogsOptions{Follow: true}, &out)
+	return out.String(), err
 }
 
 // Leftover is a helper that its process did not remove.

@@ -2,6 +2,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/docker-harness/docker-harness/internal/account"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/history"
@@ -28,7 +31,11 @@ import (
 type Spec struct {
 	Name    string
 	ImageID string
-	// Config has the image, command, variables, streams and labels.
+	// ImageUser is the user that the image names.
+	ImageUser string
+	// Platform, if set, chooses among the platforms of the image.
+	Platform *ocispec.Platform
+	// Config has the image, command, variables, streams, labels and user, which may be account.Host.
 	Config  container.Config
 	Binds   []string
 	Network string
@@ -46,6 +53,8 @@ type Launched struct {
 
 	// Warnings are the engine's, such as of a cap that its kernel lacks.
 	Warnings []string
+	// Denials are the places that its user is meant to write to, and cannot.
+	Denials []account.Denial
 
 	api  client.APIClient
 	host engine.Host
@@ -56,6 +65,7 @@ func Create(ctx context.Context, api client.APIClient, host engine.Host, spec Sp
 	// An interruption must not leave a container whose ID was never learned.
 	ctx = context.WithoutCancel(ctx)
 	config := spec.Config
+	config.User = account.Resolve(config.User, host)
 	config.Labels = maps.Clone(config.Labels)
 	config.Labels[sandbox.LabelImage] = spec.ImageID
 	// Without a token, min-age alone spares the sandbox until it has started.
@@ -74,13 +84,14 @@ func Create(ctx context.Context, api client.APIClient, host engine.Host, spec Sp
 		SecurityOpt: []string{"no-new-privileges"},
 		LogConfig:   rotatedLogs(host),
 	}
+	options := client.ContainerCreateOptions{Name: spec.Name, Config: &config, HostConfig: &hostConfig, Platform: spec.Platform}
 	var created client.ContainerCreateResult
 	var err error
 	if spec.Gate != nil {
 		err = spec.Gate.Open(ctx, api, &config, &hostConfig)
 	}
 	if err == nil {
-		created, err = engine.Call(engine.Slow(ctx), api.ContainerCreate, client.ContainerCreateOptions{Name: spec.Name, Config: &config, HostConfig: &hostConfig})
+		created, err = engine.Call(engine.Slow(ctx), api.ContainerCreate, options)
 	}
 	if err != nil && spec.Gate != nil {
 		err = errors.Join(err, egress.Close(ctx, api, config.Labels))
@@ -92,10 +103,14 @@ func Create(ctx context.Context, api client.APIClient, host engine.Host, spec Sp
 		Sandbox:  sandbox.Sandbox{ID: created.ID, Labels: config.Labels, ImageID: spec.ImageID, Details: &container.InspectResponse{Config: &config, HostConfig: &hostConfig, State: &container.State{}}},
 		Warnings: created.Warnings, api: api, host: host,
 	}
-	if spec.Keep != nil {
-		if err := spec.Keep.Write(ctx, api, l.Sandbox); err != nil {
-			return nil, errors.Join(err, l.Discard(ctx))
-		}
+	if !account.IsRoot(cmp.Or(config.User, spec.ImageUser)) {
+		err = l.setUpUser(ctx, options)
+	}
+	if err == nil && spec.Keep != nil {
+		err = spec.Keep.Write(ctx, api, l.Sandbox)
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Discard(ctx))
 	}
 	return l, nil
 }

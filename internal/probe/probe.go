@@ -13,7 +13,6 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/helper"
 	"github.com/docker-harness/docker-harness/internal/units"
 	"github.com/docker-harness/docker-harness/limits"
@@ -44,7 +43,9 @@ exec df -Pk /`
 // Run starts a container with caps, from the first of the images that exists and has a shell.
 func Run(ctx context.Context, api client.APIClient, project string, images []string, caps limits.Caps) (Reading, error) {
 	for _, image := range images {
-		out, err := runIn(ctx, api, project, image, caps)
+		out, err := helper.NewContainer(project, "doctor").Output(ctx, api,
+			container.Config{Image: image, Entrypoint: []string{"sh", "-c", script}, User: "65534", WorkingDir: "/"},
+			container.HostConfig{Resources: caps.Resources()})
 		if errdefs.IsNotFound(err) || err != nil && strings.Contains(err.Error(), "executable file not found") {
 			continue
 		}
@@ -54,25 +55,6 @@ func Run(ctx context.Context, api client.APIClient, project string, images []str
 		return parse(out)
 	}
 	return Reading{}, ErrNoImage
-}
-
-func runIn(ctx context.Context, api client.APIClient, project, image string, caps limits.Caps) (_ string, err error) {
-	id, remove, err := helper.NewContainer(project, "doctor").Create(ctx, api,
-		container.Config{Image: image, Entrypoint: []string{"sh", "-c", script}, User: "65534", WorkingDir: "/"},
-		container.HostConfig{
-			Resources: caps.Resources(), CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"},
-			LogConfig: container.LogConfig{Type: "json-file"},
-		})
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, remove()) }()
-	if _, err := engine.CallOn(ctx, api.ContainerStart, id, client.ContainerStartOptions{}); err != nil {
-		return "", err
-	}
-	var out strings.Builder
-	err = engine.Logs(ctx, api, &container.InspectResponse{ID: id, Config: &container.Config{}}, client.ContainerLogsOptions{Follow: true}, &out)
-	return out.String(), err
 }
 
 func parse(out string) (Reading, error) {

@@ -122,7 +122,7 @@ func startChecks(ctx context.Context, s *site, exam doctor.Options) iter.Seq[che
 
 func doctorOptionsOf(cfg *config.Config) doctor.Options {
 	return doctor.Options{
-		ConfigFile: cfg.File, Root: cfg.Root, Policy: pruneOptionsOf(cfg), Caps: cfg.Limits, Parallel: cfg.Sandboxes.Parallel,
+		ConfigFile: cfg.File, Root: cfg.Root, User: cfg.Sandboxes.User, Policy: pruneOptionsOf(cfg), Caps: cfg.Limits, Parallel: cfg.Sandboxes.Parallel,
 		Env: cfg.Sandboxes.Env, RoleEnv: cfg.Sandboxes.RoleEnv, Probes: cfg.Probes, ProbeImages: cfg.ProbeImages(),
 		Allow: cfg.Network.Allow.Rules(), ProxyImage: cfg.ProxyReference(),
 	}

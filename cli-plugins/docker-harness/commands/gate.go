@@ -26,6 +26,6 @@ func (a *app) gate(ctx context.Context, cfg *config.Config, api client.APIClient
 	if cfg.Network.ProxyImage == "" {
 		buildAs = config.ProxyImage
 	}
-	id, err := a.ensureImage(ctx, api, reference, buildAs)
-	return &egress.Gate{Project: cfg.Project, Policy: cfg.Network.Allow, ImageID: id}, err
+	image, err := a.ensureImage(ctx, api, reference, buildAs)
+	return &egress.Gate{Project: cfg.Project, Policy: cfg.Network.Allow, ImageID: image.ID}, err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containerd/platforms"
 	"github.com/docker/cli/cli/command"
 	"github.com/docker/cli/cli/command/completion"
 	buildkit "github.com/moby/buildkit/client"
@@ -18,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/buildflag"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/output"
@@ -38,14 +40,17 @@ var progressModes = []string{"auto", "tty", "plain", "quiet", "rawjson"}
 type buildOptions struct {
 	images.BuildOptions
 
-	format   output.Options
-	progress progressui.DisplayMode
-	noPrune  bool
-	builder  engine.Builder
+	format    output.Options
+	progress  progressui.DisplayMode
+	noPrune   bool
+	platforms []platforms.Platform
+	builder   engine.Builder
+	// skippedCaches says which caches cannot be used here, and why.
+	skippedCaches []string
 }
 
 func newImagesBuildCommand(a *app) *cobra.Command {
-	options := buildOptions{BuildOptions: images.BuildOptions{Args: map[string]string{}}}
+	options := buildOptions{BuildOptions: images.BuildOptions{Args: map[string]string{}, Contexts: map[string]string{}}}
 	cmd := &cobra.Command{
 		Use:   "build [OPTIONS] [NAME...]",
 		Short: "Build the project's images, and remove those that they supersede",
@@ -67,9 +72,51 @@ func newImagesBuildCommand(a *app) *cobra.Command {
 	flags.BoolVar(&options.NoCache, "no-cache", false, "Do not use the build cache")
 	flags.BoolVar(&options.noPrune, "no-prune", false, "Leave the images that the build supersedes")
 	flags.Var(parsedFlag{kind: "list", set: func(s string) error { return assign(options.Args, s) }}, "build-arg", "Set a build argument, as NAME=VALUE, or as NAME to take it from the environment")
+	flags.Var(listFlag(&options.SSH, parseSSHFlag), "ssh", `An ssh agent or key for RUN --mount=type=ssh: "default", or ID=PATH`)
+	flags.Var(parsedFlag{kind: "list", set: options.addContext}, "build-context", "Another build context, as NAME=DIRECTORY, NAME=URL or NAME=docker-image://IMAGE")
+	flags.Var(valueFlag(&options.Network, "string", buildflag.Network), "network", "Network of RUN steps: default, host or none")
+	flags.Var(listFlag(&options.ExtraHosts, parseHostsFlag), "add-host", "Add a line to /etc/hosts in RUN steps, as HOST:ADDRESS")
 	flags.Var(valueFlag(&options.progress, "string", parseProgress), "progress", "Kind of progress output: "+strings.Join(progressModes, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("progress", completion.FromList(progressModes...))
 	return cmd
+}
+
+// asTyped leaves a path alone while flags are read, because a -C that moves it may still follow.
+func asTyped(path string) string { return path }
+
+func parseSSHFlag(s string) ([]images.SSH, error) {
+	id, paths, err := buildflag.SSH(s, asTyped)
+	return []images.SSH{{ID: id, Paths: paths}}, err
+}
+
+func (o *buildOptions) addContext(s string) (err error) {
+	name, source, _ := strings.Cut(s, "=")
+	o.Contexts[name], err = buildflag.Context(name, source, asTyped)
+	return err
+}
+
+func parseHostsFlag(s string) ([]string, error) {
+	var entries []string
+	for written := range strings.SplitSeq(s, ",") {
+		entry, err := buildflag.ExtraHost(written)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func (o *buildOptions) resolvePaths(resolve func(path string) string) {
+	for name, source := range o.Contexts {
+		o.Contexts[name], _ = buildflag.Context(name, source, resolve)
+	}
+	for _, agent := range o.SSH {
+		for i, path := range agent.Paths {
+			agent.Paths[i] = resolve(path)
+		}
+	}
+	o.builder.CA, o.builder.Cert, o.builder.Key = resolve(o.builder.CA), resolve(o.builder.Cert), resolve(o.builder.Key)
 }
 
 func parseProgress(s string) (progressui.DisplayMode, error) {
@@ -87,10 +134,10 @@ func runImagesBuild(ctx context.Context, a *app, options buildOptions) error {
 	if options.format.Quiet && options.progress == progressui.DefaultMode {
 		options.progress = progressui.QuietMode
 	}
+	options.resolvePaths(a.path)
+	a.notes(options.skippedCaches)
 	if options.builder.Address != "" {
-		builder := options.builder
-		builder.CA, builder.Cert, builder.Key = a.path(builder.CA), a.path(builder.Cert), a.path(builder.Key)
-		if options.Builder, err = builder.Connect(ctx); err != nil {
+		if options.Builder, err = options.builder.Connect(ctx); err != nil {
 			return cannotStart(err)
 		}
 		defer options.Builder.Close()
@@ -145,6 +192,15 @@ func (a *app) buildAndPrune(ctx context.Context, cfg *config.Config, api client.
 func (a *app) build(ctx context.Context, project images.Project, api client.APIClient, options buildOptions) ([]images.Built, error) {
 	if options.progress == progressui.DefaultMode {
 		options.progress = progressui.DisplayMode(os.Getenv("BUILDKIT_PROGRESS"))
+	}
+	if len(options.platforms) == 0 {
+		var err error
+		if options.platforms, err = defaultPlatforms(); err != nil {
+			return nil, fmt.Errorf("%w: %w", images.ErrNotStarted, err)
+		}
+	}
+	for _, platform := range options.platforms {
+		options.Platforms = append(options.Platforms, platforms.Format(platform))
 	}
 	// The display draws only on the file itself, not on the CLI's wrapper of it.
 	display, err := progressui.NewDisplay(os.Stderr, options.progress)

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/containerd/platforms"
 	"github.com/docker/cli/cli/command/completion"
 	buildkit "github.com/moby/buildkit/client"
 	_ "github.com/moby/buildkit/client/connhelper/dockercontainer" // For docker-container://.
 	_ "github.com/moby/buildkit/client/connhelper/kubepod"         // For kube-pod://.
 	buildctl "github.com/moby/buildkit/cmd/buildctl/build"
 	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/buildflag"
 )
 
 // addPipelineFlags adds the flags that pipelines need.
@@ -22,9 +23,11 @@ func (o *buildOptions) addPipelineFlags(cmd *cobra.Command) {
 		s, err := nonEmpty(s)
 		return []string{s}, err
 	}), "tag", "t", "Another tag for every image, or a whole reference for the one that is named")
-	flags.Var(listFlag(&o.Platforms, parsePlatforms), "platform", "Platforms to build for, such as linux/amd64,linux/arm64")
-	flags.Var(listFlag(&o.CacheFrom, cacheParser(buildctl.ParseImportCache)), "cache-from", "A cache to read, as in docker buildx build")
-	flags.Var(listFlag(&o.CacheTo, cacheParser(buildctl.ParseExportCache)), "cache-to", "A cache to write, as in docker buildx build")
+	flags.Var(listFlag(&o.platforms, parsePlatforms), "platform", "Platforms to build for, such as linux/amd64,linux/arm64 (default: $DOCKER_DEFAULT_PLATFORM)")
+	flags.Var(listFlag(&o.CacheFrom, o.cacheParser("--cache-from", buildctl.ParseImportCache)), "cache-from", "A cache to read, as in docker buildx build")
+	flags.Var(listFlag(&o.CacheTo, o.cacheParser("--cache-to", buildctl.ParseExportCache)), "cache-to", "A cache to write, as in docker buildx build")
+	flags.Var(valueFlag(&o.SBOM, "string", buildflag.Attestation), "sbom", `Attach a list of the image's software: "true", or options such as generator=IMAGE`)
+	flags.Var(valueFlag(&o.Provenance, "string", buildflag.Attestation), "provenance", `Attach a record of how the image was built: "true", or options such as mode=max`)
 	flags.Var(valueFlag(&o.builder.Address, "address", parseBuilder), "builder", "Build on this BuildKit daemon: tcp://, unix://, docker-container:// or kube-pod://")
 	flags.StringVar(&o.builder.CA, "builder-tlscacert", "", "Trust a tcp:// builder whose certificate this CA signed")
 	flags.StringVar(&o.builder.Cert, "builder-tlscert", "", "The client's certificate, for a tcp:// builder")
@@ -34,24 +37,8 @@ func (o *buildOptions) addPipelineFlags(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("platform", completion.Platforms())
 }
 
-func parsePlatforms(s string) ([]string, error) {
-	var all []string
-	for written := range strings.SplitSeq(s, ",") {
-		platform, err := platforms.Parse(strings.TrimSpace(written))
-		if err != nil {
-			return nil, err
-		}
-		// Alone, an architecture would get the client's own system.
-		if !strings.Contains(written, "/") {
-			platform.OS = "linux"
-		}
-		all = append(all, platforms.Format(platform))
-	}
-	return all, nil
-}
-
 // cacheParser adds buildx's short form, in which a bare reference is a cache in a registry.
-func cacheParser(parse func([]string) ([]buildkit.CacheOptionsEntry, error)) func(string) ([]buildkit.CacheOptionsEntry, error) {
+func (o *buildOptions) cacheParser(flag string, parse func([]string) ([]buildkit.CacheOptionsEntry, error)) func(string) ([]buildkit.CacheOptionsEntry, error) {
 	return func(s string) ([]buildkit.CacheOptionsEntry, error) {
 		if _, err := nonEmpty(s); err != nil {
 			return nil, err
@@ -62,7 +49,13 @@ func cacheParser(parse func([]string) ([]buildkit.CacheOptionsEntry, error)) fun
 		if !strings.Contains(s, "type=") {
 			return nil, errors.New("a cache is a reference, or is written type=TYPE,KEY=VALUE")
 		}
-		return parse([]string{s})
+		caches, err := parse([]string{s})
+		// One command line can then serve both a job of GitHub Actions and a laptop.
+		if err != nil && strings.HasPrefix(err.Error(), "cache with type gha requires") {
+			o.skippedCaches = append(o.skippedCaches, flag+" type=gha is skipped: it needs ACTIONS_RUNTIME_TOKEN, and ACTIONS_RESULTS_URL or ACTIONS_CACHE_URL")
+			return nil, nil
+		}
+		return caches, err
 	}
 }
 

@@ -87,6 +87,10 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 		return err
 	}
 	a.notes(launched.Warnings)
+	for _, denial := range launched.Denials {
+		a.notef("Warning: in this sandbox, %s.", denial.Problem)
+		a.notef("  To fix it, %s", denial.Fix)
+	}
 	if ctx.Err() != nil {
 		r.warn(launched.Discard(ctx))
 		return interruptedOr(ctx, nil)
@@ -152,7 +156,9 @@ func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
 	r.notes(defaults.Notes)
 	spec.Caps = defaults.Caps
 	maps.Copy(spec.Caps, o.caps)
-	if spec.ImageID, err = r.ensureImage(ctx, r.api, reference, buildAs); err == nil && guarded {
+	image, err := r.ensureImage(ctx, r.api, reference, buildAs)
+	spec.ImageID, spec.ImageUser, spec.Platform = image.ID, engine.ImageUser(image), defaultPlatformOf(image)
+	if err == nil && guarded {
 		spec.Gate, err = r.gate(ctx, r.cfg, r.api)
 	}
 	return spec, err

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,7 +50,7 @@ func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags.StringArrayVar(&o.envFiles, "env-file", nil, "Read variables from a file")
 	flags.StringArrayVarP(&o.volumes, "volume", "v", nil, "Mount a volume or a directory, as in docker run")
 	flags.StringVarP(&o.workdir, "workdir", "w", "", "Working directory inside the sandbox")
-	flags.StringVarP(&o.user, "user", "u", "", "User to run as, as NAME or UID[:GID]")
+	flags.StringVarP(&o.user, "user", "u", "", `User to run as: NAME, UID[:GID], or "host" for yourself (default: sandboxes.user)`)
 	flags.StringVar(&o.name, "name", "", "Name of the sandbox")
 	flags.Var(optionalFlag(&o.entrypoint, "string", oneLine), "entrypoint", "Override the image's entrypoint")
 	flags.StringVar(&o.network, "network", "", "Network to join")
@@ -76,7 +77,7 @@ func (o *runOptions) keeping() *sandbox.Keeping {
 // container turns the flags into the container's settings and bind mounts. It needs no engine.
 func (o *runOptions) container(cfg *config.Config, resolve func(path string) string) (container.Config, []string, error) {
 	c := o.config()
-	c.Cmd, c.User, c.WorkingDir = o.command, o.user, o.workdir
+	c.Cmd, c.User, c.WorkingDir = o.command, cmp.Or(o.user, cfg.Sandboxes.User), o.workdir
 	if o.entrypoint != nil {
 		c.Entrypoint = []string{*o.entrypoint}
 	}

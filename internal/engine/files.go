@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/moby/moby/client"
+)
+
+// maxFileBytes keeps a container from filling the client's memory.
+const maxFileBytes = 4 << 20
+
+// File is a file or a directory in a container. The container need never have started, and needs no shell.
+type File struct {
+	tar.Header
+
+	Content []byte
+}
+
+// StatFile reads a path's owner and mode, which the engine's own stat leaves out. It follows links.
+func StatFile(ctx context.Context, api client.APIClient, id, path string) (File, error) {
+	return fetchFile(ctx, api, id, path, false)
+}
+
+// ReadFile is StatFile with the content of a small file. Linkname is set if the path led through a link.
+func ReadFile(ctx context.Context, api client.APIClient, id, path string) (File, error) {
+	return fetchFile(ctx, api, id, path, true)
+}
+
+func fetchFile(ctx context.Context, api client.APIClient, id, path string, withContent bool) (File, error) {
+	fetch := func(path string) (File, error) {
+		return Do(ctx, func(ctx context.Context) (file File, err error) {
+			archive, err := api.CopyFromContainer(ctx, id, client.CopyFromContainerOptions{SourcePath: path})
+			if err != nil {
+				return file, err
+			}
+			// Only the first entry is read. Hanging up stops the engine from packing the rest of a directory.
+			defer archive.Content.Close()
+			entries := tar.NewReader(archive.Content)
+			header, err := entries.Next()
+			if err != nil {
+				return file, err
+			}
+			// The engine has resolved the whole chain of links.
+			file.Header, file.Linkname = *header, archive.Stat.LinkTarget
+			if withContent && header.Size > maxFileBytes {
+				return file, errors.New("the file is larger than 4 MiB")
+			}
+			if withContent {
+				file.Content, err = io.ReadAll(entries)
+			}
+			return file, err
+		})
+	}
+	file, err := fetch(path)
+	if target := file.Linkname; err == nil && target != "" {
+		file, err = fetch(target)
+		file.Linkname = target
+	}
+	return file, err
+}
+
+// WriteFiles puts files and directories into a container, each at the path that is its Name, with its own owner and mode.
+func WriteFiles(ctx context.Context, api client.APIClient, id string, files ...File) error {
+	var archive bytes.Buffer
+	entries := tar.NewWriter(&archive)
+	for _, file := range files {
+		file.Name, file.Size = "."+file.Name, int64(len(file.Content))
+		if err := entries.WriteHeader(&file.Header); err != nil {
+			return err
+		}
+		if _, err := entries.Write(file.Content); err != nil {
+			return err
+		}
+	}
+	if err := entries.Close(); err != nil {
+		return err
+	}
+	_, err := CallOn(ctx, api.CopyToContainer, id, client.CopyToContainerOptions{DestinationPath: "/", Content: &archive})
+	return err
+}
