@@ -62,6 +62,9 @@ func (e *exam) checks() []check {
 		{name: "buildkit", group: setup, needs: []string{"engine"}, run: e.checkBuildKit},
 		{name: "submodules", group: setup, needs: config, run: e.checkSubmodules},
 	}
+	if e.ConfigErr == nil && len(e.Policy.Project.Names()) == 0 && len(e.ProbeImages) == 0 {
+		checks = append(checks, check{name: "image", group: images, needs: both, run: e.checkAnyImage})
+	}
 	for _, spec := range e.Policy.Project.Images {
 		if spec.Embedded != "" {
 			continue

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 
@@ -19,23 +20,53 @@ import (
 // largeCache is how much a prune of the build cache must free before it is worth a warning.
 const largeCache = 10e9
 
+// checkAnyImage is run in place of the checks of images, for a project that neither builds nor names one.
+func (e *exam) checkAnyImage(context.Context) Result {
+	result := warn("the project has nothing to run: it builds no image, and sandboxes.image names none")
+	// An orchestrator brings its own images, and uses the project only for its sandboxes.
+	if survey, err := e.survey(); err == nil && len(survey.Sandboxes) > 0 {
+		result = info("the project has no image for docker harness run; its sandboxes are made by something else")
+	}
+	return result.fix("docker harness init AGENT (claude, codex, opencode or gemini), add a Dockerfile, or set sandboxes.image in harness.yaml")
+}
+
 func (e *exam) checkImage(ctx context.Context, spec images.Spec) Result {
-	reference := e.Policy.Project.Reference(spec)
-	freshness, err := images.Compare(ctx, e.api, e.Policy.Project, spec.Name)
+	result := e.checkFreshness(ctx, spec)
+	for _, hint := range images.Hints(e.Policy.Project) {
+		if hint.Image != spec.Name {
+			continue
+		}
+		if result.Detail += "; " + hint.String(); result.Status == OK {
+			result.Status, result.Fix = Info, fmt.Sprintf("write %s in place of %s in %s", hint.Sibling, hint.Reference, spec.Dockerfile)
+		}
+	}
+	return result
+}
+
+func (e *exam) checkFreshness(ctx context.Context, spec images.Spec) Result {
+	reference, build := e.Policy.Project.Reference(spec), "docker harness images build "+spec.Name
+	comparison, err := images.Check(ctx, e.api, e.Policy.Project, spec.Name)
 	_, badFile := errors.AsType[*fs.PathError](err)
-	switch {
-	case badFile, errors.Is(err, images.ErrCircle):
+	badContext := errors.Is(err, images.ErrUnreadableContext)
+	switch freshness := comparison.Freshness; {
+	case badFile && !badContext, errors.Is(err, images.ErrCircle):
 		return fail("%v", err).fix("correct images.%s in harness.yaml, or its Dockerfile", spec.Name)
 	case e.BuildErr != nil && e.failedToBuild(spec.Name):
-		return fail("the build failed: %s", text.Joined(e.BuildErr)).fix("correct the cause, then: docker harness images build %s", spec.Name)
+		return fail("the build failed: %s", text.Joined(e.BuildErr)).fix("correct the cause, then: %s", build)
+	case badContext:
+		return warn("the freshness of %s is not known: %v", reference, err).fix("make those files readable, or list them in .dockerignore")
 	case err != nil:
 		return unreadable(err)
 	case freshness == images.Missing:
-		return fail("%s is %s", reference, freshness).fix("docker harness images build %s", spec.Name)
+		return fail("%s is %s", reference, freshness).fix("%s", build)
+	case freshness.Stale():
+		return warn("%s is stale: it was %s", reference, comparison).fix("%s", build)
+	case freshness == images.BuiltElsewhere:
+		return warn("%s was %s", reference, comparison).fix("%s", build)
 	case freshness != images.UpToDate:
-		return warn("%s was %s", reference, freshness).fix("docker harness images build %s", spec.Name)
+		return info("the freshness of %s is not known: it was %s", reference, comparison).fix("%s", build)
 	}
-	return ok("%s matches its Dockerfile and args", reference)
+	return ok("%s matches its Dockerfile, args, files and parent images", reference)
 }
 
 // failedToBuild is true of every image if the build could not even start.

@@ -225,3 +225,43 @@ func TestJobsSpareEachOthersImages(t *testing.T) {
 	assert.Check(t, is.Contains(p.at("2.2").prune("-f", "--min-age", "0")["agent:2.0"].Reason, "this release cannot read"))
 	p.hasTags("2.0", "2.2")
 }
+
+func TestAVersionInDoubtIsNotSupersededAtOnce(t *testing.T) {
+	t.Parallel()
+	for first, second := range map[string]string{
+		"1.0.0-rc10": "1.0.0-rc9", "v1.2.0-3-gdef5678": "v1.2.0", "1.2.0-gpu": "1.2.0", "1.2.0": "1.3.0-rc.1", "01.02.2026": "31.01.2026",
+	} {
+		p := newProject(t)
+		p.dockerfile()
+		p.at(first).build()
+		p.at(second).build()
+		p.hasTags(first, second)
+	}
+}
+
+func TestEveryTagThatGoesIsNamed(t *testing.T) {
+	p := parallel(t)
+	p.dockerfile()
+	p.at("1.0").build("-t", "a", "-t", "b", "-t", "c", "-t", "d")
+	tags := []string{p.agent("1.0"), p.agent("a"), p.agent("b"), p.agent("c"), p.agent("d")}
+	p.at("1.1").build("--no-prune")
+	p.at("1.1").must("prune", "--dry-run").says(tags...)
+	p.at("1.1").must("images", "build").says(tags...)
+	p.must("history", "--no-trunc").says(tags...)
+	p.hasTags("1.1")
+}
+
+func TestFirstBuildsOfOneTagAtOnce(t *testing.T) {
+	p := parallel(t)
+	p.dockerfile()
+	for _, version := range []string{"1.0", "1.1", "1.2"} {
+		var builds []*process
+		for range 6 {
+			builds = append(builds, p.at(version).background("images", "build", "-q", "--no-prune"))
+		}
+		for _, build := range builds {
+			build.wait().exits(0)
+		}
+	}
+	p.hasTags("1.0", "1.1", "1.2")
+}

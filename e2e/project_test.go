@@ -40,7 +40,7 @@ func newProject(t testing.TB, env ...string) *project {
 	assert.NilError(t, os.Symlink(plugin, filepath.Join(p.home, "docker", "cli-plugins", "docker-harness")))
 	p.env = append([]string{
 		"DOCKER_CONFIG=" + filepath.Join(p.home, "docker"), "XDG_STATE_HOME=" + filepath.Join(p.home, "state"),
-		"HARNESS_PROJECT=", "HARNESS_VERSION=", "GITHUB_ACTIONS=", "GITHUB_RUN_ID=", "CI_JOB_ID=", "NO_COLOR=", "TERM=xterm-256color",
+		"HARNESS_PROJECT=", "HARNESS_VERSION=", "HARNESS_REGISTRY=", "DOCKER_DEFAULT_PLATFORM=", "GITHUB_ACTIONS=", "GITHUB_RUN_ID=", "CI_JOB_ID=", "NO_COLOR=", "TERM=xterm-256color",
 	}, env...)
 	t.Cleanup(p.cleanUp)
 	return p

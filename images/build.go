@@ -109,7 +109,11 @@ func (b *builder) buildAll(ctx context.Context) ([]Built, error) {
 					return nil, fmt.Errorf("not built, because %s failed", sibling.Name)
 				}
 			}
-			return b.build(ctx, t)
+			rows, err := b.build(ctx, t)
+			if err == nil {
+				b.rememberFiles(t)
+			}
+			return rows, err
 		})
 	}
 	for _, build := range builds {

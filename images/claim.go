@@ -33,6 +33,10 @@ func (b *builder) claim(ctx context.Context) (end func(built bool) error, err er
 			return errors.Join(err, marks.Remove(ctx, b.api, claim))
 		}
 		all, spent, ownHolds := index.Project(), marks.Set{claim}, marks.Set{}
+		var recordErr error
+		if built {
+			recordErr = b.project.recordCheckout(ctx, b.api, all)
+		}
 		own := max(slices.IndexFunc(all, func(m marks.Mark) bool { return m.ID == claim.ID }), 0)
 		shared := b.options.Job != ""
 		for i, m := range all {
@@ -50,12 +54,12 @@ func (b *builder) claim(ctx context.Context) (end func(built bool) error, err er
 			}
 		}
 		if !built || !shared || b.options.HoldFor == 0 {
-			return marks.Remove(ctx, b.api, spent...)
+			return errors.Join(recordErr, marks.Remove(ctx, b.api, spent...))
 		}
 		_, err = marks.Put(ctx, b.api, marks.Mark{Kind: marks.Hold, Project: b.project.Name, Fields: map[marks.Field]string{
 			marks.Version: b.project.Version, marks.For: units.Duration(b.options.HoldFor), marks.Job: b.options.Job,
 		}}, slices.Concat(spent, ownHolds))
-		return err
+		return errors.Join(recordErr, err)
 	}, nil
 }
 

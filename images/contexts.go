@@ -38,6 +38,29 @@ func (s Spec) directories() map[string]string {
 	return directories
 }
 
+// layouts returns the directories of the named contexts that are OCI layouts.
+func (s Spec) layouts() map[string]string {
+	layouts := map[string]string{}
+	for name, source := range s.Contexts {
+		if layout, isLayout := strings.CutPrefix(source, buildflag.LayoutScheme); isLayout {
+			layouts[localName(name)], _, _ = splitLayout(layout)
+		}
+	}
+	return layouts
+}
+
+// splitLayout takes DIRECTORY[:TAG][@DIGEST] apart.
+func splitLayout(layout string) (dir, tag, digest string) {
+	dir = layout
+	if i := strings.LastIndexByte(dir, '@'); i > strings.LastIndexAny(dir, `/\`) {
+		dir, digest = dir[:i], dir[i+1:]
+	}
+	if i := strings.LastIndexByte(dir, ':'); i > strings.LastIndexAny(dir, `/\`) {
+		dir, tag = dir[:i], dir[i+1:]
+	}
+	return dir, tag, digest
+}
+
 // hasContext reports whether a named context stands in for an image that the Dockerfile mentions.
 func (s Spec) hasContext(image string) bool {
 	for name := range s.Contexts {
@@ -71,13 +94,9 @@ func openContexts(spec Spec) (namedContexts, error) {
 	return contexts, nil
 }
 
-// addLayout takes DIRECTORY[:TAG][@DIGEST], and returns the address by digest that BuildKit needs.
+// addLayout returns the address by digest that BuildKit needs.
 func (c namedContexts) addLayout(layout string) (string, error) {
-	dir, digest, _ := strings.Cut(layout, "@")
-	var tag string
-	if i := strings.LastIndexByte(dir, ':'); i > strings.LastIndexAny(dir, `/\`) {
-		dir, tag = dir[:i], dir[i+1:]
-	}
+	dir, tag, digest := splitLayout(layout)
 	// Opening a store would make the directory if it were missing.
 	if _, err := os.Stat(filepath.Join(dir, ocispec.ImageIndexFile)); err != nil {
 		return "", err

@@ -2,16 +2,22 @@ package images
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/contextfiles"
 	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/text"
 )
 
-// Freshness says how an image on the engine compares with the files that it is built from.
-// Only the Dockerfile, args and target are compared: the context's files are not.
+// Freshness says how an image on the engine compares with what it is built from:
+// its Dockerfile, its arguments, the files that it copies, and its parent images.
 type Freshness string
 
 // The kinds of freshness.
@@ -22,37 +28,156 @@ const (
 	OlderDockerfile Freshness = "built from an older Dockerfile"
 	OtherArgs       Freshness = "built with other args or another target"
 	OlderSibling    Freshness = "built on an older recipe of a sibling image"
+	OlderFiles      Freshness = "built from files that have changed since"
+	OlderParent     Freshness = "built on a parent image that has changed since"
+	StaleParent     Freshness = "built on a parent image that is stale"
+	// Unrecorded is an image whose Dockerfile and arguments match, and of whose other inputs nothing is known.
+	Unrecorded Freshness = "built by a release that did not record its files and parent images"
+	// UnknownParent is an image whose own inputs match, and which is built on a sibling that cannot be checked.
+	UnknownParent Freshness = "built on a parent image that cannot be checked"
 )
 
-// Compare tells whether the current image called name is what a build would now be asked for.
+// Stale reports whether an input is known to have changed. An image that is not stale need not be UpToDate.
+func (f Freshness) Stale() bool {
+	return slices.Contains([]Freshness{OlderDockerfile, OtherArgs, OlderSibling, OlderFiles, OlderParent, StaleParent}, f)
+}
+
+// Comparison is an image's freshness, with the files or images that are the cause.
+type Comparison struct {
+	Freshness Freshness
+	Detail    string
+}
+
+// String completes the sentence "The image was …".
+func (c Comparison) String() string {
+	return strings.TrimSuffix(string(c.Freshness)+": "+c.Detail, ": ")
+}
+
+// ErrUnreadableContext wraps the error of a file that an image copies, and that cannot be read.
+var ErrUnreadableContext = errors.New("the build context cannot be read")
+
+// Compare is Check without the detail.
 func Compare(ctx context.Context, api client.APIClient, project Project, name string) (Freshness, error) {
+	c, err := Check(ctx, api, project, name)
+	return c.Freshness, err
+}
+
+// Check tells whether the current image called name is what a build would now be asked for.
+// If an input cannot be read, that is not known, and it returns an error. It asks no registry for newer images.
+func Check(ctx context.Context, api client.APIClient, project Project, name string) (Comparison, error) {
 	t, err := (&graph{project: project}).add(name)
 	if err != nil {
-		return "", err
+		return Comparison{}, err
 	}
-	details, err := engine.InspectImage(ctx, api, t.reference)
+	return checker{engine.Snapshot(api), project}.check(ctx, t)
+}
+
+type checker struct {
+	api     client.APIClient
+	project Project
+}
+
+func (c checker) check(ctx context.Context, t *target) (Comparison, error) {
+	details, err := engine.InspectImage(ctx, c.api, t.reference)
 	if errdefs.IsNotFound(err) {
-		return Missing, nil
+		return Comparison{Freshness: Missing}, nil
 	}
 	if err != nil {
-		return "", fmt.Errorf("inspecting %s: %w", t.reference, err)
+		return Comparison{}, fmt.Errorf("inspecting %s: %w", t.reference, err)
 	}
-	history, err := engine.ImageHistory(ctx, api, details.ID)
+	history, err := engine.ImageHistory(ctx, c.api, details.ID)
 	if err != nil {
-		return "", fmt.Errorf("reading the history of %s: %w", t.reference, err)
+		return Comparison{}, fmt.Errorf("reading the history of %s: %w", t.reference, err)
 	}
-	if details.Config == nil {
-		return BuiltElsewhere, nil
+	var built *stamp
+	if details.Config != nil {
+		built = readStamp(c.project.Name, history, details.Config.Labels)
 	}
-	switch built := readStamp(project.Name, history, details.Config.Labels); {
+	switch {
 	case built == nil:
-		return BuiltElsewhere, nil
+		return Comparison{Freshness: BuiltElsewhere}, nil
 	case built.Recipe.Dockerfile != t.recipe.Dockerfile:
-		return OlderDockerfile, nil
+		return Comparison{Freshness: OlderDockerfile}, nil
 	case built.Recipe.Args != t.recipe.Args:
-		return OtherArgs, nil
+		return Comparison{Freshness: OtherArgs}, nil
 	case built.Recipe.Siblings != t.recipe.Siblings:
-		return OlderSibling, nil
+		return Comparison{OlderSibling, strings.Join(slices.Sorted(maps.Keys(t.siblings)), " or ")}, nil
+	case built.Sources == nil:
+		return Comparison{Freshness: Unrecorded}, nil
 	}
-	return UpToDate, nil
+	// Parents come first, because a changed one may copy other files through ONBUILD.
+	for _, next := range []func(context.Context, *target, *sources) (Comparison, error){c.checkParents, c.checkFiles, c.checkSiblings} {
+		if result, err := next(ctx, t, built.Sources); err != nil || result.Freshness != UpToDate {
+			return result, err
+		}
+	}
+	return Comparison{Freshness: UpToDate}, nil
+}
+
+// checkParents passes over a parent that the engine does not have. BuildKit pulls one without giving it a tag there.
+func (c checker) checkParents(ctx context.Context, _ *target, built *sources) (Comparison, error) {
+	for _, p := range built.Parents {
+		if p.ID == "" && p.Digest == "" {
+			continue
+		}
+		now, err := engine.InspectImage(ctx, c.api, p.Reference)
+		if errdefs.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
+			return Comparison{}, fmt.Errorf("inspecting %s: %w", p.Reference, err)
+		}
+		sameDigest := func(pulled string) bool { return strings.HasSuffix(pulled, "@"+p.Digest) }
+		if now.ID != p.ID && now.ID != p.Digest && !slices.ContainsFunc(now.RepoDigests, sameDigest) {
+			return Comparison{OlderParent, p.Reference}, nil
+		}
+	}
+	return Comparison{Freshness: UpToDate}, nil
+}
+
+func (c checker) checkFiles(ctx context.Context, t *target, built *sources) (Comparison, error) {
+	cache := contextfiles.Cache(c.project.CacheDir)
+	for _, files := range built.Files {
+		selection := t.selection(files)
+		now, err := cache.List(ctx, selection)
+		if err != nil {
+			return Comparison{}, fmt.Errorf("%w: %w", ErrUnreadableContext, err)
+		}
+		if now.Digest() == files.Digest {
+			continue
+		}
+		// Only the checkout that built the image has the list that it was built from.
+		if then, known := cache.Recall(selection, files.Digest); known {
+			return Comparison{OlderFiles, text.Some(now.ChangesSince(then)) + " in " + selection.Dir}, nil
+		}
+		if len(files.Paths) > 0 {
+			return Comparison{OlderFiles, "some of " + text.Some(files.Paths) + " in " + selection.Dir}, nil
+		}
+		return Comparison{OlderFiles, "some in " + selection.Dir}, nil
+	}
+	return Comparison{Freshness: UpToDate}, nil
+}
+
+// checkSiblings finds a parent that a build would make anew first.
+func (c checker) checkSiblings(ctx context.Context, t *target, built *sources) (Comparison, error) {
+	result := Comparison{Freshness: UpToDate}
+	for _, word := range slices.Sorted(maps.Keys(t.siblings)) {
+		sibling := t.siblings[word]
+		// A sibling in a stage that the target does not use is no parent.
+		if !slices.ContainsFunc(built.Parents, func(p parent) bool { return p.Reference == sibling.reference }) {
+			continue
+		}
+		own, err := c.check(ctx, sibling)
+		switch detail := sibling.reference + " was " + own.String(); {
+		case err != nil:
+			return Comparison{}, err
+		case own.Freshness.Stale():
+			return Comparison{StaleParent, detail}, nil
+		case own.Freshness == Missing:
+			result = Comparison{UnknownParent, sibling.reference + " is not on the engine"}
+		case own.Freshness != UpToDate:
+			result = Comparison{UnknownParent, detail}
+		}
+	}
+	return result, nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/internal/buildflag"
+	"github.com/docker-harness/docker-harness/internal/contextfiles"
 	"github.com/docker-harness/docker-harness/internal/dockerfile"
 )
 
@@ -35,6 +36,10 @@ type target struct {
 	// siblings are the project's images that it builds on, by the word that its Dockerfile uses.
 	siblings map[string]*target
 	recipe   recipe
+
+	// sources and listings, by context, are set by its build.
+	sources  *sources
+	listings map[string]contextfiles.Listing
 }
 
 // withSiblings returns the target, and every image of the project that it builds on.
@@ -101,6 +106,7 @@ func (g *graph) read(name string) (*target, error) {
 		reference: familiar(g.project.Reference(spec)),
 		file:      dockerfile.Parse(content, merged(map[string]string{versionArg: g.project.Version}, spec.Args)),
 		siblings:  map[string]*target{},
+		listings:  map[string]contextfiles.Listing{},
 		recipe: recipe{
 			// Checkouts on Windows and elsewhere differ in line ends alone.
 			Dockerfile: digestOf(string(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))),
@@ -113,8 +119,11 @@ func (g *graph) read(name string) (*target, error) {
 func argsDigest(spec Spec) string {
 	var contexts []string
 	for name, source := range spec.Contexts {
-		if buildflag.IsDirectory(source) || strings.HasPrefix(source, buildflag.LayoutScheme) {
+		if buildflag.IsDirectory(source) {
 			source = ""
+		} else if strings.HasPrefix(source, buildflag.LayoutScheme) {
+			_, tag, digest := splitLayout(source)
+			source = buildflag.LayoutScheme + tag + "@" + digest
 		}
 		contexts = append(contexts, name+"="+source)
 	}

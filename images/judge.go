@@ -3,12 +3,9 @@ package images
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/hashicorp/go-version"
 
 	"github.com/docker-harness/docker-harness/internal/text"
 	"github.com/docker-harness/docker-harness/internal/units"
@@ -51,7 +48,9 @@ type facts struct {
 	users  []string
 	parent bool
 	// claimed is why another job needs its version.
-	claimed    string
+	claimed string
+	// need is why another checkout or a Dockerfile needs it.
+	need       need
 	lastTagged time.Time
 	unreadable error
 }
@@ -74,8 +73,8 @@ type family struct {
 	unreadable error
 	// rollbacks are the IDs that the image's keep setting spares.
 	rollbacks []string
-	// highest is the highest of the versions that can be ranked.
-	highest *version.Version
+	// highest is the highest of the dotted versions, and highestRelease of those that have no suffix.
+	highest, highestRelease *dottedVersion
 }
 
 type bench struct {
@@ -98,15 +97,16 @@ func judge(project Project, all []facts, policy Policy, now time.Time) []Image {
 		images[i] = Image{ID: f.id, Name: b.name(f), Tags: f.tags, SizeBytes: f.size}
 		images[i].Verdict, images[i].Reason = b.verdict(f)
 		fam := b.families[images[i].Name]
-		images[i].Unreadable = images[i].Verdict == Kept && (f.unreadable != nil || fam != nil && fam.unreadable != nil)
+		needed := images[i].Reason == f.need.reason
+		images[i].Unreadable = images[i].Verdict == Kept && (f.unreadable != nil || fam != nil && fam.unreadable != nil || needed && f.need.unreadable)
+		images[i].NamedElsewhere = needed && !f.need.unreadable
 	}
 	return images
 }
 
 func newFamily(project Project, spec Spec, all []facts) *family {
 	fam := &family{spec: spec, reference: familiar(project.Reference(spec)), version: project.Version}
-	current := rank(project.Version)
-	var older []facts
+	var candidates []facts
 	for _, f := range all {
 		if slices.Contains(f.tags, fam.reference) {
 			fam.hasCurrent, fam.unreadable = f.stamp != nil, f.unreadable
@@ -115,33 +115,40 @@ func newFamily(project Project, spec Spec, all []facts) *family {
 		if f.stamp == nil || f.stamp.Name != spec.Name || len(f.named()) == 0 {
 			continue
 		}
-		v := rank(f.stamp.Version)
-		if v != nil && (fam.highest == nil || v.GreaterThan(fam.highest)) {
-			fam.highest = v
+		v := parseVersion(f.stamp.Version)
+		if fam.highest = higher(fam.highest, v); v.isRelease() {
+			fam.highestRelease = higher(fam.highestRelease, v)
 		}
-		if v == nil || current == nil || !v.GreaterThan(current) {
-			older = append(older, f)
+		if orderOf(f.stamp.Version, project.Version) != orderNewer {
+			candidates = append(candidates, f)
 		}
 	}
-	slices.SortFunc(older, newestFirst)
-	for _, f := range older[:min(len(older), spec.Keep)] {
+	slices.SortFunc(candidates, fam.bestRollbackFirst)
+	for _, f := range candidates[:min(len(candidates), spec.Keep)] {
 		fam.rollbacks = append(fam.rollbacks, f.id)
 	}
 	return fam
 }
 
-// newestFirst puts ranked versions before the others, which go by when they were tagged.
-func newestFirst(a, b facts) int {
-	var order int
-	switch va, vb := rank(a.stamp.Version), rank(b.stamp.Version); {
-	case va != nil && vb != nil:
-		order = vb.Compare(va)
-	case va != nil:
-		order = -1
-	case vb != nil:
-		order = 1
+func higher(a, b *dottedVersion) *dottedVersion {
+	if a == nil || b != nil && b.compare(a) > 0 {
+		return b
 	}
-	return cmp.Or(order, b.lastTagged.Compare(a.lastTagged), cmp.Compare(a.id, b.id))
+	return a
+}
+
+// bestRollbackFirst puts the versions that are certainly older first, then the other dotted ones, and then the rest by when they were tagged.
+func (fam *family) bestRollbackFirst(a, b facts) int {
+	var byVersion int
+	switch va, vb := parseVersion(a.stamp.Version), parseVersion(b.stamp.Version); {
+	case va != nil && vb != nil:
+		byVersion = cmp.Or(cmp.Compare(orderOf(b.stamp.Version, fam.version), orderOf(a.stamp.Version, fam.version)), vb.compare(va))
+	case va != nil:
+		byVersion = -1
+	case vb != nil:
+		byVersion = 1
+	}
+	return cmp.Or(byVersion, b.lastTagged.Compare(a.lastTagged), cmp.Compare(a.id, b.id))
 }
 
 func (b bench) name(f facts) string {
@@ -186,33 +193,34 @@ func (b bench) verdict(f facts) (Verdict, string) {
 		return Dangling, fmt.Sprintf("a build of %s that has lost its tag", f.stamp.Version)
 	}
 	verdict, reason := b.byVersion(f, fam)
-	if verdict.Removable() && f.claimed != "" {
+	switch {
+	case f.need.reason != "" && (verdict.Removable() || !f.need.unreadable):
+		return Kept, f.need.reason
+	case f.claimed != "" && verdict.Removable():
 		return Kept, f.claimed
 	}
 	return verdict, reason
 }
 
 func (b bench) byVersion(f facts, fam *family) (Verdict, string) {
-	own, current := rank(f.stamp.Version), rank(fam.version)
-	order := 0
-	if own != nil && current != nil {
-		order = own.Compare(current)
-	}
-	var wish string
+	own, current, standing := parseVersion(f.stamp.Version), parseVersion(fam.version), orderOf(f.stamp.Version, fam.version)
+	var keepReason string
 	switch {
-	case order > 0:
-		wish = fmt.Sprintf("newer than the project's version, %s", fam.version)
+	case standing == orderNewer:
+		keepReason = fmt.Sprintf("newer than the project's version, %s", fam.version)
 	case slices.Contains(fam.rollbacks, f.id):
-		wish = fmt.Sprintf("kept for a rollback (keep: %d)", fam.spec.Keep)
-	case own != nil && current == nil && own.Equal(fam.highest):
-		wish = fmt.Sprintf("the highest version, which may be newer than %s", fam.version)
+		keepReason = fmt.Sprintf("kept for a rollback (keep: %d)", fam.spec.Keep)
+	case own != nil && current == nil && own.compare(fam.highest) == 0:
+		keepReason = fmt.Sprintf("the highest version, which may be newer than %s", fam.version)
+	case own.isRelease() && !current.isRelease() && own.compare(fam.highestRelease) == 0:
+		keepReason = fmt.Sprintf("the highest release, which %s may not replace", fam.version)
 	}
 	switch {
-	case wish != "" && !b.policy.IncludeKept:
-		return Kept, wish
-	case wish != "" && order != 0:
-		return Superseded, "was kept (" + wish + ")"
-	case order < 0:
+	case keepReason != "" && !b.policy.IncludeKept:
+		return Kept, keepReason
+	case keepReason != "" && standing != orderUnknown:
+		return Superseded, "was kept (" + keepReason + ")"
+	case standing == orderOlder:
 		return Superseded, "superseded by " + fam.version
 	}
 	return b.byAge(f, fam)
@@ -232,16 +240,4 @@ func (b bench) byAge(f facts, fam *family) (Verdict, string) {
 		return Kept, fmt.Sprintf("%s, under min-age (%s)", reason, units.Duration(b.policy.MinAge))
 	}
 	return Superseded, reason
-}
-
-// dotted is stricter than go-version, which reads the commit hash 3f2a1bc as a version above 1.10.
-var dotted = regexp.MustCompile(`^v?\d+(\.\d+)+([-+]|$)`)
-
-// rank returns nil for a version that has no order.
-func rank(v string) *version.Version {
-	if !dotted.MatchString(v) {
-		return nil
-	}
-	ranked, _ := version.NewVersion(v)
-	return ranked
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,9 +43,11 @@ func TestOnlyLowerVersionsAreSuperseded(t *testing.T) {
 	for current := range ascending {
 		for i, judged := range judge(projectAt(ascending[current], 1), all, Policy{MinAge: time.Hour}, now) {
 			want := Kept
+			// A pre-release does not replace a release.
+			inDoubt := strings.Contains(ascending[current], "-rc") && !strings.Contains(judged.ID, "-rc")
 			if i == current {
 				want = Current
-			} else if i < current-1 {
+			} else if i < current-1 && !inDoubt {
 				want = Superseded
 			}
 			assert.Check(t, is.Equal(judged.Verdict, want), "%s at %s: %s", judged.ID, ascending[current], judged.Reason)
@@ -76,6 +79,9 @@ func TestNothingNeededIsRemovable(t *testing.T) {
 			if rarely("foreign") {
 				f.stamp = nil
 			}
+			if rarely("named by a checkout") {
+				f.need = need{reason: "another checkout", unreadable: rarely("that cannot be read")}
+			}
 			if rarely("unreadable") {
 				f.unreadable = errors.New("fault")
 			}
@@ -95,7 +101,7 @@ func TestNothingNeededIsRemovable(t *testing.T) {
 			if f.tags == nil {
 				continue
 			}
-			assert.Assert(t, i > 0 && slices.Equal(f.tags, f.stamp.Tags))
+			assert.Assert(t, i > 0 && slices.Equal(f.tags, f.stamp.Tags) && f.need == need{})
 			if own, current := slices.Index(ascending, versions[i]), slices.Index(ascending, versions[0]); own >= 0 && current >= 0 {
 				assert.Assert(t, own < current || policy.IncludeKept)
 			} else {
@@ -107,6 +113,15 @@ func TestNothingNeededIsRemovable(t *testing.T) {
 		}
 	})
 	assert.Assert(t, removable > 100, "only %d cases were removable", removable)
+}
+
+func TestAReleaseOutlastsThePreReleasesAfterIt(t *testing.T) {
+	all := []facts{built("1.1.0"), built("1.2.0"), built("1.3.0-rc.1"), built("1.3.0-rc.2")}
+	var verdicts []Verdict
+	for _, judged := range judge(projectAt("1.3.0-rc.2", 0), all, Policy{MinAge: time.Hour}, now.Add(2*time.Hour)) {
+		verdicts = append(verdicts, judged.Verdict)
+	}
+	assert.DeepEqual(t, verdicts, []Verdict{Superseded, Kept, Superseded, Current})
 }
 
 // The stamp is stored in users' images, so this text has to stay readable.

@@ -30,6 +30,8 @@ type Image struct {
 	SizeBytes int64
 	// Unreadable is set if it is kept for want of a fact.
 	Unreadable bool
+	// NamedElsewhere is set if it is kept because another checkout or a Dockerfile names it.
+	NamedElsewhere bool
 }
 
 // Title is the shortest name that a person can find the image by.
@@ -81,7 +83,7 @@ func addNeeds(ctx context.Context, api client.APIClient, project Project, policy
 	findUsers(all, containers, policy.Without)
 	claims := index.Project()
 	// The clock costs a slow request.
-	if len(claims) > 0 || slices.ContainsFunc(all, func(f facts) bool { return !project.isCurrent(f) && !f.lastTagged.IsZero() }) {
+	if len(claims) > len(claims.Of(marks.Checkout)) || slices.ContainsFunc(all, func(f facts) bool { return !project.isCurrent(f) && !f.lastTagged.IsZero() }) {
 		host, err := engine.ReadHost(ctx, api)
 		if err != nil {
 			return now, err
@@ -89,9 +91,16 @@ func addNeeds(ctx context.Context, api client.APIClient, project Project, policy
 		now = host.Now()
 	}
 	claimed := claimedVersions(claims, policy, now)
+	checkouts, hints := project.otherCheckouts(claims), Hints(project)
 	for i, f := range all {
-		if f.stamp != nil {
-			all[i].claimed = claimed[f.stamp.Version]
+		if f.stamp == nil {
+			continue
+		}
+		all[i].claimed, all[i].need = claimed[f.stamp.Version], neededByCheckouts(f, checkouts)
+		for _, hint := range hints {
+			if f.isCalled(hint.Reference) {
+				all[i].need = need{reason: fmt.Sprintf("the Dockerfile of %s builds on %s", hint.Image, hint.Reference)}
+			}
 		}
 	}
 	return now, nil
@@ -141,7 +150,7 @@ func (f *facts) readOrigin(ctx context.Context, api client.APIClient, project Pr
 	if f.stamp = readStamp(project.Name, history, labels); f.stamp == nil {
 		return nil
 	}
-	if own, current := rank(f.stamp.Version), rank(project.Version); own != nil && current != nil && !own.Equal(current) {
+	if orderOf(f.stamp.Version, project.Version) != orderUnknown {
 		return nil
 	}
 	details, err := engine.InspectImage(ctx, api, f.id)
@@ -180,6 +189,14 @@ func findUsers(all []facts, containers []container.Summary, without map[string]b
 // answersTo reports whether an image mount's source may mean this image. The engine
 // records the source as it was typed, so a tag that the image once had counts too.
 func (f facts) answersTo(source string) bool {
+	if f.stamp != nil {
+		f.tags = slices.Concat(f.tags, f.stamp.Tags)
+	}
+	return f.isCalled(source)
+}
+
+// isCalled reports whether a reference or an ID means this image now.
+func (f facts) isCalled(source string) bool {
 	if _, digest, ok := strings.Cut(source, "@"); ok {
 		if source = digest; slices.ContainsFunc(f.digests, func(known string) bool { return strings.HasSuffix(known, "@"+digest) }) {
 			return true
@@ -191,6 +208,5 @@ func (f facts) answersTo(source string) bool {
 	if _, tag := SplitReference(source); tag == "" {
 		source += ":latest"
 	}
-	source = familiar(source)
-	return slices.Contains(f.tags, source) || f.stamp != nil && slices.Contains(f.stamp.Tags, source)
+	return slices.Contains(f.tags, familiar(source))
 }

@@ -17,6 +17,10 @@ type Project struct {
 	Name    string
 	Version string
 	Images  []Spec
+	// CacheDir, if it is set, holds the hashes of the contexts' files, so that a file is read again only when it has been touched.
+	CacheDir string
+	// Checkouts may be nil. A checkout that is recorded on the engine then keeps the version that it last used.
+	Checkouts Checkouts
 }
 
 // Spec says how one image is built.

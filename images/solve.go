@@ -58,7 +58,13 @@ func (b *builder) solve(ctx context.Context, t *target, export buildkit.ExportEn
 		// These name the caches to import and the attestations to make.
 		maps.Copy(frontend, c.BuildOpts().Opts)
 		result, err := b.describe(sessions, c, t, frontend)
-		if err == nil && b.options.Push {
+		if err != nil {
+			return nil, err
+		}
+		if t.sources, err = b.readSources(ctx, t, result, c.BuildOpts().SessionID); err != nil {
+			return nil, err
+		}
+		if err = b.stamp(t, result); err == nil && b.options.Push {
 			err = checkRequires(ctx, t, result)
 		}
 		return result, err
@@ -98,7 +104,7 @@ func (b *builder) serveFiles(ctx context.Context, t *target) (id string, err err
 	return files.ID(), nil
 }
 
-// describe returns an image, stamped, as a result that BuildKit has yet to compute.
+// describe returns an image as a result that BuildKit has yet to compute.
 func (b *builder) describe(ctx context.Context, c gateway.Client, t *target, options map[string]string) (*gateway.Result, error) {
 	request := gateway.SolveRequest{Frontend: "dockerfile.v0", FrontendOpt: options, FrontendInputs: map[string]*pb.Definition{}}
 	for _, sibling := range t.siblings {
@@ -108,19 +114,20 @@ func (b *builder) describe(ctx context.Context, c gateway.Client, t *target, opt
 			}
 		}
 	}
-	result, err := c.Solve(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	mark := stamp{Project: b.project.Name, Name: t.Name, Version: b.project.Version, Tags: t.tags, Recipe: t.recipe}
+	return c.Solve(ctx, request)
+}
+
+// stamp marks each platform's image in a result as the project's.
+func (b *builder) stamp(t *target, result *gateway.Result) (err error) {
+	mark := stamp{Project: b.project.Name, Name: t.Name, Version: b.project.Version, Tags: t.tags, Recipe: t.recipe, Sources: t.sources}
 	for key, config := range result.Metadata {
-		if strings.HasPrefix(key, exptypes.ExporterImageConfigKey) {
-			if result.Metadata[key], err = mark.apply(config); err != nil {
-				return nil, err
+		if platform, isConfig := strings.CutPrefix(key, exptypes.ExporterImageConfigKey); isConfig {
+			if result.Metadata[key], err = mark.apply(config, result.Metadata[exptypes.ExporterImageBaseConfigKey+platform]); err != nil {
+				return err
 			}
 		}
 	}
-	return result, nil
+	return nil
 }
 
 // addSibling stands in for the image store that a remote builder lacks. The sibling has just
@@ -145,6 +152,9 @@ func (b *builder) addSibling(ctx context.Context, c gateway.Client, sibling *tar
 		options["local-sessionid:"+name] = files
 	}
 	result, err := b.describe(ctx, c, sibling, options)
+	if err == nil {
+		err = b.stamp(sibling, result)
+	}
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/moby/moby/api/types/image"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -32,6 +33,8 @@ type stamp struct {
 	// Tags are the references that the build made. Any other is the user's.
 	Tags   []string `json:"tags"`
 	Recipe recipe   `json:"recipe"`
+	// Sources is nil in the images of the first release.
+	Sources *sources `json:"sources,omitempty"`
 	// Labels is a digest of the image's labels: "docker build --label" derives an image without adding history.
 	Labels string `json:"labels"`
 }
@@ -53,7 +56,8 @@ func readStamp(project string, history []image.HistoryResponseItem, labels map[s
 }
 
 // apply adds the stamp to an image's configuration, leaving alone the fields that it does not know.
-func (s stamp) apply(config []byte) ([]byte, error) {
+// baseConfig is that of the image in FROM, if the frontend gave it.
+func (s stamp) apply(config, baseConfig []byte) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	var known ocispec.Image
 	if err := json.Unmarshal(config, &fields); err != nil {
@@ -68,10 +72,30 @@ func (s stamp) apply(config []byte) ([]byte, error) {
 		return nil, err
 	}
 	entry := ocispec.History{CreatedBy: stampPrefix + string(encoded), Comment: "docker harness", EmptyLayer: true}
-	if fields["history"], err = json.Marshal(append(known.History, entry)); err != nil {
+	if fields["history"], err = json.Marshal(slices.Concat(missingHistory(known, baseConfig), known.History, []ocispec.History{entry})); err != nil {
 		return nil, err
 	}
 	return json.Marshal(fields)
+}
+
+// missingHistory returns an entry for each layer of the base image that has none. Some tools make such images,
+// and BuildKit's exporter would make up the entries itself, after the stamp.
+func missingHistory(built ocispec.Image, baseConfig []byte) []ocispec.History {
+	var base ocispec.Image
+	if json.Unmarshal(baseConfig, &base) != nil {
+		// Before the export, the layers are still the base's alone, and the entries of new steps have no time.
+		base.RootFS, base.History = built.RootFS, slices.DeleteFunc(slices.Clone(built.History), func(entry ocispec.History) bool {
+			return entry.Created == nil && entry.Comment == "buildkit.dockerfile.v0"
+		})
+	}
+	missing := len(base.RootFS.DiffIDs)
+	for _, entry := range base.History {
+		if !entry.EmptyLayer {
+			missing--
+		}
+	}
+	// Without a time of its own, an entry would get that of its layer's arrival, which differs between builders.
+	return slices.Repeat([]ocispec.History{{Created: new(time.Unix(0, 0).UTC()), Comment: "a layer of the base image"}}, max(missing, 0))
 }
 
 func digestOf(parts ...string) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/checkout"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/helper"
@@ -85,7 +86,7 @@ func (st *debrisStage) addMarks(ctx context.Context, survey sandbox.Survey) {
 		st.add(Mark, m.ID, m.Name, reason, func(ctx context.Context) error { return retire.Mark(ctx, st.api, m) })
 	}
 	for _, m := range survey.Marks.Project() {
-		if reason := m.Lapsed(survey.Host.Now()); reason != "" {
+		if reason := cmp.Or(m.Lapsed(survey.Host.Now()), checkout.Obsolete(m, survey.Host.Now())); reason != "" {
 			useless(m, reason)
 		}
 	}

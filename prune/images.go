@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -44,13 +45,21 @@ func planImages(ctx context.Context, api, once client.APIClient, options Options
 		if options.Run != "" && !freed[image.ID] || len(options.Images) > 0 && !slices.Contains(options.Images, image.Name) && !image.Unreadable {
 			continue
 		}
-		item := Item{Kind: Image, ID: image.ID, Name: image.Title(), Action: Keep, Reason: image.Reason, Unreadable: image.Unreadable}
+		item := Item{Kind: Image, ID: image.ID, Name: image.Title(), Action: Keep, Reason: image.Reason, Unreadable: image.Unreadable, NamedElsewhere: image.NamedElsewhere}
 		if image.Verdict.Removable() {
-			item.Action = WouldRemove
+			item.Action, item.Reason = WouldRemove, image.Reason+otherTags(image)
 		}
 		stage.steps = append(stage.steps, step[images.Image]{item, image})
 	}
 	return stage, err
+}
+
+// otherTags names each tag that goes with an image, besides the one that is its title.
+func otherTags(image images.Image) string {
+	if len(image.Tags) < 2 {
+		return ""
+	}
+	return "; these tags go with it: " + strings.Join(image.Tags[1:], ", ")
 }
 
 // ledger is nil if there is nothing to remove, or if the layers cannot be read: then what is freed is unknown.

@@ -40,6 +40,8 @@ type Item struct {
 	FreedBytes *int64 `json:",omitempty"`
 	// Unreadable is set on an image or a mark that is kept for want of a fact.
 	Unreadable bool `json:"-"`
+	// NamedElsewhere is set on an image that is kept because another checkout or a Dockerfile names it.
+	NamedElsewhere bool `json:"-"`
 	// Paused is set on a sandbox that Stop left paused.
 	Paused bool `json:"-"`
 }

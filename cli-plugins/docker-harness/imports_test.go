@@ -20,11 +20,11 @@ var tiers = []string{
 	"doctor watch launch footprint",
 	"prune storage usage probe",
 	"account retire confine limits images",
-	"egress helper history layers",
+	"checkout egress helper history layers",
 	"sandbox",
 	"marks",
 	"engine owner output actions",
-	"buildflag units text refusal dockerfile provenance scaffold version seeded",
+	"buildflag contextfiles statedir units text refusal dockerfile provenance scaffold version seeded",
 }
 
 func TestImportsPointOneWay(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/docker-harness/docker-harness/doctor"
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/statedir"
 	"github.com/docker-harness/docker-harness/internal/storage"
 	"github.com/docker-harness/docker-harness/limits"
 )
@@ -33,6 +34,7 @@ type Config struct {
 	// StoragePaths are more places inside a sandbox.
 	StoragePaths map[string]storage.Category
 
+	checkouts checkouts
 	// sources says where the value of each key came from, by its dotted path.
 	sources map[string]string
 }
@@ -65,6 +67,7 @@ func Load(options Options) (*Config, error) {
 			return nil, err
 		}
 	}
+	named := c.Version
 	if err := errors.Join(
 		c.override("project", &c.Project, options.Project, ParseProject),
 		c.override("version", &c.Version, options.Version, ParseVersion),
@@ -74,6 +77,10 @@ func Load(options Options) (*Config, error) {
 	if err := c.defaultIdentity(); err != nil {
 		return nil, err
 	}
+	if c.Source("version") == razzouConfig {
+		named = c.Version
+	}
+	c.checkouts = checkouts{root: c.Root, version: named}
 	return c, c.defaultImages()
 }
 
@@ -90,7 +97,10 @@ func (c *Config) override(key string, field *string, o Override, parse func(stri
 
 // ImageProject is what the images package needs.
 func (c *Config) ImageProject() images.Project {
-	return images.Project{Name: c.Project, Version: c.Version, Images: slices.Concat(c.Images, c.proxySpec())}
+	return images.Project{
+		Name: c.Project, Version: c.Version, Images: slices.Concat(c.Images, c.proxySpec()),
+		CacheDir: statedir.Path("file-hashes"), Checkouts: c.checkouts,
+	}
 }
 
 // References lists the current reference of each image.

@@ -15,6 +15,7 @@ import (
 const (
 	maxProjectLength = 128
 	maxTagLength     = 128
+	defaultVersion   = "dev"
 )
 
 var (
@@ -69,7 +70,7 @@ func (c *Config) defaultIdentity() error {
 		}
 	}
 	if c.Version == "" {
-		c.Version = "dev"
+		c.Version = defaultVersion
 	}
 	if c.Project != "" {
 		return nil

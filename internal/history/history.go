@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/docker-harness/docker-harness/internal/refusal"
+	"github.com/docker-harness/docker-harness/internal/statedir"
 )
 
 const (
@@ -65,19 +65,7 @@ type line struct {
 }
 
 // DefaultPath is the file in the user's state directory. It is empty for a user who has no home.
-func DefaultPath() string {
-	dir := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(dir) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return ""
-		}
-		if dir = filepath.Join(home, ".local", "state"); runtime.GOOS == "windows" {
-			dir = filepath.Join(home, "AppData", "Local")
-		}
-	}
-	return filepath.Join(dir, "docker-harness", "history.jsonl")
-}
+func DefaultPath() string { return statedir.Path("history.jsonl") }
 
 // Log appends to the history. Several processes may do so at once. A nil Log records nothing.
 //

@@ -23,21 +23,22 @@ type Kind string
 
 // The kinds of mark.
 const (
-	Keep    Kind = "keep"
-	Renew   Kind = "renew"
-	Release Kind = "release"
-	Stop    Kind = "stop"    // We stopped the sandbox, so its exit code is no failure.
-	Caps    Kind = "caps"    // The project's caps, or which of a sandbox's were set by name.
-	Detach  Kind = "detach"  // Its owner let go of it, and so counts as none.
-	Admit   Kind = "admit"   // A claim on memory for a sandbox that is about to start.
-	Build   Kind = "build"   // A claim on a version of the images while it is built.
-	Hold    Kind = "hold"    // A claim on a version that a job has built, and has yet to run.
-	Shell   Kind = "shell"   // A claim on a stopped sandbox while a copy of it is open.
-	Prune   Kind = "prune"   // A claim that sandboxes are being judged and removed.
-	Volumes Kind = "volumes" // The anonymous volumes that are to go with a sandbox that is being removed.
+	Keep     Kind = "keep"
+	Renew    Kind = "renew"
+	Release  Kind = "release"
+	Stop     Kind = "stop"     // We stopped the sandbox, so its exit code is no failure.
+	Caps     Kind = "caps"     // The project's caps, or which of a sandbox's were set by name.
+	Detach   Kind = "detach"   // Its owner let go of it, and so counts as none.
+	Admit    Kind = "admit"    // A claim on memory for a sandbox that is about to start.
+	Build    Kind = "build"    // A claim on a version of the images while it is built.
+	Hold     Kind = "hold"     // A claim on a version that a job has built, and has yet to run.
+	Shell    Kind = "shell"    // A claim on a stopped sandbox while a copy of it is open.
+	Prune    Kind = "prune"    // A claim that sandboxes are being judged and removed.
+	Volumes  Kind = "volumes"  // The anonymous volumes that are to go with a sandbox that is being removed.
+	Checkout Kind = "checkout" // A directory whose files name a version of the images.
 )
 
-var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit, Build, Hold, Shell, Prune, Volumes}
+var kinds = []Kind{Keep, Renew, Release, Stop, Caps, Detach, Admit, Build, Hold, Shell, Prune, Volumes, Checkout}
 
 // Field names a value that a mark holds.
 type Field string
@@ -54,6 +55,8 @@ const (
 	TTL     Field = "ttl"
 	Memory  Field = "memory"
 	Names   Field = "names"
+	Path    Field = "path"
+	Machine Field = "machine"
 )
 
 const (

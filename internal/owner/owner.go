@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -139,6 +140,16 @@ func parse(label string) (token, bool) {
 	_, startErr := strconv.ParseUint(parts[2], 10, 64)
 	t := token{pid: int(pid), start: parts[2], place: place{host: parts[3], boot: parts[4], namespace: parts[5]}}
 	return t, pidErr == nil && startErr == nil && pid > 0
+}
+
+// Machine tells this machine from others that reach the same engine. Unlike the host of a token, it is never empty:
+// it goes by the host name alone on a machine that has no ID.
+func Machine() string {
+	if sys, _ := local(); sys.host != "" {
+		return sys.host
+	}
+	name, _ := os.Hostname()
+	return hostID("", name)
 }
 
 // hostID hashes what identifies a machine, since anyone who reaches the engine can read labels.

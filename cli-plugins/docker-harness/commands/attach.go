@@ -11,6 +11,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/engine"
 )
 
@@ -31,7 +32,8 @@ func ownFailure(err error) error {
 		return err
 	}
 	code := exitRunFailed
-	if _, cause, isExec := strings.Cut(err.Error(), "exec: "); isExec {
+	_, inBuild := errors.AsType[images.BuildError](err)
+	if _, cause, isExec := strings.Cut(err.Error(), "exec: "); isExec && !inBuild {
 		if code = exitCannotExecute; strings.Contains(cause, "not found") || strings.Contains(cause, "no such file") {
 			code = exitNoSuchCommand
 		}

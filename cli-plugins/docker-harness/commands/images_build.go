@@ -158,6 +158,9 @@ func runImagesBuild(ctx context.Context, a *app, options buildOptions) error {
 // buildAndPrune removes nothing unless every build succeeded.
 func (a *app) buildAndPrune(ctx context.Context, cfg *config.Config, api client.APIClient, options buildOptions) ([]images.Built, error) {
 	options.Job, options.HoldFor = provenance.Job(), cfg.Sandboxes.MinAge
+	for _, hint := range images.Hints(cfg.ImageProject()) {
+		a.notef("Hint: %s", hint)
+	}
 	built, err := a.build(ctx, cfg.ImageProject(), api, options)
 	if errors.Is(err, images.ErrNotStarted) {
 		return nil, cannotStart(err)
@@ -176,8 +179,10 @@ func (a *app) buildAndPrune(ctx context.Context, cfg *config.Config, api client.
 	}
 	items := plan.Apply(ctx)
 	for _, item := range items {
-		if item.Action != prune.Keep || item.Unreadable {
+		if item.Action != prune.Keep {
 			a.notef("%s %s: %s", item.Action, item.Name, item.Reason)
+		} else if item.Unreadable || item.NamedElsewhere {
+			a.notef("kept %s: %s", item.Name, item.Reason)
 		}
 	}
 	if plan.Empty() {

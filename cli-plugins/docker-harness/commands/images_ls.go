@@ -3,12 +3,15 @@ package commands
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/engine"
 	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/text"
 	"github.com/docker-harness/docker-harness/internal/units"
 )
 
@@ -20,14 +23,36 @@ type imageRow struct {
 	Verdict    images.Verdict
 	Reason     string
 	SizeBytes  int64
+	// Stale says why a current image no longer matches its inputs, or why that is not known.
+	Stale string `json:",omitempty"`
 }
 
 var imagesTable = output.Table[imageRow]{
 	Header: []string{"NAME", "REPOSITORY", "TAG", "IMAGE ID", "SIZE", "VERDICT", "REASON"},
 	Cells: func(r imageRow, o output.Options) []string {
-		return []string{r.Name, r.Repository, r.Tag, o.ID(r.ID), units.Disk(r.SizeBytes), string(r.Verdict), r.Reason}
+		reason := r.Reason
+		if strings.HasPrefix(r.Stale, notKnown) {
+			reason += "; its freshness is " + r.Stale
+		} else if r.Stale != "" {
+			reason += ", but stale: " + r.Stale
+		}
+		return []string{r.Name, r.Repository, r.Tag, o.ID(r.ID), units.Disk(r.SizeBytes), string(r.Verdict), reason}
 	},
 	Key: func(r imageRow, o output.Options) string { return o.ID(r.ID) },
+}
+
+const notKnown = "not known: "
+
+func whyStale(c images.Comparison, err error) string {
+	switch {
+	case err != nil:
+		return notKnown + text.Joined(err)
+	case c.Freshness == images.UpToDate:
+		return ""
+	case c.Freshness.Stale():
+		return c.String()
+	}
+	return notKnown + c.String()
 }
 
 type imagesListOptions struct {
@@ -61,12 +86,19 @@ func runImagesList(ctx context.Context, a *app, options imagesListOptions) error
 	if err != nil {
 		return err
 	}
+	api = engine.Snapshot(api)
 	listed, err := images.List(ctx, api, cfg.ImageProject(), images.Policy{MinAge: orElse(options.minAge, cfg.Sandboxes.MinAge)})
 	if err != nil {
 		return cannotStart(err)
 	}
 	var rows []imageRow
-	for _, image := range listed {
+	stale := engine.Map(api, listed, func(image images.Image) string {
+		if image.Verdict != images.Current || options.format.Quiet {
+			return ""
+		}
+		return whyStale(images.Check(ctx, api, cfg.ImageProject(), image.Name))
+	})
+	for i, image := range listed {
 		tags := image.Tags
 		if len(tags) == 0 {
 			tags = []string{""}
@@ -75,7 +107,7 @@ func runImagesList(ctx context.Context, a *app, options imagesListOptions) error
 			repository, tag := images.SplitReference(ref)
 			rows = append(rows, imageRow{
 				ID: image.ID, Name: image.Name, Repository: cmp.Or(repository, "<none>"), Tag: cmp.Or(tag, "<none>"),
-				Verdict: image.Verdict, Reason: image.Reason, SizeBytes: image.SizeBytes,
+				Verdict: image.Verdict, Reason: image.Reason, SizeBytes: image.SizeBytes, Stale: stale[i],
 			})
 		}
 	}

@@ -22,7 +22,7 @@ func (a *app) ensureImage(ctx context.Context, api client.APIClient, reference, 
 		return details, err
 	}
 	if buildAs != "" {
-		return details, fmt.Errorf("%s is not built yet. Build it with: docker harness images build %s", reference, buildAs)
+		return details, fmt.Errorf("%s is not built yet. Add --build to build it first, or run: docker harness images build %s", reference, buildAs)
 	}
 	a.notef("Unable to find image '%s' locally", reference)
 	auth, err := command.RetrieveAuthTokenFromImage(a.ConfigFile(), reference)

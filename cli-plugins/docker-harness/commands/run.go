@@ -61,6 +61,8 @@ type runner struct {
 	options runOptions
 	// owns is set if this process is the sandbox's owner.
 	owns bool
+	// freshness is nil unless the image is the project's own and has not just been built.
+	freshness *freshnessCheck
 }
 
 func runRun(ctx context.Context, a *app, options runOptions) error {
@@ -70,6 +72,7 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 	}
 	r := &runner{app: a, api: api, cfg: cfg, options: options, owns: !options.detach && options.purpose.Owner == ""}
 	spec, err := r.prepare(ctx)
+	defer r.freshness.stop()
 	if err != nil {
 		return interruptedOr(ctx, err)
 	}
@@ -86,6 +89,7 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 	if err != nil {
 		return err
 	}
+	r.warnIfStale(ctx)
 	a.notes(launched.Warnings)
 	for _, denial := range launched.Denials {
 		a.notef("Warning: in this sandbox, %s.", denial.Problem)
@@ -144,12 +148,22 @@ func (r *runner) prepare(ctx context.Context) (launch.Spec, error) {
 		return spec, err
 	}
 	spec.Config.Image = reference
+	if o.build {
+		if err := r.buildUnlessFresh(ctx, reference, buildAs); err != nil {
+			return spec, err
+		}
+	} else if buildAs != "" {
+		r.freshness = r.startFreshnessCheck(ctx, reference, buildAs)
+	}
 
 	var defaults limits.Defaults
 	var group errgroup.Group
 	once := engine.Snapshot(r.api)
 	group.Go(func() (err error) { r.host, err = engine.ReadHost(ctx, once); return err })
 	group.Go(func() (err error) { defaults, err = limits.ReadDefaults(ctx, once, r.cfg.LimitsProject()); return err })
+	if buildAs != "" {
+		group.Go(func() error { r.warn(images.RecordCheckout(ctx, r.api, r.cfg.ImageProject())); return nil })
+	}
 	if err := errors.Join(group.Wait(), defaults.Check(o.caps)); err != nil {
 		return spec, err
 	}

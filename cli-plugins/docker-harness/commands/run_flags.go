@@ -34,6 +34,7 @@ type runOptions struct {
 	keep          bool
 	keepOnFailure bool
 	wait          bool
+	build         bool
 	remove        bool
 	command       []string
 }
@@ -55,6 +56,7 @@ func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags.Var(optionalFlag(&o.entrypoint, "string", oneLine), "entrypoint", "Override the image's entrypoint")
 	flags.StringVar(&o.network, "network", "", "Network to join")
 	flags.Var(valueFlag(&o.image, "string", nonEmpty), "image", "One of the project's images, or any reference (default: sandboxes.image)")
+	flags.BoolVar(&o.build, "build", false, "Build the image first if it is missing or stale")
 	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox when its command ends")
 	flags.BoolVar(&o.keepOnFailure, "keep-on-failure", false, "Keep the sandbox if its command fails")
 	flags.BoolVar(&o.wait, "wait", false, "Wait until the engine has memory for the sandbox")

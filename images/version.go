@@ -1,0 +1,141 @@
+package images
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+)
+
+// order is how one version stands to another.
+type order int
+
+const (
+	// orderUnknown is two versions that are equal, or whose order is in doubt.
+	orderUnknown order = iota
+	orderOlder
+	orderNewer
+)
+
+// dottedVersion is a version such as 1.2.0, v2.1-rc.3 or 1.2.0-gpu.
+type dottedVersion struct {
+	numbers *version.Version
+	// digits are the numbers as they were written.
+	digits []string
+	// suffix is all that follows the numbers.
+	suffix string
+	// stage is "alpha", "rc" or the like if the suffix is that of a pre-release, and count is the number after it.
+	stage string
+	count int
+}
+
+var (
+	// dotted is stricter than go-version, which reads the commit hash 3f2a1bc as a version above 1.10.
+	dotted     = regexp.MustCompile(`^v?(\d+(?:\.\d+)+)([-+].*)?$`)
+	preRelease = regexp.MustCompile(`^-(alpha|beta|rc|pre|preview)[.-]?(\d{0,9})$`)
+	// dayFirst is a date that cannot be a version: it ends in a whole year, or starts with a padded day or month.
+	dayFirst = regexp.MustCompile(`^(?:(?:(?:0?[1-9]|[12]\d|3[01])\.){1,2}(?:19|20)\d\d|0[1-9]\.\d+\.\d+)(?:\.|$)`)
+	// shortDate is a date such as 15.11.26, which may also be a version.
+	shortDate = regexp.MustCompile(`^([1-9]|[12]\d|3[01])\.(0?[1-9]|[12]\d|3[01])\.([2-9]\d)$`)
+)
+
+// parseVersion returns nil for a version that has no order at all, such as a branch or a commit hash.
+func parseVersion(written string) *dottedVersion {
+	match := dotted.FindStringSubmatch(written)
+	if match == nil || dayFirst.MatchString(match[1]) {
+		return nil
+	}
+	numbers, err := version.NewVersion(match[1])
+	if err != nil {
+		return nil
+	}
+	v := &dottedVersion{numbers: numbers, digits: strings.Split(match[1], "."), suffix: match[2]}
+	if pre := preRelease.FindStringSubmatch(strings.ToLower(v.suffix)); pre != nil {
+		v.stage = pre[1]
+		v.count, _ = strconv.Atoi(pre[2])
+	}
+	return v
+}
+
+func (v *dottedVersion) isRelease() bool    { return v != nil && v.suffix == "" }
+func (v *dottedVersion) isPreRelease() bool { return v.stage != "" }
+
+// compare is the likeliest order of two versions. It is a total order, for sorting, and no ground for a removal.
+func (v *dottedVersion) compare(other *dottedVersion) int {
+	switch byNumbers := v.numbers.Compare(other.numbers); {
+	case byNumbers != 0:
+		return byNumbers
+	case v.isPreRelease() && other.isPreRelease():
+		return cmp.Or(strings.Compare(v.stage, other.stage), cmp.Compare(v.count, other.count))
+	case v.isPreRelease():
+		return -1
+	case other.isPreRelease():
+		return 1
+	}
+	return 0
+}
+
+// orderOf says how an image's version stands to the project's. The two answers need different proof, because
+// a newer image is kept and an older one is removed at once: likely is enough for newer, and older must be certain.
+func orderOf(image, project string) order {
+	own, current := parseVersion(image), parseVersion(project)
+	switch {
+	case own == nil || current == nil || datesDisagree(own, current):
+		return orderUnknown
+	case own.compare(current) > 0 && (!own.numbers.Equal(current.numbers) || own.isRelease() || own.isPreRelease()):
+		return orderNewer
+	case own.compare(current) < 0 && current.replaces(own):
+		return orderOlder
+	}
+	return orderUnknown
+}
+
+// replaces reports whether there is no doubt that v follows a version that sorts before it.
+func (v *dottedVersion) replaces(lower *dottedVersion) bool {
+	if v.numbers.Equal(lower.numbers) {
+		return v.isRelease() || v.isPreRelease() && v.followsPreRelease(lower)
+	}
+	// 2026.1 is a year and a month, and says nothing about 3.0. And as a decimal fraction, 1.05 is less than 1.1.
+	if v.startsWithYear() != lower.startsWithYear() || v.mayBeFraction(lower) {
+		return false
+	}
+	// A suffix that is no pre-release may name a variant, such as -gpu, or count the commits since a tag.
+	return v.suffix == lower.suffix || lower.isPreRelease() && (v.isRelease() || v.isPreRelease())
+}
+
+func (v *dottedVersion) followsPreRelease(lower *dottedVersion) bool {
+	if v.stage != lower.stage {
+		usual := []string{"alpha", "beta", "rc"}
+		return slices.Contains(usual, v.stage) && slices.Contains(usual, lower.stage)
+	}
+	// Semantic versioning compares rc9 and rc10 as text, and so puts them the other way round.
+	own, err := version.NewVersion("0" + v.suffix)
+	other, otherErr := version.NewVersion("0" + lower.suffix)
+	return err == nil && otherErr == nil && own.GreaterThan(other)
+}
+
+func (v *dottedVersion) startsWithYear() bool { return len(v.digits[0]) >= 4 }
+
+func (v *dottedVersion) mayBeFraction(lower *dottedVersion) bool {
+	padded := len(v.digits[1]) > 1 && v.digits[1][0] == '0'
+	return padded && v.digits[0] == lower.digits[0] && v.digits[1] < lower.digits[1]
+}
+
+// datesDisagree reports whether both versions can be dates that end in the year, and would then have another order.
+func datesDisagree(a, b *dottedVersion) bool {
+	if !shortDate.MatchString(strings.Join(a.digits, ".")) || !shortDate.MatchString(strings.Join(b.digits, ".")) {
+		return false
+	}
+	const december = 12
+	x, y := a.numbers.Segments(), b.numbers.Segments()
+	for month, day := range []int{1, 0} {
+		asDates := cmp.Or(cmp.Compare(x[2], y[2]), cmp.Compare(x[month], y[month]), cmp.Compare(x[day], y[day]))
+		if x[month] <= december && y[month] <= december && asDates != a.numbers.Compare(b.numbers) {
+			return true
+		}
+	}
+	return false
+}

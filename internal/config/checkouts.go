@@ -1,0 +1,110 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/docker-harness/docker-harness/images"
+)
+
+// checkouts reads the version that each checkout of a project names.
+type checkouts struct {
+	root string
+	// version is what the project's own files name, whatever overrides it.
+	version string
+}
+
+func (c checkouts) Own() images.Checkout {
+	return images.Checkout{Dir: realPath(c.root), Version: c.version}
+}
+
+// Worktrees finds the project at the same place in each, since harness.yaml need not be at a repository's top.
+func (c checkouts) Worktrees() []images.Checkout {
+	own := realPath(c.root)
+	top, others := worktrees(own)
+	below, _ := filepath.Rel(top, own)
+	var all []images.Checkout
+	for _, other := range others {
+		checkout := c.Read(realPath(filepath.Join(other, below)))
+		if checkout.Err == nil && exists(checkout.Dir) {
+			checkout.Version = cmp.Or(checkout.Version, defaultVersion)
+		}
+		if checkout.Dir != own {
+			all = append(all, checkout)
+		}
+	}
+	return all
+}
+
+func (checkouts) Read(dir string) images.Checkout {
+	version, err := versionAt(dir)
+	return images.Checkout{Dir: dir, Version: version, Err: err}
+}
+
+// versionAt reads nothing but the version, so that a mistake elsewhere in another branch's file does not matter.
+func versionAt(dir string) (string, error) {
+	other := &Config{Root: dir, sources: map[string]string{}}
+	for _, name := range FileNames {
+		content, err := readText(filepath.Join(dir, name))
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+			continue
+		}
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", name, err)
+		}
+		doc := &document{name: name, sources: other.sources}
+		for _, e := range doc.parse(content).entries() {
+			if e.key == "version" && !isNull(e.value.node) {
+				other.Version = parsed(e.value, ParseVersion)
+			}
+		}
+		if doc.err != nil {
+			return "", doc.err
+		}
+	}
+	if other.Version != "" {
+		return other.Version, nil
+	}
+	err := other.readRazzou()
+	return other.Version, err
+}
+
+// worktrees returns the top of the git worktree around dir, and those of all its repository's worktrees.
+func worktrees(dir string) (top string, all []string) {
+	for d := range ancestors(dir) {
+		if !exists(filepath.Join(d, ".git")) {
+			continue
+		}
+		gitDir, isFile := follow(d, ".git", "gitdir:")
+		if !isFile {
+			gitDir = filepath.Join(d, ".git")
+		}
+		common, isLinked := follow(gitDir, "commondir", "")
+		if !isLinked {
+			common = gitDir
+		}
+		// A bare repository has no worktree of its own.
+		if filepath.Base(common) == ".git" {
+			all = append(all, filepath.Dir(common))
+		}
+		linked, _ := os.ReadDir(filepath.Join(common, "worktrees"))
+		for _, entry := range linked {
+			if dotGit, found := follow(filepath.Join(common, "worktrees", entry.Name()), "gitdir", ""); found {
+				all = append(all, filepath.Dir(dotGit))
+			}
+		}
+		return d, all
+	}
+	return dir, nil
+}
+
+// realPath gives a directory one name, however it was reached.
+func realPath(dir string) string {
+	resolved, _ := filepath.EvalSymlinks(dir)
+	return cmp.Or(resolved, dir)
+}
