@@ -1,8 +1,50 @@
-// Package version holds what the linker says of this build.
+// Package version says which build of the plugin this is.
 package version
 
-// Both are set by the Makefile.
-var (
-	Version = "dev"
-	Commit  = "unknown"
+import (
+	"cmp"
+	"runtime/debug"
+
+	"golang.org/x/mod/module"
 )
+
+// The Makefile sets both through the linker. They are empty after a plain "go install" or "go build".
+var Version, Commit string
+
+// commitLength is that of the Makefile's commits, and of those in Go's pseudo-versions.
+const commitLength = 12
+
+// Build names a build of the plugin.
+type Build struct{ Version, Commit string }
+
+// Current prefers the linker's values to those that Go recorded in the binary.
+func Current() Build {
+	info, _ := debug.ReadBuildInfo()
+	return resolve(Build{Version, Commit}, info)
+}
+
+func resolve(linked Build, info *debug.BuildInfo) Build {
+	recorded := recordedIn(info)
+	return Build{
+		Version: cmp.Or(linked.Version, recorded.Version, "dev"),
+		Commit:  cmp.Or(linked.Commit, recorded.Commit, "unknown"),
+	}
+}
+
+func recordedIn(info *debug.BuildInfo) Build {
+	var build Build
+	if info == nil {
+		return build
+	}
+	if info.Main.Version != "(devel)" {
+		build.Version = info.Main.Version
+	}
+	// A downloaded module has no git data. Its commit is known only if it is part of the version, which a tag's is not.
+	build.Commit, _ = module.PseudoVersionRev(build.Version)
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			build.Commit = setting.Value[:min(len(setting.Value), commitLength)]
+		}
+	}
+	return build
+}

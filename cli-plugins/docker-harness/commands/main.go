@@ -39,7 +39,7 @@ func Main() int {
 		err = plugin.RunPlugin(dockerCLI, NewRoot(ctx, dockerCLI), metadata.Metadata{
 			SchemaVersion: "0.1.0",
 			Vendor:        "The docker harness authors",
-			Version:       version.Version,
+			Version:       version.Current().Version,
 		})
 	}
 	code, message := explain(err)

@@ -49,7 +49,7 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 		newDashboardCommand(a),
 		newVersionCommand(a),
 	)
-	root.Version = version.Version
+	root.Version = version.Current().Version
 	root.Flags().Bool("version", false, "Print the version")
 	root.SetVersionTemplate("docker harness version {{.Version}}\n")
 	flags := root.PersistentFlags()

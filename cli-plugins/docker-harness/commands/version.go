@@ -7,8 +7,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/version"
 )
 
-type versionRow struct{ Version, Commit string }
-
 func newVersionCommand(a *app) *cobra.Command {
 	var format output.Options
 	cmd := &cobra.Command{
@@ -18,13 +16,14 @@ func newVersionCommand(a *app) *cobra.Command {
 			docker harness version
 			docker harness version --format '{{.Commit}}'`,
 		RunE: func(*cobra.Command, []string) error {
+			build := version.Current()
 			if format.ForPeople() {
-				a.printf("docker harness version %s, commit %s", version.Version, version.Commit)
+				a.printf("docker harness version %s, commit %s", build.Version, build.Commit)
 				return nil
 			}
-			return output.Table[versionRow]{}.Print(a.Out(), format, []versionRow{{version.Version, version.Commit}})
+			return output.Table[version.Build]{}.Print(a.Out(), format, []version.Build{build})
 		},
 	}
-	addFormatFlag[versionRow](cmd, &format)
+	addFormatFlag[version.Build](cmd, &format)
 	return cmd
 }
