@@ -1,4 +1,5 @@
 # Builds, checks and publishes the project's images on a runner that has the plugin installed.
+# The tag v1.2.0 of Acme/Shop publishes ghcr.io/acme/shop/PROJECT-IMAGE:1.2.0, and :latest.
 name: Agent images
 
 on:
@@ -9,18 +10,35 @@ permissions:
   contents: read
   packages: write
 
+defaults:
+  run:
+    shell: bash
+
 jobs:
   publish:
     runs-on: self-hosted
     env:
-      HARNESS_VERSION: ${{ github.ref_name }}
+      # Without this the images would be pushed to Docker Hub. The plugin lowers any capitals in it.
+      HARNESS_REGISTRY: ghcr.io/${{ github.repository }}
     steps:
       - uses: actions/checkout@v4
+      - name: Take the version from the tag
+        run: echo "HARNESS_VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
       - name: Log in
         env:
           TOKEN: ${{ secrets.GITHUB_TOKEN }}
         run: echo "$TOKEN" | docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
-      - run: docker harness doctor --build-images
-      - run: docker harness images build --push --tag latest --cache-to type=inline
-      - if: always()
-        run: docker harness prune -f
+      - name: Build, check and publish
+        run: |
+          # Each image's :latest holds its build cache. This makes one --cache-from for each image.
+          mapfile -t caches < <(docker harness config --format '{{.Key}} {{.Value}}' |
+            sed -n 's/^images\.[^ ]*\.repository /--cache-from=/p')
+          # This build comes first, because doctor's own build reads no cache from a registry.
+          docker harness images build "${caches[@]}"
+          docker harness doctor --build-images
+          docker harness images build "${caches[@]}" --cache-to type=inline --push --tag latest
+      - name: Clean up
+        if: always()
+        run: |
+          docker logout ghcr.io
+          docker harness prune -f

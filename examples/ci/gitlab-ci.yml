@@ -1,14 +1,24 @@
-# Builds, checks and publishes the project's images on a shell runner that has the plugin installed.
+# Builds, checks and publishes the project's images on a shell runner that has bash and the plugin installed.
+# The tag v1.2.0 of acme/shop publishes REGISTRY/acme/shop/PROJECT-IMAGE:1.2.0, and :latest.
 publish:
   rules:
-    - if: $CI_COMMIT_TAG
+    - if: $CI_COMMIT_TAG =~ /^v/
   variables:
-    HARNESS_VERSION: $CI_COMMIT_TAG
+    # Without this the images would be pushed to Docker Hub.
+    HARNESS_REGISTRY: $CI_REGISTRY_IMAGE
   script:
+    - export HARNESS_VERSION="${CI_COMMIT_TAG#v}"
     - echo "$CI_REGISTRY_PASSWORD" | docker login "$CI_REGISTRY" --username "$CI_REGISTRY_USER" --password-stdin
+    # Each image's :latest holds its build cache. This makes one --cache-from for each image.
+    - >-
+      mapfile -t caches < <(docker harness config --format '{{.Key}} {{.Value}}' |
+      sed -n 's/^images\.[^ ]*\.repository /--cache-from=/p')
+    # This build comes first, because doctor's own build reads no cache from a registry.
+    - docker harness images build "${caches[@]}"
     - docker harness doctor --build-images
-    - docker harness images build --push --tag latest --cache-to type=inline --format json >images.jsonl
+    - docker harness images build "${caches[@]}" --cache-to type=inline --push --tag latest --format json >images.jsonl
   after_script:
-    - docker harness prune -f
+    # This runs in a new shell, which does not have what the script exported.
+    - docker harness --image-version "${CI_COMMIT_TAG#v}" prune -f
   artifacts:
     paths: [images.jsonl]

@@ -24,8 +24,10 @@ type Config struct {
 	// File is the path of harness.yaml, if there is one.
 	File string
 
-	Project   string
-	Version   string
+	Project string
+	Version string
+	// Registry goes before the repository of each image that does not set one.
+	Registry  string
 	Images    []images.Spec
 	Sandboxes Sandboxes
 	Limits    limits.Caps
@@ -44,9 +46,10 @@ type Override struct{ Value, Source string }
 
 // Options say where to look, and what beats the file.
 type Options struct {
-	Dir     string
-	Project Override
-	Version Override
+	Dir      string
+	Project  Override
+	Version  Override
+	Registry Override
 }
 
 // Load resolves the settings of the project that options.Dir is in.
@@ -71,6 +74,7 @@ func Load(options Options) (*Config, error) {
 	if err := errors.Join(
 		c.override("project", &c.Project, options.Project, ParseProject),
 		c.override("version", &c.Version, options.Version, ParseVersion),
+		c.override("registry", &c.Registry, options.Registry, ParseRegistry),
 	); err != nil {
 		return nil, err
 	}
@@ -81,7 +85,9 @@ func Load(options Options) (*Config, error) {
 		named = c.Version
 	}
 	c.checkouts = checkouts{root: c.Root, version: named}
-	return c, c.defaultImages()
+	err = c.defaultImages()
+	c.applyRegistry()
+	return c, err
 }
 
 func (c *Config) override(key string, field *string, o Override, parse func(string) (string, error)) (err error) {

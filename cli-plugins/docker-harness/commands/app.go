@@ -20,16 +20,18 @@ type app struct {
 	// signals ends when this process gets a signal. A command's context also ends when docker hangs up.
 	signals context.Context
 
-	dir     string
-	project *string
-	version *string
+	dir      string
+	project  *string
+	version  *string
+	registry *string
 }
 
 func (a *app) config() (*config.Config, error) {
 	cfg, err := config.Load(config.Options{
-		Dir:     a.dir,
-		Project: override(a.project, "--project", "HARNESS_PROJECT"),
-		Version: override(a.version, "--image-version", "HARNESS_VERSION"),
+		Dir:      a.dir,
+		Project:  override(a.project, "--project", "HARNESS_PROJECT"),
+		Version:  override(a.version, "--image-version", "HARNESS_VERSION"),
+		Registry: override(a.registry, "--registry", "HARNESS_REGISTRY"),
 	})
 	return cfg, cannotStart(err)
 }

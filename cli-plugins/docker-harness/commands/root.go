@@ -56,6 +56,7 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 	flags.StringVarP(&a.dir, "directory", "C", ".", "Run as if started in this directory")
 	flags.Var(optionalFlag(&a.project, "string", config.ParseProject), "project", "Name of the project ($HARNESS_PROJECT)")
 	flags.Var(optionalFlag(&a.version, "string", config.ParseVersion), "image-version", "Version of the project's images ($HARNESS_VERSION)")
+	flags.Var(optionalFlag(&a.registry, "string", config.ParseRegistry), "registry", "Registry and path of the images that set no repository, such as ghcr.io/acme ($HARNESS_REGISTRY)")
 	_ = root.RegisterFlagCompletionFunc("directory", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 
 	root.SetFlagErrorFunc(flagError)
