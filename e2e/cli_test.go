@@ -38,6 +38,9 @@ func TestExitCodes(t *testing.T) {
 		{"--image-version= config", "the version is empty", 125},
 		{"sandboxes rm no-such-sandbox", "no such sandbox", 2},
 		{"images build", "has no images", 2},
+		{"--registry https://ghcr.io config", "with no scheme", 125},
+		{"init --devcontainer x --no-devcontainer", "no-devcontainer", 125},
+		{"init --devcontainer nowhere", "is not a devcontainer.json", 2},
 		{"-C nowhere config", "no such directory", 2},
 	} {
 		p.harness(strings.Fields(c.args)...).exits(c.code).says(c.says)
@@ -105,7 +108,8 @@ func TestFormatsAndFilters(t *testing.T) {
 func TestInit(t *testing.T) {
 	p := parallel(t)
 	p.harness("init", "emacs").exits(125).says("claude, codex, opencode, gemini")
-	p.must("init", "Claude Code")
+	p.must("init", "Claude Code").says("Next:", "doctor --build-images", "run -it -v .:/workspace -w /workspace claude")
+	assert.Check(t, is.Contains(p.read("harness.yaml"), "\n  user: host\n"))
 	assert.Check(t, is.Contains(p.read("Dockerfile"), "@anthropic-ai/claude-code"))
 	assert.Check(t, is.Contains(p.read("Dockerfile"), "USER node"))
 	p.must("config").says("sandboxes.keep-failed", "24h", "harness.yaml:")
@@ -115,6 +119,25 @@ func TestInit(t *testing.T) {
 	p.write("Dockerfile", "FROM mine\n")
 	p.must("init", "codex").says("stays as it is", "RUN npm install --global @openai/codex", "add OPENAI_API_KEY to sandboxes.env")
 	assert.Check(t, is.Equal(p.read("harness.yaml")+p.read("Dockerfile"), "version: 7.0\nFROM mine\n"))
+}
+
+func TestInitWithADockerfile(t *testing.T) {
+	p := parallel(t)
+	p.dockerfile()
+	p.write(".devcontainer/devcontainer.json", "broken")
+	p.must("init").says("The project's Dockerfile is used", "--devcontainer PATH")
+	assert.Check(t, is.Contains(p.read("harness.yaml"), "\n  # user: host\n"))
+	assert.Check(t, is.Equal(p.must("images", "ref").stdout, p.agent("0.1.0")+"\n"))
+}
+
+func TestRegistry(t *testing.T) {
+	p := parallel(t).with("HARNESS_REGISTRY=GHCR.io/Acme/Shop/")
+	p.write("harness.yaml", "images: {agent: {}, base: {repository: example.com/base}}\nnetwork: {allow: []}\n")
+	assert.Check(t, is.Equal(p.must("images", "ref").stdout, "ghcr.io/acme/shop/"+p.agent("dev")+"\n"))
+	assert.Check(t, is.Equal(p.must("--registry", "localhost:5000", "images", "ref").stdout, "localhost:5000/"+p.agent("dev")+"\n"))
+	assert.Check(t, is.Equal(p.must("images", "ref", "base").stdout, "example.com/base:dev\n"))
+	p.must("config").says("HARNESS_REGISTRY")
+	p.with("HARNESS_REGISTRY=https://ci:hunter2@ghcr.io").harness("config").exits(2).says("HARNESS_REGISTRY: ").omits("hunter2")
 }
 
 func TestBadConfigChangesNothing(t *testing.T) {

@@ -16,6 +16,7 @@ const module = "github.com/docker-harness/docker-harness/"
 var tiers = []string{
 	"docker-harness",
 	"commands",
+	"devcontainer",
 	"dashboard config",
 	"doctor watch launch footprint",
 	"prune storage usage probe",

@@ -90,6 +90,18 @@ func Load(options Options) (*Config, error) {
 	return c, err
 }
 
+// ReadText reads another small file in the way that harness.yaml is read.
+func ReadText(path string) ([]byte, error) { return readText(path) }
+
+// Validate reports the first mistake in a harness.yaml that is about to be written to root.
+func Validate(root string, content []byte) error {
+	if len(content) > maxFileBytes {
+		return fmt.Errorf("%s would be larger than 1 MiB", FileNames[0])
+	}
+	c := &Config{Root: root, Limits: limits.Caps{}, sources: map[string]string{}}
+	return c.decode(FileNames[0], content)
+}
+
 func (c *Config) override(key string, field *string, o Override, parse func(string) (string, error)) (err error) {
 	if o.Source == "" {
 		return nil

@@ -1,10 +1,8 @@
 package commands
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/docker/cli/cli"
@@ -14,22 +12,35 @@ import (
 	"github.com/docker-harness/docker-harness/internal/scaffold"
 )
 
-func newInitCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:   "init [AGENT]",
-		Short: "Write a starting harness.yaml, and a Dockerfile for an agent",
-		Long: "Write a starting harness.yaml and, where there is none, a Dockerfile for AGENT:\n" +
-			strings.Join(scaffold.AgentNames(), ", ") + ". Nothing is overwritten.",
-		Example: `
-			docker harness init claude
-			docker harness -C ~/src/shop init`,
-		Args:      cli.RequiresMaxArgs(1),
-		ValidArgs: scaffold.AgentNames(),
-		RunE:      func(_ *cobra.Command, args []string) error { return runInit(a, args) },
-	}
+type initOptions struct {
+	devcontainer   string
+	noDevcontainer bool
 }
 
-func runInit(a *app, args []string) error {
+func newInitCommand(a *app) *cobra.Command {
+	var options initOptions
+	cmd := &cobra.Command{
+		Use:   "init [OPTIONS] [AGENT]",
+		Short: "Write a starting harness.yaml, and a Dockerfile for an agent",
+		Long: "Write a starting harness.yaml for the project's Dockerfile, or else for its dev container.\n" +
+			"Where there is neither, also write a Dockerfile for AGENT: " + strings.Join(scaffold.AgentNames(), ", ") + ".\n" +
+			"Nothing is overwritten.",
+		Example: `
+			docker harness init claude
+			docker harness -C ~/src/shop init
+			docker harness init --devcontainer .devcontainer/python`,
+		Args:      cli.RequiresMaxArgs(1),
+		ValidArgs: scaffold.AgentNames(),
+		RunE:      func(_ *cobra.Command, args []string) error { return runInit(a, options, args) },
+	}
+	flags := cmd.Flags()
+	flags.Var(valueFlag(&options.devcontainer, "path", nonEmpty), "devcontainer", "Use this devcontainer.json, or the one in this directory")
+	flags.BoolVar(&options.noDevcontainer, "no-devcontainer", false, "Ignore the project's dev containers")
+	cmd.MarkFlagsMutuallyExclusive("devcontainer", "no-devcontainer")
+	return cmd
+}
+
+func runInit(a *app, options initOptions, args []string) error {
 	var project scaffold.Project
 	if len(args) > 0 {
 		var err error
@@ -48,34 +59,42 @@ func runInit(a *app, args []string) error {
 	case a.version != nil:
 		project.Version = cfg.Version
 	}
-	_, missing := os.Lstat(filepath.Join(cfg.Root, "Dockerfile"))
-	project.HasImage, project.OwnDockerfile = missing == nil || len(args) > 0, missing == nil
+	dockerfile := filepath.Join(cfg.Root, "Dockerfile")
+	_, missing := os.Lstat(dockerfile)
+	project.OwnDockerfile = missing == nil
 
+	if err := a.useDevcontainer(cfg, options, &project); err != nil {
+		return cannotStart(err)
+	}
+	if project.Source == "" && (project.OwnDockerfile || len(args) > 0) {
+		project.Build = &scaffold.Build{Context: "."}
+		if !project.OwnDockerfile {
+			project.User = scaffold.HostUser
+		}
+	}
 	if cfg.File != "" {
 		a.notef("%s is already there, and stays as it is", cfg.File)
 	} else if err := a.scaffold(cfg.Root, config.FileNames[0], project); err != nil {
 		return err
 	}
-	if len(args) > 0 {
+	if cfg, err = a.config(); err != nil {
+		return err
+	}
+	// A Dockerfile that harness.yaml does not use would only mislead.
+	image := sandboxImageOf(cfg)
+	if len(args) > 0 && (image == sandboxImage{} || image.dockerfile == dockerfile) {
 		if err := a.scaffold(cfg.Root, "Dockerfile", project); err != nil {
 			return err
 		}
-		agent := project.Agent
-		if dockerfile, _ := os.ReadFile(filepath.Join(cfg.Root, "Dockerfile")); !bytes.Contains(dockerfile, []byte(agent.Package)) {
-			a.notef("If it does not install %s yet, add: RUN npm install --global %s", agent.Name, agent.Package)
-		}
-		if cfg.File != "" && !slices.Contains(cfg.Sandboxes.Env, agent.KeyVariable) {
-			a.notef("To pass its key in, add %s to sandboxes.env in %s", agent.KeyVariable, filepath.Base(cfg.File))
-		}
-		if os.Getenv(agent.KeyVariable) == "" {
-			a.notef("%s is not set here. Export it, or sign in to %s inside each sandbox.", agent.KeyVariable, agent.Name)
+		image.dockerfile = dockerfile
+		if !project.OwnDockerfile && cfg.Source("sandboxes.user") == config.SourceDefault {
+			a.notef("So that files in a mounted checkout belong to you, set sandboxes.user to host in %s", filepath.Base(cfg.File))
 		}
 	}
-	if project.HasImage || len(cfg.Images) > 0 {
-		a.notef("Next: docker harness doctor --build-images")
-	} else {
-		a.notef("There is no Dockerfile yet. For one, name an agent (%s): docker harness init claude", strings.Join(scaffold.AgentNames(), ", "))
+	if len(args) > 0 {
+		a.adviseOnAgent(cfg, image, project.Agent)
 	}
+	a.showNextSteps(cfg, image, project.Agent)
 	return nil
 }
 

@@ -1,0 +1,134 @@
+package devcontainer
+
+import (
+	"regexp"
+	"strings"
+)
+
+// option is one flag of "docker build", from build.options.
+type option struct{ flag, value string }
+
+// splitOptions takes both "--flag=value" and "--flag", "value".
+func splitOptions(items []value) []option {
+	var options []option
+	for i := 0; i < len(items); i++ {
+		word := strings.TrimSpace(items[i].text())
+		switch end := strings.IndexAny(word, "= "); {
+		case !strings.HasPrefix(word, "-"):
+			items[i].failf("expected an option of docker build, which starts with -")
+		case end >= 0:
+			options = append(options, option{word[:end], strings.TrimSpace(word[end+1:])})
+		case i+1 < len(items) && !strings.HasPrefix(items[i+1].text(), "-"):
+			i++
+			options = append(options, option{word, items[i].text()})
+		default:
+			options = append(options, option{flag: word})
+		}
+	}
+	return options
+}
+
+func (r *reader) readOptions(v value) {
+	for _, o := range splitOptions(v.items()) {
+		key := v.key + " " + o.flag
+		add, known := optionReaders[o.flag]
+		switch {
+		case !known && o.flag != "--build-arg":
+			r.leaveOut(key, "harness.yaml has no key for this option.")
+		case o.value == "":
+			r.leaveOut(key, "It has no value.")
+		case !known:
+			r.addArgumentOption(key, o.value)
+		default:
+			if expanded, missing := r.expand(key, portable(o)); missing != "" {
+				r.leaveOut(key, "It needs %s, which differs between machines.", missing)
+			} else {
+				add(r, key, expanded)
+			}
+		}
+	}
+}
+
+var optionReaders = map[string]func(r *reader, key, value string){
+	"--add-host":      func(r *reader, _, value string) { r.Build.ExtraHosts = append(r.Build.ExtraHosts, value) },
+	"--target":        func(r *reader, _, value string) { r.Build.Target = value },
+	"--build-context": (*reader).addContext,
+	"--network":       (*reader).setNetwork,
+	"--secret":        (*reader).addSecret,
+	"--ssh":           (*reader).addSSH,
+}
+
+var (
+	// A file for every system writes both, since only one of them is set.
+	homeVariables = regexp.MustCompile(`=(\$\{(localEnv|env):(HOME|USERPROFILE)\})+/`)
+	agentVariable = regexp.MustCompile(`=\$\{(localEnv|env):SSH_AUTH_SOCK\}$`)
+)
+
+// portable writes the usual variables in ways that mean the same on every machine.
+func portable(o option) string {
+	value := strings.ReplaceAll(o.value, "="+workspaceVariable, "=.")
+	switch o.flag {
+	case "--secret":
+		return homeVariables.ReplaceAllString(value, "=~/")
+	case "--ssh":
+		return homeVariables.ReplaceAllString(agentVariable.ReplaceAllString(value, ""), "=~/")
+	}
+	return value
+}
+
+func (r *reader) addArgumentOption(key, written string) {
+	name, value, hasValue := strings.Cut(written, "=")
+	if !hasValue {
+		value = "${localEnv:" + name + "}"
+	}
+	r.addArgument(key+" "+name, name, value)
+}
+
+func (r *reader) addContext(key, written string) {
+	name, source, _ := strings.Cut(written, "=")
+	if name == "" || source == "" {
+		r.leaveOut(key, "It is not written NAME=SOURCE.")
+		return
+	}
+	if !strings.Contains(source, "://") && !strings.HasPrefix(source, "git@") {
+		// An editor runs docker build in the workspace, not beside devcontainer.json.
+		source = r.relative(resolve(r.workspace, source))
+		r.noteIfOutside("The build context "+name, source)
+	}
+	r.Build.Contexts[name] = source
+}
+
+func (r *reader) setNetwork(key, network string) {
+	switch network {
+	case "default":
+	case "host":
+		r.notef("The build uses the engine's own network, as %s asks.", key)
+		fallthrough
+	case "none":
+		r.Build.Network = network
+	default:
+		r.leaveOut(key, "BuildKit has only the networks default, host and none.")
+	}
+}
+
+func (r *reader) addSecret(key, secret string) {
+	if r.sharesPaths(key) {
+		r.Build.Secrets = append(r.Build.Secrets, secret)
+		r.notef("The build can read a secret of this machine, as %s asks. Check images.agent.secrets before you build.", key)
+	}
+}
+
+func (r *reader) addSSH(key, ssh string) {
+	if !strings.Contains(ssh, "=") || r.sharesPaths(key) {
+		r.Build.SSH = append(r.Build.SSH, ssh)
+		r.notef("The build can use your SSH keys, as %s asks. Check images.agent.ssh before you build.", key)
+	}
+}
+
+// sharesPaths leaves an option out if the paths in it would name other files in harness.yaml.
+func (r *reader) sharesPaths(key string) bool {
+	if r.workspace != r.root {
+		r.leaveOut(key, "Its paths start at %s, and those in harness.yaml do not. Add it by hand.", r.relative(r.workspace))
+	}
+	return r.workspace == r.root
+}
