@@ -35,6 +35,8 @@ func (r *reader) readBuild(top object) {
 	for _, name := range args.names() {
 		if arg := args[name]; arg.present() {
 			r.addArgument(arg.key, name, arg.text())
+		} else {
+			r.leaveOut(arg.key, "It has no value.")
 		}
 	}
 	r.readOptions(build.take("options"))

@@ -102,7 +102,7 @@ func TestArguments(t *testing.T) {
 	assert.Check(t, is.DeepEqual(result.Build.Args, map[string]string{
 		"URL": "http://mirror:8080/x", "BLANK": "", "SHELL": "${PATH}:$HOME", "FLAG": "true", "TWICE": "2",
 	}))
-	assert.Check(t, is.Equal(leftOut(result), "build.args.A, build.args.B, build.args.C, build.args.D=E"))
+	assert.Check(t, is.Equal(leftOut(result), "build.args.A, build.args.B, build.args.C, build.args.D=E, build.args.NULL"))
 	assert.Check(t, is.Len(result.Notes, 2))
 }
 

@@ -53,7 +53,7 @@ func (a *app) showNextSteps(cfg *config.Config, image sandboxImage, agent scaffo
 	} else {
 		a.notef("Next, in %s:", cfg.Root)
 	}
-	step := func(command, purpose string) { a.notef("  docker harness %-48s # %s", command, purpose) }
+	step := func(command, purpose string) { a.notef("  docker harness %-46s # %s", command, purpose) }
 	if len(cfg.Images) > 0 || image.dockerfile != "" {
 		step("doctor --build-images", "build the image, and check the set-up")
 	} else {
