@@ -33,10 +33,10 @@ jobs:
           # Each image's :latest holds its build cache. This makes one --cache-from for each image.
           mapfile -t caches < <(docker harness config --format '{{.Key}} {{.Value}}' |
             sed -n 's/^images\.[^ ]*\.repository /--cache-from=/p')
-          # This build comes first, because doctor's own build reads no cache from a registry.
+          # Only this build reads the registry, so it comes first. The next two find its layers on the engine.
           docker harness images build "${caches[@]}"
           docker harness doctor --build-images
-          docker harness images build "${caches[@]}" --cache-to type=inline --push --tag latest
+          docker harness images build --cache-to type=inline --push --tag latest
       - name: Clean up
         if: always()
         run: |

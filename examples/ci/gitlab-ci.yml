@@ -13,10 +13,10 @@ publish:
     - >-
       mapfile -t caches < <(docker harness config --format '{{.Key}} {{.Value}}' |
       sed -n 's/^images\.[^ ]*\.repository /--cache-from=/p')
-    # This build comes first, because doctor's own build reads no cache from a registry.
+    # Only this build reads the registry, so it comes first. The next two find its layers on the engine.
     - docker harness images build "${caches[@]}"
     - docker harness doctor --build-images
-    - docker harness images build "${caches[@]}" --cache-to type=inline --push --tag latest --format json >images.jsonl
+    - docker harness images build --cache-to type=inline --push --tag latest --format json >images.jsonl
   after_script:
     # This runs in a new shell, which does not have what the script exported.
     - docker harness --image-version "${CI_COMMIT_TAG#v}" prune -f
