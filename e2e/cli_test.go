@@ -136,7 +136,7 @@ func TestRegistry(t *testing.T) {
 	assert.Check(t, is.Equal(p.must("images", "ref").stdout, "ghcr.io/acme/shop/"+p.agent("dev")+"\n"))
 	assert.Check(t, is.Equal(p.must("--registry", "localhost:5000", "images", "ref").stdout, "localhost:5000/"+p.agent("dev")+"\n"))
 	assert.Check(t, is.Equal(p.must("images", "ref", "base").stdout, "example.com/base:dev\n"))
-	p.must("config").says("HARNESS_REGISTRY")
+	p.must("config").says("HARNESS_REGISTRY", "ghcr.io/acme/shop/"+p.name+"-network-proxy")
 	p.with("HARNESS_REGISTRY=https://ci:hunter2@ghcr.io").harness("config").exits(2).says("HARNESS_REGISTRY: ").omits("hunter2")
 }
 

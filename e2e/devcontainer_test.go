@@ -29,6 +29,7 @@ func TestInitFromADevcontainerBuildsAndRuns(t *testing.T) {
 	p.write(".devcontainer/Dockerfile", "FROM "+base+` AS dev
 		ARG GREETING ODD TOKEN=unset
 		COPY copied /
+		RUN --mount=type=secret,id=token test -s /run/secrets/token && grep 10.0.0.5 /etc/hosts
 		RUN printf '%s\n' "$GREETING" "$ODD" "$TOKEN" >/arguments
 		FROM dev
 		RUN false
@@ -37,6 +38,7 @@ func TestInitFromADevcontainerBuildsAndRuns(t *testing.T) {
 	{
 		"build": {
 			"dockerfile": "Dockerfile", "context": "..", "target": "dev",
+			"options": ["--add-host=mirror:10.0.0.5", "--secret", "id=token,env=TOKEN"],
 			"args": {"GREETING": "${localEnv:GREETING:hello}", "TOKEN": "${localEnv:TOKEN}", "ODD": "a: \"b\" #c\nlimits: {pids: 1}",},
 		},
 		"features": {"ghcr.io/devcontainers/features/node:1": {}},

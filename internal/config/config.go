@@ -85,9 +85,7 @@ func Load(options Options) (*Config, error) {
 		named = c.Version
 	}
 	c.checkouts = checkouts{root: c.Root, version: named}
-	err = c.defaultImages()
-	c.applyRegistry()
-	return c, err
+	return c, c.defaultImages()
 }
 
 // ReadText reads another small file in the way that harness.yaml is read.

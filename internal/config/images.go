@@ -170,8 +170,7 @@ func (c *Config) defaultImages() error {
 	for i := range c.Images {
 		spec := &c.Images[i]
 		if spec.Repository == "" {
-			// A project's name may end in a separator, and a repository may not hold two in a row.
-			spec.Repository = strings.TrimRight(c.Project, "_-") + "-" + spec.Name
+			spec.Repository, c.sources["images."+spec.Name+".repository"] = c.defaultRepository(spec.Name), c.Source("registry")
 		}
 		named, err := reference.ParseNormalizedNamed(spec.Repository)
 		if err != nil {

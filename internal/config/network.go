@@ -1,8 +1,6 @@
 package config
 
 import (
-	"strings"
-
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/egress"
 )
@@ -39,7 +37,7 @@ func (c *Config) proxySpec() []images.Spec {
 	if c.Network.Allow == nil || c.Network.ProxyImage != "" {
 		return nil
 	}
-	return []images.Spec{{Name: ProxyImage, Repository: strings.TrimRight(c.Project, "_-") + "-" + ProxyImage, Embedded: egress.Dockerfile}}
+	return []images.Spec{{Name: ProxyImage, Repository: c.defaultRepository(ProxyImage), Embedded: egress.Dockerfile}}
 }
 
 // ProxyReference is the proxy's image, and is empty for an open network.

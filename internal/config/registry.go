@@ -27,12 +27,3 @@ func (c *Config) defaultRepository(image string) string {
 	}
 	return c.Registry + "/" + name
 }
-
-// applyRegistry names the images that set no repository, so that "config" can say what named them.
-func (c *Config) applyRegistry() {
-	for i, spec := range c.Images {
-		if key := "images." + spec.Name + ".repository"; c.Registry != "" && c.Source(key) == SourceDefault {
-			c.Images[i].Repository, c.sources[key] = c.defaultRepository(spec.Name), c.Source("registry")
-		}
-	}
-}

@@ -11,6 +11,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/scaffold"
 )
 
@@ -122,6 +123,10 @@ func TestOptions(t *testing.T) {
 	assert.Check(t, is.Equal(strings.ReplaceAll(leftOut(result), "build.options ", ""),
 		"build.cacheFrom, --add-host, --build-arg TOKEN, --network, --no-cache, --platform"))
 	assert.Check(t, is.Len(result.Notes, 3), "the network, the keys and the secret each get a note")
+
+	rendered, err := scaffold.Render("harness.yaml", scaffold.Project{Project: "shop", Environment: result.Environment})
+	assert.NilError(t, err)
+	assert.NilError(t, config.Validate(t.TempDir(), rendered))
 
 	nested, err := readAt(t, "api/"+usualPath, withOptions)
 	assert.NilError(t, err)

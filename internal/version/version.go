@@ -9,7 +9,10 @@ import (
 )
 
 // The Makefile sets both through the linker. They are empty after a plain "go install" or "go build".
-var Version, Commit string
+var (
+	Version string
+	Commit  string
+)
 
 // commitLength is that of the Makefile's commits, and of those in Go's pseudo-versions.
 const commitLength = 12
