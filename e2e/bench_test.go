@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"strconv"
@@ -23,7 +24,7 @@ func BenchmarkCachedBuild(b *testing.B) {
 	p.write("file", "content")
 	ours, theirs := p.shell("docker harness images build"), p.shell("docker buildx build -t peer:dev .")
 	race(b, 1, ours, theirs)
-	report(b, 0.6, race(b, 15, ours, theirs))
+	report(b, 0.5, race(b, 25, ours, theirs))
 }
 
 func BenchmarkList500(b *testing.B) {
@@ -52,9 +53,29 @@ func BenchmarkPrune450(b *testing.B) {
 	b.ReportMetric(float64(time.Since(began))/float64(costs[1].wall), "x-floor")
 }
 
+func BenchmarkRunAsAUser(b *testing.B) {
+	p := benchProject(b)
+	p.try("chown", "1001", ".").exits(0)
+	flags := " -u 1001:1001 -v " + p.dir + ":/workspace "
+	report(b, 1.25, race(b, 15, p.shell("docker harness run"+flags+"--image "+base+" -- true"), p.shell("docker run --rm --init"+flags+base+" true")))
+}
+
 func BenchmarkRun(b *testing.B) {
 	p := benchProject(b)
 	report(b, 1.25, race(b, 15, p.shell("docker harness run --image "+base+" -- true"), p.shell("docker run --rm --init "+base+" true")))
+}
+
+// BenchmarkFreshness50k compares two runs of one image. Named by its ID, it is not the project's, and so is not checked.
+func BenchmarkFreshness50k(b *testing.B) {
+	p := benchProject(b)
+	p.write("Dockerfile", "FROM "+base+"\nCOPY src /src\n")
+	p.write(".dockerignore", ".git\n**/node_modules\n**/*.log\n")
+	for i := range 50_000 {
+		p.write(fmt.Sprintf("src/%d/%d/file-%d.js", i/1000, i/20, i), strconv.Itoa(i))
+	}
+	unchecked := p.shell("docker harness run --image " + p.build() + " -- true")
+	p.must("run", "true").omits("stale", "not known")
+	report(b, 1.25, race(b, 25, p.shell("docker harness run -- true"), unchecked))
 }
 
 func BenchmarkWatch200(b *testing.B) {

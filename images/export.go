@@ -128,7 +128,9 @@ func (b *builder) load(ctx context.Context, t *target, names map[string]string, 
 func (b *builder) cacheExports(t *target) []buildkit.CacheOptionsEntry {
 	var caches []buildkit.CacheOptionsEntry
 	for _, cache := range b.options.CacheTo {
-		if cache.Attrs = maps.Clone(cache.Attrs); len(b.targets) > 1 {
+		if cache.Attrs = maps.Clone(cache.Attrs); isOnlyATag(cache) {
+			cache.Attrs["ref"] = t.Repository + cache.Attrs["ref"]
+		} else if len(b.targets) > 1 {
 			cache = ownCache(cache, t)
 		}
 		caches = append(caches, cache)
@@ -141,11 +143,18 @@ func (b *builder) cacheImports(t *target) []buildkit.CacheOptionsEntry {
 	var caches []buildkit.CacheOptionsEntry
 	for _, cache := range b.options.CacheFrom {
 		cache.Attrs = maps.Clone(cache.Attrs)
-		if caches = append(caches, cache); len(b.project.Names()) > 1 {
+		if caches = append(caches, cache); isOnlyATag(cache) {
+			cache.Attrs["ref"] = t.Repository + cache.Attrs["ref"]
+		} else if len(b.project.Names()) > 1 {
 			caches = append(caches, ownCache(cache, t))
 		}
 	}
 	return caches
+}
+
+// isOnlyATag is true of a cache such as ":latest", which is in each image's own repository.
+func isOnlyATag(cache buildkit.CacheOptionsEntry) bool {
+	return cache.Type == "registry" && strings.HasPrefix(cache.Attrs["ref"], ":")
 }
 
 func ownCache(cache buildkit.CacheOptionsEntry, t *target) buildkit.CacheOptionsEntry {

@@ -30,11 +30,8 @@ jobs:
         run: echo "$TOKEN" | docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
       - name: Build, check and publish
         run: |
-          # Each image's :latest holds its build cache. This makes one --cache-from for each image.
-          mapfile -t caches < <(docker harness config --format '{{.Key}} {{.Value}}' |
-            sed -n 's/^images\.[^ ]*\.repository /--cache-from=/p')
-          # Only this build reads the registry, so it comes first. The next two find its layers on the engine.
-          docker harness images build "${caches[@]}"
+          # This build reads the cache in each image's :latest, so it comes first. The next two find its layers on the engine.
+          docker harness images build --cache-from :latest
           docker harness doctor --build-images
           docker harness images build --cache-to type=inline --push --tag latest
       - name: Clean up

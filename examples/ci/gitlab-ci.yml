@@ -1,4 +1,4 @@
-# Builds, checks and publishes the project's images on a shell runner that has bash and the plugin installed.
+# Builds, checks and publishes the project's images on a shell runner that has the plugin installed.
 # The tag v1.2.0 of acme/shop publishes REGISTRY/acme/shop/PROJECT-IMAGE:1.2.0, and :latest.
 publish:
   rules:
@@ -9,12 +9,8 @@ publish:
   script:
     - export HARNESS_VERSION="${CI_COMMIT_TAG#v}"
     - echo "$CI_REGISTRY_PASSWORD" | docker login "$CI_REGISTRY" --username "$CI_REGISTRY_USER" --password-stdin
-    # Each image's :latest holds its build cache. This makes one --cache-from for each image.
-    - >-
-      mapfile -t caches < <(docker harness config --format '{{.Key}} {{.Value}}' |
-      sed -n 's/^images\.[^ ]*\.repository /--cache-from=/p')
-    # Only this build reads the registry, so it comes first. The next two find its layers on the engine.
-    - docker harness images build "${caches[@]}"
+    # This build reads the cache in each image's :latest, so it comes first. The next two find its layers on the engine.
+    - docker harness images build --cache-from :latest
     - docker harness doctor --build-images
     - docker harness images build --cache-to type=inline --push --tag latest --format json >images.jsonl
   after_script:
