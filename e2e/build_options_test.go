@@ -42,12 +42,17 @@ func TestNamedContexts(t *testing.T) {
 	p.harness("images", "build", "--build-context", "docs").exits(125).says("needs a directory")
 	p.harness("images", "build", "--build-context", "docs=missing").exits(2).says("missing")
 
-	if p.modern() {
-		p.try("sh", "-ec", "mkdir ../layout; docker save "+base+" | tar -x -C ../layout").exits(0)
-		p.write("harness.yaml", "images: {agent: {contexts: [docs=../docs, context=other, 'tools=oci-layout://../layout']}}")
-		p.must("run", "--build", "cat", "/guide").says("Building")
-		assert.Check(t, is.Equal(p.stale("agent"), ""))
+	if !p.modern() {
+		return
 	}
+	p.try("sh", "-ec", "mkdir ../layout; docker save "+base+" | tar -x -C ../layout").exits(0)
+	p.write("harness.yaml", "images: {agent: {contexts: [docs=../docs, context=other, 'tools=oci-layout://../layout']}}")
+	if !p.containerdStore() {
+		p.harness("images", "build").exits(2).says("containerd image store")
+		return
+	}
+	p.must("run", "--build", "cat", "/guide").says("Building")
+	assert.Check(t, is.Equal(p.stale("agent"), ""))
 }
 
 func TestDockerfileWithItsOwnFrontend(t *testing.T) {

@@ -183,8 +183,9 @@ func TestRemoteBuilder(t *testing.T) {
 	e.serve(p, "running server", daemon, "--root", p.home+"/buildkit", "--oci-worker-snapshotter", "native", "--containerd-worker=false", "--otel-socket-path", p.home+"/otel",
 		"--addr", socket, "--addr", "tcp://127.0.0.1:1234", "--tlscacert", cert, "--tlscert", cert, "--tlskey", key)
 
-	p.write("harness.yaml", "images: {base: {context: base, repository: "+openRegistry+"/base}, agent: {repository: "+openRegistry+"/agent, requires: [/file]}}")
-	p.write("base/Dockerfile", "FROM "+openRegistry+"/busybox:1\nRUN head -c 16 /dev/urandom | base64 >/random\nENV FROM_BASE=yes\n")
+	p.write("harness.yaml", "images: {base: {context: base, contexts: {docs: docs}, repository: "+openRegistry+"/base}, agent: {repository: "+openRegistry+"/agent, requires: [/file]}}")
+	p.write("base/Dockerfile", "FROM "+openRegistry+"/busybox:1\nCOPY --from=docs guide /\nRUN head -c 16 /dev/urandom | base64 >/random\nENV FROM_BASE=yes\n")
+	p.write("docs/guide", "1")
 	p.write("Dockerfile", "FROM base\nRUN cp /random /copy\n")
 	p.at("1.0").build("--builder", socket)
 	p.at("1.1").build("--builder", socket, "--no-cache")
@@ -192,12 +193,17 @@ func TestRemoteBuilder(t *testing.T) {
 	assert.Check(t, is.Equal(p.docker("run", "--rm", openRegistry+"/agent:1.1", "sh", "-c", "echo $FROM_BASE $(cat /copy)"),
 		"yes "+p.docker("run", "--rm", openRegistry+"/base:1.1", "cat", "/random")))
 
+	assert.Check(t, is.Equal(p.at("1.1").stale("agent"), ""))
+	p.write("docs/guide", "2")
+	assert.Check(t, is.Contains(p.at("1.1").stale("agent"), "since: guide in"))
+
 	p.write("base/Dockerfile", "FROM scratch\nARG TARGETARCH\nCOPY --chmod=755 Dockerfile /file\nENV ARCH=$TARGETARCH\n")
 	p.write("Dockerfile", "FROM base\nCOPY Dockerfile /\n")
 	noEngine := p.at("2.0").with("DOCKER_HOST=unix://" + p.home + "/none")
-	overTLS := []string{plugin, "images", "build", "--push", "--format", "json", "--platform", "linux/amd64,linux/arm64", "--builder", "tcp://127.0.0.1:1234"}
+	overTLS := []string{plugin, "images", "build", "--push", "--format", "json", "--provenance", "mode=max", "--platform", "linux/amd64,linux/arm64", "--builder", "tcp://127.0.0.1:1234"}
 	p.start(e.beside(noEngine, overTLS...)).wait().exits(2).says("does not answer")
 	pushed := rows[builtRow](p.start(e.beside(noEngine, append(overTLS, "--builder-tlscacert", cert, "--builder-tlscert", cert, "--builder-tlskey", key)...)).wait().exits(0))
+	p.try("grep", "-rqF", "https://slsa.dev/provenance", "../registry").exits(0)
 	pinned := openRegistry + "/agent@" + pushed[1].Digest
 	p.docker("pull", "--platform", "linux/arm64", pinned)
 	assert.Check(t, is.Contains(p.inspect(p.docker("create", "-q", "--platform", "linux/arm64", pinned, "x"), "{{.Config.Env}}"), "ARCH=arm64"))

@@ -64,13 +64,16 @@ func (b *builder) checkEngine(ctx context.Context) error {
 		}
 	}
 	attests := len(b.options.attestations()) > 0
-	if !exportsCache && !attests && len(b.options.Platforms) < 2 {
+	readsLayout := !b.remote() && slices.ContainsFunc(b.targets, func(t *target) bool { return len(t.layouts()) > 0 })
+	if !exportsCache && !attests && !readsLayout && len(b.options.Platforms) < 2 {
 		return nil
 	}
 	host, err := engine.ReadHost(ctx, b.api)
 	switch {
 	case err != nil, host.ContainerdStore():
 		return err
+	case readsLayout:
+		return errors.New("the engine's classic image store cannot read an oci-layout:// context: turn on the containerd image store, or give --builder")
 	case attests:
 		return errors.New("the engine's classic image store cannot hold an SBOM or provenance: turn on the containerd image store, or give --builder with --push")
 	case exportsCache:

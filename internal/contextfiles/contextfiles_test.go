@@ -31,7 +31,7 @@ func TestTheSameFilesAsBuildKit(t *testing.T) {
 	assert.NilError(t, os.Symlink("a/b", filepath.Join(dir, "link")))
 	ignoreFile := filepath.Join(t.TempDir(), "ignore")
 	sources := strings.Fields(". a a/a a/*.go *.go */a b b* c empty link link/c missing a/b/c")
-	rules := strings.Fields("* a a/a a/* b **/*.log **/a *.go */b.go b?  link !a !a/a/a.go !**/*.go !b/a !a/b/c !*/a !b* !c")
+	rules := strings.Fields("* a a/a a/* b **/*.log **/a *.go */b.go b? [ab] a/** link !a !a/a/a.go !**/*.go !b/a !a/b/c !*/a !b* !c")
 	partial := 0
 	seeded.Check(t, func(t *rapid.T) {
 		paths := rapid.SliceOfN(rapid.SampledFrom(sources), 0, 3).Draw(t, "paths")

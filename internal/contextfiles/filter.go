@@ -38,36 +38,72 @@ func (s Selection) patterns() (includes, excludes []string, err error) {
 }
 
 // filter chooses files. Its matchers compile their patterns on first use, so two goroutines cannot share one.
-type filter struct {
-	includes, excludes *patternmatcher.PatternMatcher
+type filter struct{ includes, excludes matcher }
+
+func newFilter(includes, excludes []string) (f filter, err error) {
+	if f.includes, err = newMatcher(includes); err == nil {
+		f.excludes, err = newMatcher(excludes)
+	}
+	return f, err
 }
 
 // match is what the patterns say of one path. A directory's is passed down to what it holds.
-type match struct {
-	selected, included, excluded bool
-	includes, excludes           patternmatcher.MatchInfo
-}
+type match struct{ included, excluded verdict }
 
-func (f *filter) match(path string, parent match) (m match, err error) {
-	m.included = true
-	if len(f.includes.Patterns()) > 0 {
-		m.included, m.includes, err = f.includes.MatchesUsingParentResults(path, parent.includes)
+func (m match) selected() bool { return m.included.matches && !m.excluded.matches }
+
+func (f filter) match(path string, parent match) (m match, err error) {
+	if m.included, err = f.includes.match(path, parent.included); err == nil {
+		m.excluded, err = f.excludes.match(path, parent.excluded)
 	}
-	if err == nil && len(f.excludes.Patterns()) > 0 {
-		m.excluded, m.excludes, err = f.excludes.MatchesUsingParentResults(path, parent.excludes)
-	}
-	m.selected = m.included && !m.excluded
 	return m, err
 }
 
 // mayHoldSelected is what keeps the walk out of node_modules and its like.
-func (f *filter) mayHoldSelected(dir string, m match) bool {
-	return (m.included || mayMatchBelow(f.includes, false, dir)) && (!m.excluded || mayMatchBelow(f.excludes, true, dir))
+func (f filter) mayHoldSelected(dir string, m match) bool {
+	return (m.included.matches || f.includes.mayMatchBelow(dir, false)) && (!m.excluded.matches || f.excludes.mayMatchBelow(dir, true))
+}
+
+type matcher struct {
+	*patternmatcher.PatternMatcher
+
+	// clues hold a piece of plain text from each pattern, which every path that it matches must contain.
+	clues []string
+}
+
+// verdict is one matcher's.
+type verdict struct {
+	matches bool
+	info    patternmatcher.MatchInfo
+}
+
+func newMatcher(patterns []string) (m matcher, err error) {
+	if m.PatternMatcher, err = patternmatcher.New(patterns); err != nil {
+		return m, err
+	}
+	for _, p := range m.Patterns() {
+		pattern, clue := filepath.ToSlash(p.String()), ""
+		pieces := strings.FieldsFunc(pattern, func(r rune) bool { return strings.ContainsRune("*?/", r) })
+		if len(pieces) > 0 && !strings.ContainsAny(pattern, `[]^\`) {
+			clue = pieces[len(pieces)-1]
+		}
+		m.clues = append(m.clues, clue)
+	}
+	return m, nil
+}
+
+// match looks for the clues first. A pattern such as **/*.log is a regular expression, which costs as much as the file's stat.
+func (m matcher) match(path string, parent verdict) (v verdict, err error) {
+	if !slices.ContainsFunc(m.clues, func(clue string) bool { return strings.Contains(path, clue) }) {
+		return parent, nil
+	}
+	v.matches, v.info, err = m.MatchesUsingParentResults(path, parent.info)
+	return v, err
 }
 
 // mayMatchBelow looks at a matcher's exceptions, which start with "!", or else at its other patterns.
-func mayMatchBelow(matcher *patternmatcher.PatternMatcher, exceptions bool, dir string) bool {
-	return slices.ContainsFunc(matcher.Patterns(), func(p *patternmatcher.Pattern) bool {
+func (m matcher) mayMatchBelow(dir string, exceptions bool) bool {
+	return slices.ContainsFunc(m.Patterns(), func(p *patternmatcher.Pattern) bool {
 		if p.Exclusion() != exceptions {
 			return false
 		}

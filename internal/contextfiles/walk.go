@@ -10,15 +10,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/moby/patternmatcher"
 )
 
 // walker reads directories in parallel. BuildKit's own walk would choose the same files, but takes several times as long.
 type walker struct {
 	root string
 	// filters is a pool. A filter serves one directory at a time, so their number also bounds the open files.
-	filters chan *filter
+	filters chan filter
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
 }
@@ -39,18 +37,15 @@ func walk(ctx context.Context, s Selection) (Listing, error) {
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	w := &walker{root: s.Dir, fail: fail, filters: make(chan *filter, runtime.GOMAXPROCS(0))}
+	w := &walker{root: s.Dir, fail: fail, filters: make(chan filter, runtime.GOMAXPROCS(0))}
 	for range cap(w.filters) {
-		f := &filter{}
-		if f.includes, err = patternmatcher.New(includes); err != nil {
-			return nil, err
-		}
-		if f.excludes, err = patternmatcher.New(excludes); err != nil {
+		f, err := newFilter(includes, excludes)
+		if err != nil {
 			return nil, err
 		}
 		w.filters <- f
 	}
-	top := &directory{match: match{selected: true}}
+	top := &directory{match: match{included: verdict{matches: len(includes) == 0}}}
 	w.start(ctx, top)
 	w.running.Wait()
 	if err := context.Cause(ctx); err != nil {
@@ -67,13 +62,13 @@ func (w *walker) start(ctx context.Context, d *directory) {
 			return
 		}
 		// BuildKit too passes over a directory that it may not read, if it would only have looked for exceptions there.
-		if err := w.read(ctx, d, f); err != nil && (d.match.selected || !errors.Is(err, fs.ErrPermission)) {
+		if err := w.read(ctx, d, f); err != nil && (d.path == "" || d.match.selected() || !errors.Is(err, fs.ErrPermission)) {
 			w.fail(err)
 		}
 	})
 }
 
-func (w *walker) read(ctx context.Context, d *directory, f *filter) error {
+func (w *walker) read(ctx context.Context, d *directory, f filter) error {
 	dir, err := os.Open(filepath.Join(w.root, d.path))
 	if err != nil {
 		return err
@@ -96,7 +91,7 @@ func (w *walker) read(ctx context.Context, d *directory, f *filter) error {
 			d.below[len(d.entries)] = child
 			d.entries = append(d.entries, File{Path: path, Mode: info.Mode()})
 			w.start(ctx, child)
-		case m.selected:
+		case m.selected():
 			d.entries = append(d.entries, File{Path: path, Mode: info.Mode(), Size: info.Size(), Modified: info.ModTime().UnixNano(), Changed: changeTime(info)})
 		}
 	}
@@ -119,7 +114,7 @@ func (d *directory) appendTo(files Listing) Listing {
 			continue
 		}
 		before := len(files)
-		if files = d.below[i].appendTo(files); len(files) == before && !d.below[i].match.selected {
+		if files = d.below[i].appendTo(files); len(files) == before && !d.below[i].match.selected() {
 			files = files[:before-1]
 		}
 	}

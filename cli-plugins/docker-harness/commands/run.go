@@ -89,7 +89,7 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 	if err != nil {
 		return err
 	}
-	r.warnIfStale(ctx)
+	defer r.warnBeside(ctx)()
 	a.notes(launched.Warnings)
 	for _, denial := range launched.Denials {
 		a.notef("Warning: in this sandbox, %s.", denial.Problem)

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/text"
 )
 
-// freshnessPatience is how long a sandbox that is ready to start waits for the check of its image.
+// freshnessPatience is how long run waits for the check of its image.
 // Only the first reading of a very large context takes longer.
 const freshnessPatience = 3 * time.Second
 
@@ -45,7 +46,17 @@ func (c *freshnessCheck) stop() {
 	}
 }
 
-// warnIfStale has to come before the sandbox starts, since an agent may take over the screen.
+// warnBeside warns as soon as the check has its answer, and returns a function that waits for that.
+// Only a sandbox with a terminal has to wait before it starts, since an agent may take over the screen.
+func (r *runner) warnBeside(ctx context.Context) (wait func()) {
+	var warning sync.WaitGroup
+	warning.Go(func() { r.warnIfStale(ctx) })
+	if r.options.tty {
+		warning.Wait()
+	}
+	return warning.Wait
+}
+
 func (r *runner) warnIfStale(ctx context.Context) {
 	check := r.freshness
 	if check == nil {
