@@ -68,5 +68,8 @@ func (a *app) ownCommand(args ...string) *exec.Cmd {
 	if a.version != nil {
 		global = append(global, "--image-version", *a.version)
 	}
+	if a.registry != nil {
+		global = append(global, "--registry", *a.registry)
+	}
 	return exec.Command(self, append(global, args...)...)
 }
