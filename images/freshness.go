@@ -139,16 +139,18 @@ func (c checker) checkFiles(ctx context.Context, t *target, built *sources) (Com
 	cache := contextfiles.Cache(c.project.CacheDir)
 	for _, files := range built.Files {
 		selection := t.selection(files)
-		now, err := cache.List(ctx, selection)
+		digest, err := cache.Digest(ctx, selection)
 		if err != nil {
 			return Comparison{}, fmt.Errorf("%w: %w", ErrUnreadableContext, err)
 		}
-		if now.Digest() == files.Digest {
+		if digest == files.Digest {
 			continue
 		}
 		// Only the checkout that built the image has the list that it was built from.
 		if then, known := cache.Recall(selection, files.Digest); known {
-			return Comparison{OlderFiles, text.Some(now.ChangesSince(then)) + " in " + selection.Dir}, nil
+			if now, err := cache.List(ctx, selection); err == nil {
+				return Comparison{OlderFiles, text.Some(now.ChangesSince(then)) + " in " + selection.Dir}, nil
+			}
 		}
 		if len(files.Paths) > 0 {
 			return Comparison{OlderFiles, "some of " + text.Some(files.Paths) + " in " + selection.Dir}, nil

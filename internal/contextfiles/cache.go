@@ -22,6 +22,9 @@ type Cache string
 // forgetAfter bounds the cache where checkouts come and go.
 const forgetAfter = 30 * 24 * time.Hour
 
+// summarySuffix names the file that holds a listing's statDigest, and then its Digest.
+const summarySuffix = ".summary"
+
 func (s Selection) key() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", s))
 	return hex.EncodeToString(sum[:12])
@@ -44,11 +47,8 @@ func (c Cache) Recall(s Selection, digest string) (Listing, bool) {
 }
 
 func (c Cache) load(name string) Listing {
-	if c == "" {
-		return nil
-	}
 	var files Listing
-	content, err := os.ReadFile(filepath.Join(string(c), name))
+	content, err := c.read(name)
 	if err != nil || gob.NewDecoder(bytes.NewReader(content)).Decode(&files) != nil {
 		return nil
 	}
@@ -57,10 +57,23 @@ func (c Cache) load(name string) Listing {
 
 func (c Cache) save(name string, files Listing) {
 	var content bytes.Buffer
-	if c == "" || os.MkdirAll(string(c), 0o700) != nil || gob.NewEncoder(&content).Encode(files) != nil {
+	if gob.NewEncoder(&content).Encode(files) == nil {
+		c.write(name, content.Bytes())
+	}
+}
+
+func (c Cache) read(name string) ([]byte, error) {
+	if c == "" {
+		return nil, os.ErrNotExist
+	}
+	return os.ReadFile(filepath.Join(string(c), name))
+}
+
+func (c Cache) write(name string, content []byte) {
+	if c == "" || os.MkdirAll(string(c), 0o700) != nil {
 		return
 	}
-	_ = atomicwriter.WriteFile(filepath.Join(string(c), name), content.Bytes(), 0o600)
+	_ = atomicwriter.WriteFile(filepath.Join(string(c), name), content, 0o600)
 	c.remove(func(other os.DirEntry) bool {
 		info, err := other.Info()
 		return err == nil && time.Since(info.ModTime()) > forgetAfter
@@ -77,4 +90,4 @@ func (c Cache) remove(unwanted func(os.DirEntry) bool) {
 	}
 }
 
-var ownName = regexp.MustCompile(`^[0-9a-f]{24}(-[0-9a-f]{32})?$`)
+var ownName = regexp.MustCompile(`^[0-9a-f]{24}(-[0-9a-f]{32}|\.summary)?$`)

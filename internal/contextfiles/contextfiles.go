@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -42,11 +43,25 @@ type Listing []File
 
 // Digest sums up paths, modes and content. It leaves out times and owners, as BuildKit's cache does.
 func (l Listing) Digest() string {
+	return l.digest(func(record []byte, file *File) []byte { return append(record, file.Hash...) })
+}
+
+// statDigest changes whenever a file is touched.
+func (l Listing) statDigest() string {
+	return l.digest(func(record []byte, file *File) []byte {
+		for _, number := range []int64{file.Size, file.Modified, file.Changed} {
+			record = binary.BigEndian.AppendUint64(record, uint64(number))
+		}
+		return record
+	})
+}
+
+func (l Listing) digest(appendRest func(record []byte, file *File) []byte) string {
 	hash := sha256.New()
 	var record []byte
-	for _, file := range l {
-		record = append(append(record[:0], file.Path...), 0)
-		record = append(binary.BigEndian.AppendUint32(record, uint32(file.Mode)), file.Hash...)
+	for i := range l {
+		record = append(append(record[:0], l[i].Path...), 0)
+		record = appendRest(binary.BigEndian.AppendUint32(record, uint32(l[i].Mode)), &l[i])
 		hash.Write(record)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
@@ -88,21 +103,45 @@ const clockStep = 2 * time.Second
 // List reads a selection. It reads the content only of the files that have been touched since the cache last saw them.
 func (c Cache) List(ctx context.Context, s Selection) (Listing, error) {
 	began := time.Now()
-	cached := make(chan Listing, 1)
-	go func() { cached <- c.load(s.key()) }()
 	files, err := walk(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	unread := files.reuseHashes(<-cached)
-	if len(unread) == 0 {
-		return files, nil
+	return files, c.addHashes(ctx, s, files, began)
+}
+
+// Digest is that of List's result. While no file has been touched, it does not even load their hashes.
+func (c Cache) Digest(ctx context.Context, s Selection) (string, error) {
+	began := time.Now()
+	files, err := walk(ctx, s)
+	if err != nil {
+		return "", err
 	}
-	err = hashAll(ctx, s.Dir, unread)
-	// What was read before a failure is saved too, so that a large directory gets done over several tries.
-	settled := began.Add(-clockStep).UnixNano()
-	c.save(s.key(), slices.DeleteFunc(slices.Clone(files), func(f File) bool { return max(f.Modified, f.Changed) > settled && f.Hash != "" }))
-	return files, err
+	if summary, _ := c.read(s.key() + summarySuffix); len(summary) > 0 {
+		if digest, untouched := strings.CutPrefix(string(summary), files.statDigest()); untouched {
+			return digest, nil
+		}
+	}
+	err = c.addHashes(ctx, s, files, began)
+	return files.Digest(), err
+}
+
+// addHashes completes the listing of a walk that started at began.
+func (c Cache) addHashes(ctx context.Context, s Selection, files Listing, began time.Time) error {
+	tooYoung := func(f File) bool { return max(f.Modified, f.Changed) > began.Add(-clockStep).UnixNano() }
+	if unread := files.reuseHashes(c.load(s.key())); len(unread) > 0 {
+		err := hashAll(ctx, s.Dir, unread)
+		// What was read before a failure is saved too, so that a large directory gets done over several tries.
+		c.save(s.key(), slices.DeleteFunc(slices.Clone(files), tooYoung))
+		if err != nil {
+			return err
+		}
+	}
+	summary := files.statDigest() + files.Digest()
+	if old, _ := c.read(s.key() + summarySuffix); string(old) != summary && !slices.ContainsFunc(files, tooYoung) {
+		c.write(s.key()+summarySuffix, []byte(summary))
+	}
+	return nil
 }
 
 // reuseHashes takes the hashes of untouched files from an earlier listing, and returns the files that are left to read.

@@ -115,6 +115,27 @@ func TestTheCacheIsTrustedOnlyForUntouchedFiles(t *testing.T) {
 	assert.Check(t, is.Equal(afterDamage.Digest(), changed.Digest()))
 }
 
+func TestTheSummaryIsTrustedOnlyWhileNothingIsTouched(t *testing.T) {
+	cache, s := Cache(t.TempDir()), Selection{Dir: t.TempDir()}
+	write(t, s.Dir, "a", "1")
+	files, err := walk(t.Context(), s)
+	assert.NilError(t, err)
+	assert.NilError(t, cache.addHashes(t.Context(), s, files, time.Now().Add(time.Minute)))
+	// With other hashes in the cache, only the summary can give the first digest.
+	planted := Listing{files[0]}
+	planted[0].Hash = "planted"
+	cache.save(s.key(), planted)
+	digest, err := cache.Digest(t.Context(), s)
+	assert.NilError(t, err)
+	assert.Check(t, is.Equal(digest, files.Digest()))
+
+	time.Sleep(20 * time.Millisecond)
+	write(t, s.Dir, "a", "2")
+	digest, err = cache.Digest(t.Context(), s)
+	assert.NilError(t, err)
+	assert.Check(t, digest != files.Digest() && digest != planted.Digest())
+}
+
 func TestAMissingDirectoryIsAnError(t *testing.T) {
 	_, err := Cache("").List(t.Context(), Selection{Dir: filepath.Join(t.TempDir(), "gone")})
 	assert.Check(t, is.ErrorIs(err, fs.ErrNotExist))

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
 	"sync"
 )
 
@@ -37,7 +34,8 @@ func walk(ctx context.Context, s Selection) (Listing, error) {
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	w := &walker{root: s.Dir, fail: fail, filters: make(chan filter, runtime.GOMAXPROCS(0))}
+	// One core is left free. Otherwise each answer from the engine would wait for a turn, and run would start late.
+	w := &walker{root: s.Dir, fail: fail, filters: make(chan filter, max(1, runtime.GOMAXPROCS(0)-1))}
 	for range cap(w.filters) {
 		f, err := newFilter(includes, excludes)
 		if err != nil {
@@ -69,30 +67,23 @@ func (w *walker) start(ctx context.Context, d *directory) {
 }
 
 func (w *walker) read(ctx context.Context, d *directory, f filter) error {
-	dir, err := os.Open(filepath.Join(w.root, d.path))
+	all, err := readDir(filepath.Join(w.root, d.path), d.path)
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	infos, err := dir.Readdir(-1)
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
-	d.entries, d.below = make(Listing, 0, len(infos)), map[int]*directory{}
-	for _, info := range infos {
-		path := d.path + info.Name()
-		m, err := f.match(path, d.match)
+	d.entries, d.below = all[:0], map[int]*directory{}
+	for _, file := range all {
+		m, err := f.match(file.Path, d.match)
 		switch {
 		case err != nil:
 			return err
-		case info.IsDir() && f.mayHoldSelected(path, m):
-			child := &directory{path: path + "/", match: m}
+		case file.Mode.IsDir() && f.mayHoldSelected(file.Path, m):
+			child := &directory{path: file.Path + "/", match: m}
 			d.below[len(d.entries)] = child
-			d.entries = append(d.entries, File{Path: path, Mode: info.Mode()})
+			d.entries = append(d.entries, File{Path: file.Path, Mode: file.Mode})
 			w.start(ctx, child)
 		case m.selected():
-			d.entries = append(d.entries, File{Path: path, Mode: info.Mode(), Size: info.Size(), Modified: info.ModTime().UnixNano(), Changed: changeTime(info)})
+			d.entries = append(d.entries, file)
 		}
 	}
 	return nil

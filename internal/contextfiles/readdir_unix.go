@@ -1,0 +1,54 @@
+//go:build unix
+
+package contextfiles
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// readDir lists a directory by name, with prefix before each. It reuses one buffer
+// for all the files, where os.File.Readdir would allocate 300 bytes for each.
+func readDir(path, prefix string) (Listing, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	dir := os.NewFile(uintptr(fd), path)
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	files := make(Listing, 0, len(names))
+	var stat unix.Stat_t
+	for _, name := range names {
+		switch err := unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW); {
+		case err == nil:
+			// The change time moves at each write, even when a program such as "cp -p" puts the old modification time back.
+			files = append(files, File{Path: prefix + name, Mode: modeOf(&stat), Size: stat.Size, Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano()})
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, &fs.PathError{Op: "lstat", Path: path + "/" + name, Err: err}
+		}
+	}
+	return files, nil
+}
+
+func modeOf(stat *unix.Stat_t) fs.FileMode {
+	// The bits above the nine of permission are setuid, setgid and sticky.
+	mode := fs.FileMode(stat.Mode & 0o7777)
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return mode
+	case unix.S_IFDIR:
+		return mode | fs.ModeDir
+	case unix.S_IFLNK:
+		return mode | fs.ModeSymlink
+	}
+	return mode | fs.ModeIrregular
+}
