@@ -17,8 +17,8 @@ type Agent struct {
 // agents lists those that are known.
 var agents = []Agent{
 	{"claude", "@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"},
-	{"codex", "@openai/codex", "OPENAI_API_KEY"},
-	{"opencode", "opencode-ai", "ANTHROPIC_API_KEY"},
+	{"codex", "@openai/codex", "CODEX_API_KEY"},
+	{"opencode", "@opencode/cli", "ANTHROPIC_API_KEY"},
 	{"gemini", "@google/gemini-cli", "GEMINI_API_KEY"},
 }
 
