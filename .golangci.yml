@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [throwaway, release]
+  build-tags: [throwaway, release, agents]
 
 linters:
   enable:

@@ -12,11 +12,11 @@ PLUGIN := docker-harness$(shell go env GOEXE)
 LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION) -X $(MODULE)/internal/version.Commit=$(COMMIT)
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
 NFPM := bin/tools/nfpm-v2.48.0
-TAGS := throwaway,release
+TAGS := throwaway,release,agents
 
 export CGO_ENABLED := 0
 
-.PHONY: build install uninstall demo test test-unit test-e2e test-engines test-release soak faults lint cross fuzz bench docs validate-docs dist clean
+.PHONY: build install uninstall demo test test-unit test-e2e test-engines test-release test-agents soak faults lint cross fuzz bench docs validate-docs dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o '$(DESTDIR)/$(PLUGIN)' ./cli-plugins/docker-harness
@@ -41,6 +41,11 @@ test-e2e:
 
 test-release:
 	TAGS=release hack/with-engine containerd hack/e2e -run '^TestRelease' $(TESTFLAGS)
+
+# The real agents, from npm, against mock model APIs. It needs root on Debian, npm and micromamba.
+test-agents:
+	$(if $(filter vm,$(ENGINE)),$(error The mocks cannot stand beside the vm engine: choose old, classic or containerd))
+	TAGS=agents hack/with-engine $(or $(ENGINE),containerd) hack/e2e -v -run '^TestAgents$$/$(AGENT)' $(TESTFLAGS)
 
 test-engines:
 	for engine in old classic containerd vm; do $(MAKE) test-e2e ENGINE=$$engine || exit; done

@@ -25,13 +25,18 @@ func init() { roles["internet"] = serveInternet }
 
 // internet gives the engine a web server and a DNS server, which print all that they are asked, and a Debian image with Squid and curl.
 func (e *throwaway) internet(p *project) *process {
+	p.docker("import", p.try(filepath.Join(repository, "hack", "squid-image")).exits(0).lines()[0], debian)
+	return e.serveMockAddresses(p, "internet")
+}
+
+// serveMockAddresses starts one of the test binary's roles at the mock addresses, and makes it the containers' DNS server.
+func (e *throwaway) serveMockAddresses(p *project, role string) *process {
 	for _, address := range []string{mockDNS, mockPublic, mockPrivate} {
 		p.start(e.beside(p, "ip", "addr", "add", address+"/32", "dev", "lo")).wait().exits(0)
 	}
 	e.script("dns", e.name, mockDNS)
-	p.docker("import", p.try(filepath.Join(repository, "hack", "squid-image")).exits(0).lines()[0], debian)
 	self, _ := os.Executable()
-	return e.serve(p.with("HARNESS_TEST_ROLE=internet"), "serving", self)
+	return e.serve(p.with("HARNESS_TEST_ROLE="+role), "serving", self)
 }
 
 func (p *project) allow(rules ...string) {
@@ -46,6 +51,11 @@ func serveInternet() error {
 		}
 		go func() { _ = http.Serve(listener, http.HandlerFunc(serveWeb)) }()
 	}
+	return serveDNS()
+}
+
+// serveDNS comes last in a role, because it prints the word that the test waits for.
+func serveDNS() error {
 	socket, err := net.ListenPacket("udp", mockDNS+":53")
 	if err != nil {
 		return err

@@ -1,0 +1,112 @@
+//go:build throwaway && agents
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/assert"
+
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/scaffold"
+)
+
+// The stand-ins for the official Node image differ in their npm.
+const (
+	nodeWithOwnNPM    = "harness-test/node:own-npm"
+	nodeWithNewestNPM = "harness-test/node:newest-npm"
+)
+
+var (
+	nodeImagePattern  = regexp.MustCompile(`(?m)^FROM (node:(\d+)-(\w+)-slim)$`)
+	aptInstallPattern = regexp.MustCompile(`apt-get install -y --no-install-recommends ([\w .+-]+)`)
+)
+
+// agentEngine is a throwaway engine on which init's Dockerfiles and the proxy's build unchanged:
+// it has their base images, and mocks of all the hosts that they and the agents need.
+type agentEngine struct {
+	*throwaway
+
+	// setup is the project whose folder holds the mock's files.
+	setup *project
+	hosts *process
+	// nodeImage is the image that init's Dockerfiles start from.
+	nodeImage string
+	npmFolder string
+}
+
+func newAgentEngine(t *testing.T) *agentEngine {
+	e := &agentEngine{throwaway: newThrowaway(t)}
+	e.setup = e.project()
+	p := e.setup
+	e.npmFolder = filepath.Join(filepath.Dir(filepath.Dir(strings.TrimPrefix(e.host, "unix://"))), ".npm")
+
+	// The Dockerfiles themselves say which base images and Debian packages to prepare.
+	p.must("init", scaffold.AgentNames()[0])
+	dockerfile := p.read("Dockerfile")
+	from := nodeImagePattern.FindStringSubmatch(dockerfile)
+	assert.Assert(t, from != nil, dockerfile)
+	e.nodeImage = from[1]
+	nodeMajor, suite := from[2], from[3]
+	var packages []string
+	for _, install := range aptInstallPattern.FindAllStringSubmatch(dockerfile+egress.Dockerfile, -1) {
+		packages = append(packages, strings.Fields(install[1])...)
+	}
+	aptFolder := p.hack("apt-packages", append([]string{suite}, packages...)...)[0]
+
+	p.try("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "1",
+		"-subj", "/CN=Made-up authority", "-keyout", "authority.key", "-out", "authority.crt").exits(0)
+	e.hosts = e.serveMockAddresses(
+		p.with(mockFolderVariable+"="+p.dir, aptFolderVariable+"="+aptFolder, npmFolderVariable+"="+e.npmFolder), "agent-hosts")
+
+	const useMockApt = "echo 'deb [trusted=yes] http://" + aptHost + "/ ./' >/etc/apt/sources.list"
+	p.docker("import", p.hack("base-image", "debian", suite)[0], "harness-test/debian")
+	// If Squid were there already, the proxy's Dockerfile would skip its apt step.
+	e.derive(debian, "harness-test/debian", useMockApt+" && ! command -v squid")
+
+	const authority = "/usr/local/share/ca-certificates/made-up.crt"
+	p.docker("import", "--change", "ENV NODE_EXTRA_CA_CERTS="+authority, p.hack("base-image", "node", suite, nodeMajor)[0], "harness-test/node")
+	e.derive(nodeWithOwnNPM, "harness-test/node", useMockApt+
+		" && npm config set --global registry http://"+npmHost+
+		" && echo '"+p.read("authority.crt")+"' | install -D -m 644 /dev/stdin "+authority)
+	newest := p.hack("npm-packages", e.npmFolder, "npm", "1")[0]
+	e.derive(nodeWithNewestNPM, nodeWithOwnNPM, "npm install --global npm@"+newest+" && test $(npm --version) = "+newest)
+	t.Logf("Node %s with npm %s, and with npm %s", p.docker("run", "--rm", nodeWithOwnNPM, "node", "--version"),
+		p.docker("run", "--rm", nodeWithOwnNPM, "npm", "--version"), newest)
+	return e
+}
+
+// hack runs one of the scripts in that folder, and returns the lines that it printed.
+func (p *project) hack(script string, args ...string) []string {
+	p.t.Helper()
+	return p.try("timeout", append([]string{"20m", filepath.Join(repository, "hack", script)}, args...)...).exits(0).lines()
+}
+
+// derive makes an image by running a shell line in another.
+func (e *agentEngine) derive(image, from, script string) {
+	e.t.Helper()
+	e.setup.docker("run", "--name", "derive", from, "timeout", "5m", "sh", "-c", script)
+	e.setup.docker("commit", "--change", `CMD ["bash"]`, "derive", image)
+	e.setup.docker("rm", "derive")
+}
+
+// release makes a version the latest one in the mock registry.
+func (e *agentEngine) release(npmPackage, version string) {
+	e.setup.write(filepath.Join("latest", npmFileName(npmPackage)), version)
+}
+
+// forgetProviderVariables keeps this machine's own keys and settings away from everything that the tests start.
+func forgetProviderVariables(t *testing.T) {
+	ofProvider := regexp.MustCompile(`^(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|OPENCODE)_`)
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); ofProvider.MatchString(name) {
+			// Setenv puts the value back after the test.
+			t.Setenv(name, "")
+			assert.NilError(t, os.Unsetenv(name))
+		}
+	}
+}
