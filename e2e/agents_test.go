@@ -120,7 +120,10 @@ func testAgent(t *testing.T, e *agentEngine, name string) {
 		p.t.Log(p.must("refusals").stdout)
 	})
 	p.step("interactive", func(p agentProject) {
-		p.editsInTerminal(p.screenOf("run -it -u " + otherUser + " -v " + p.mount()))
+		p.editsInTerminal(p.screenOf("run -it --name " + p.container("terminal") + " -u " + otherUser + " -v " + p.mount()))
+		// Left to itself, Codex copies 400 MB into the home of each sandbox.
+		large := p.docker("exec", p.container("terminal"), "sh", "-c", `find "$HOME" -ignore_readdir_race -size +50M`)
+		assert.Check(p.t, is.Equal(large, ""))
 	})
 	p.step("interactive from a shell", func(p agentProject) {
 		p.must("run", "-d", "--name", p.container("shell"), "-v", p.mount(), "--", "sleep", "600")

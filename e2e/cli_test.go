@@ -117,7 +117,7 @@ func TestInit(t *testing.T) {
 
 	p.write("harness.yaml", "version: 7.0\n")
 	p.write("Dockerfile", "FROM mine\n")
-	p.must("init", "codex").says("stays as it is", "RUN npm install --global @openai/codex", "add OPENAI_API_KEY to sandboxes.env")
+	p.must("init", "codex").says("stays as it is", "RUN npm install --global @openai/codex", "add CODEX_API_KEY to sandboxes.env")
 	assert.Check(t, is.Equal(p.read("harness.yaml")+p.read("Dockerfile"), "version: 7.0\nFROM mine\n"))
 }
 
