@@ -117,7 +117,7 @@ func testAgent(t *testing.T, e *agentEngine, name string) {
 		p.write("harness.yaml", settings+"\nnetwork: {allow: ["+p.usage.modelHost+"]}\n")
 		p.editsHeadless("-u", otherUser)
 		assert.Check(p.t, is.Contains(e.hosts.stdout.String(), aptHost+"/squid.deb"))
-		p.t.Log(p.must("refusals").stdout)
+		p.withDeadline("run", "--", "curl", "-sSf", "http://"+npmHost+"/npm").exits(22).says("403")
 	})
 	p.step("interactive", func(p agentProject) {
 		p.editsInTerminal(p.screenOf("run -it --name " + p.container("terminal") + " -u " + otherUser + " -v " + p.mount()))
