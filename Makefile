@@ -9,7 +9,7 @@ SEED ?= 1
 
 MODULE := github.com/docker-harness/docker-harness
 PLUGIN := docker-harness$(shell go env GOEXE)
-LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION) -X $(MODULE)/internal/version.Commit=$(COMMIT)
+LDFLAGS := -s -w -X $(MODULE)/internal/base/version.Version=$(VERSION) -X $(MODULE)/internal/base/version.Commit=$(COMMIT)
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
 NFPM := bin/tools/nfpm-v2.48.0
 TAGS := throwaway,release,agents
@@ -69,7 +69,7 @@ lint: $(GOLANGCI_LINT)
 # Without optimisation, since this only has to show that they compile. macOS gets the code that Windows does, and "dist" builds it whole.
 cross:
 	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l' -o /dev/null ./cli-plugins/docker-harness
-	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./internal/owner
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l' ./internal/lifecycle/owner
 
 # Left alone, shrinking each new input takes up to a minute, in which nothing is tried.
 fuzz:

@@ -8,8 +8,8 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/probe"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/inspect/probe"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
 )

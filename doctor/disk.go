@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/probe"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/inspect/probe"
 )
 
 func (e *exam) checkDisk(ctx context.Context) Result {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/probe"
-	"github.com/docker-harness/docker-harness/internal/text"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/inspect/probe"
 	"github.com/docker-harness/docker-harness/limits"
 )
 

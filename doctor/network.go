@@ -7,9 +7,9 @@ import (
 
 	"github.com/containerd/errdefs"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/text"
 )
 
 // allowList is nil for an open network. A rule that cannot be read allows nothing.

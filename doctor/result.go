@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // Status is how a check came out.

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/confine"
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/inspect/confine"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/text"
 )
 
 var credentialName = regexp.MustCompile(`(?i)(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$|SECRET_`)

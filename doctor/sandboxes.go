@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/text"
-	"github.com/docker-harness/docker-harness/internal/usage"
 	"github.com/docker-harness/docker-harness/limits"
 )
 

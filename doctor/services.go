@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // Probe is a service that agent runs depend on.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // Summary counts results in a line, such as "1 failure, 2 warnings, 9 passed".

@@ -11,11 +11,11 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 
-	"github.com/docker-harness/docker-harness/internal/account"
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/helper"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/account"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/helper"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/text"
 )
 
 // checkUser finds out whether a new sandbox could write to the project's directory, and whether those that run can write to their mounts.

@@ -12,7 +12,7 @@ import (
 	"gotest.tools/v3/assert"
 
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/scaffold"
+	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
 // The stand-ins for the official Node image differ in their npm.

@@ -13,7 +13,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
-	"github.com/docker-harness/docker-harness/internal/scaffold"
+	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
 // agentUsage is how a person uses an agent. docs/agents.md gives the same commands.

@@ -15,7 +15,7 @@ import (
 
 	"gotest.tools/v3/assert"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 func BenchmarkCachedBuild(b *testing.B) {

@@ -15,7 +15,7 @@ import (
 	"github.com/moby/buildkit/session"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // BuildOptions tune a build.

@@ -7,7 +7,7 @@ import (
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // Cache is the engine's build cache, which every project's builds share.

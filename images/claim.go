@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/marks"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
 // longestBuild ends the claim of a build that was killed on a host where its process cannot be checked.

@@ -12,7 +12,7 @@ import (
 	"github.com/moby/buildkit/client/ociindex"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/docker-harness/docker-harness/internal/buildflag"
+	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
 
 // mainContext is the name under which BuildKit asks for an image's own context.

@@ -17,7 +17,7 @@ import (
 	"github.com/moby/moby/client/pkg/jsonmessage"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 func (b *builder) remote() bool { return b.options.Builder != nil }

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/buildflag"
-	"github.com/docker-harness/docker-harness/internal/contextfiles"
-	"github.com/docker-harness/docker-harness/internal/dockerfile"
+	"github.com/docker-harness/docker-harness/internal/build/buildflag"
+	"github.com/docker-harness/docker-harness/internal/build/contextfiles"
+	"github.com/docker-harness/docker-harness/internal/build/dockerfile"
 )
 
 // ErrCircle is the error of images that cannot be put in an order.

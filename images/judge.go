@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/text"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
 // Verdict says whether an image is still needed.

@@ -15,7 +15,7 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/docker-harness/docker-harness/internal/seeded"
+	"github.com/docker-harness/docker-harness/internal/base/seeded"
 )
 
 var now = time.Date(2026, 1, 10, 0, 0, 0, 0, time.UTC)

@@ -9,7 +9,7 @@ import (
 	buildkit "github.com/moby/buildkit/client"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // run is one exchange with BuildKit, whose progress joins that of the other images.

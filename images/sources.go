@@ -14,8 +14,8 @@ import (
 	"github.com/moby/buildkit/solver/pb"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/docker-harness/docker-harness/internal/contextfiles"
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/build/contextfiles"
 )
 
 // sources are the files and images that went into a build, as its stamp records them.

@@ -11,11 +11,11 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/checkout"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/helper"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/build/checkout"
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/helper"
-	"github.com/docker-harness/docker-harness/internal/marks"
 	"github.com/docker-harness/docker-harness/internal/retire"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )

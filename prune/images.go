@@ -12,9 +12,9 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/history"
-	"github.com/docker-harness/docker-harness/internal/layers"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/build/layers"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 

@@ -1,6 +1,6 @@
 package prune
 
-import "github.com/docker-harness/docker-harness/internal/text"
+import "github.com/docker-harness/docker-harness/internal/base/text"
 
 // Kind is what sort of thing an item is.
 type Kind string

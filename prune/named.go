@@ -7,7 +7,7 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/history"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 

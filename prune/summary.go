@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/text"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
 // Summary says in one line what items amount to, such as "Removed 3 sandboxes and 1 image; freed 2.1GB".

@@ -11,9 +11,9 @@ import (
 
 	"github.com/docker-harness/docker-harness/doctor"
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/base/statedir"
+	"github.com/docker-harness/docker-harness/internal/inspect/storage"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/statedir"
-	"github.com/docker-harness/docker-harness/internal/storage"
 	"github.com/docker-harness/docker-harness/limits"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/buildflag"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
 
 // defaultImage is the name of the image that a Dockerfile in the project's root makes.

@@ -12,8 +12,8 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/account"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/account"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
 // Sandboxes is the policy on a project's sandboxes.

@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/storage"
+	"github.com/docker-harness/docker-harness/internal/inspect/storage"
 )
 
 func (c *Config) readStorage(v value) {

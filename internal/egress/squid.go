@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/refusal"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 )
 
 // Dockerfile builds the proxy's image.

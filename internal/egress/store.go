@@ -8,8 +8,8 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/docker-harness/docker-harness/internal/refusal"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 )
 
 // Store is a directory that holds each sandbox's refusals so far, since a proxy's log rotates. An empty one holds nothing.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/marks"
-	"github.com/docker-harness/docker-harness/internal/usage"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 )
 
 // Admission is one sandbox's wait for memory.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/account"
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/account"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // setUpUser gives a user other than root a home, and finds the mounts that it cannot write to.

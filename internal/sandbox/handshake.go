@@ -9,9 +9,9 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/marks"
-	"github.com/docker-harness/docker-harness/internal/owner"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
 )
 
 // The engine has no transactions, so a prune and a keep each write first and read second.

@@ -14,7 +14,7 @@ import (
 	"github.com/moby/moby/client"
 	"gotest.tools/v3/assert"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // markStore is an engine that holds only marks, for waits that are too long to sit through.

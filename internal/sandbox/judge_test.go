@@ -11,9 +11,9 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/docker-harness/docker-harness/internal/marks"
-	"github.com/docker-harness/docker-harness/internal/owner"
-	"github.com/docker-harness/docker-harness/internal/seeded"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/seeded"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
 )
 
 var now = time.Date(2026, 1, 10, 0, 0, 0, 0, time.UTC)

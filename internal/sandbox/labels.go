@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
 // The labels of a sandbox.

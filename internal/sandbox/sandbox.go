@@ -8,9 +8,9 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/marks"
-	"github.com/docker-harness/docker-harness/internal/owner"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
 )
 
 // Sandbox is the facts that a verdict rests on.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/marks"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
 // Lease is a promise that a sandbox is needed until some time.

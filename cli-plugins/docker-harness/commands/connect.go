@@ -9,7 +9,7 @@ import (
 	cliflags "github.com/docker/cli/cli/flags"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // connect returns a client for the engine that docker would use.

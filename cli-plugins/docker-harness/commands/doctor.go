@@ -9,9 +9,9 @@ import (
 
 	"github.com/docker-harness/docker-harness/doctor"
 	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/actions"
 	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/ui/actions"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 type doctorOptions struct {

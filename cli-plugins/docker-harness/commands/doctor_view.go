@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/doctor"
-	"github.com/docker-harness/docker-harness/internal/actions"
-	"github.com/docker-harness/docker-harness/internal/output"
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/ui/actions"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 var statusColours = map[doctor.Status]output.Colour{

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/docker-harness/docker-harness/internal/output"
-	"github.com/docker-harness/docker-harness/internal/text"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 	"github.com/docker-harness/docker-harness/limits"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/engine"
 )
 
 // gate returns the project's allow-list with its proxy's image, which it builds or pulls if need be.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/history"
-	"github.com/docker-harness/docker-harness/internal/output"
-	"github.com/docker-harness/docker-harness/internal/text"
-	"github.com/docker-harness/docker-harness/internal/units"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 var historyTable = output.Table[history.Entry]{

@@ -19,11 +19,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/buildflag"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/build/buildflag"
+	"github.com/docker-harness/docker-harness/internal/build/provenance"
 	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/output"
-	"github.com/docker-harness/docker-harness/internal/provenance"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 	"github.com/docker-harness/docker-harness/prune"
 )
 

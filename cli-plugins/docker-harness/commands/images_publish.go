@@ -12,7 +12,7 @@ import (
 	buildctl "github.com/moby/buildkit/cmd/buildctl/build"
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/buildflag"
+	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
 
 // addPipelineFlags adds the flags that pipelines need.

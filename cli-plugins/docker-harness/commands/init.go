@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/scaffold"
+	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
 type initOptions struct {

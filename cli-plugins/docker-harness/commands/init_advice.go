@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/scaffold"
+	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
 // sandboxImage says where the image that sandboxes run comes from. It is zero if the project has not chosen one.

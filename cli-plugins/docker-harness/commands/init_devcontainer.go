@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/devcontainer"
-	"github.com/docker-harness/docker-harness/internal/scaffold"
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/ui/devcontainer"
+	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
 const withoutDevcontainer = "Nothing was written. To start without the dev container, add --no-devcontainer."

@@ -18,8 +18,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/docker-harness/docker-harness/internal/text"
-	"github.com/docker-harness/docker-harness/internal/version"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/base/version"
 )
 
 const pluginName = "harness"

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/output"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 func newNetworkCommand(a *app) *cobra.Command {

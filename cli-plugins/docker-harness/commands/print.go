@@ -3,9 +3,9 @@ package commands
 import (
 	"fmt"
 
-	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 	"github.com/docker-harness/docker-harness/prune"
 )
 

@@ -15,12 +15,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/history"
-	"github.com/docker-harness/docker-harness/internal/output"
-	"github.com/docker-harness/docker-harness/internal/refusal"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 var refusalsTable = output.Table[refusal.Refusal]{

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/history"
 	"github.com/docker-harness/docker-harness/internal/launch"
-	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 	"github.com/docker-harness/docker-harness/limits"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/text"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // freshnessPatience is how long run waits for the check of its image.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/units"
-	"github.com/docker-harness/docker-harness/internal/usage"
 	"github.com/docker-harness/docker-harness/limits"
 )
 

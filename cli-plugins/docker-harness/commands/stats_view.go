@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/docker-harness/docker-harness/internal/engine"
-	"github.com/docker-harness/docker-harness/internal/output"
-	"github.com/docker-harness/docker-harness/internal/units"
-	"github.com/docker-harness/docker-harness/internal/usage"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 type statsRow struct {

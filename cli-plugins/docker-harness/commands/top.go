@@ -11,10 +11,10 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/output"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/internal/units"
-	"github.com/docker-harness/docker-harness/internal/usage"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 var processTable = output.Table[usage.Process]{

@@ -11,9 +11,9 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/dashboard"
-	"github.com/docker-harness/docker-harness/internal/engine"
+	"github.com/docker-harness/docker-harness/internal/ui/dashboard"
 )
 
 func newDashboardCommand(a *app) *cobra.Command {

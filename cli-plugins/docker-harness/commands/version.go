@@ -3,8 +3,8 @@ package commands
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/output"
-	"github.com/docker-harness/docker-harness/internal/version"
+	"github.com/docker-harness/docker-harness/internal/base/version"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 func newVersionCommand(a *app) *cobra.Command {

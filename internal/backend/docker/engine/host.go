@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/api/types/system"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/base/units"
+)
+
+// Host is the machine that the engine runs on, which need not be the client's.
+type Host struct {
+	system.Info
+
+	engineTime time.Time
+	readAt     time.Time
+}
+
+// ReadHost asks the engine about itself.
+func ReadHost(ctx context.Context, api client.APIClient) (Host, error) {
+	result, err := Call(ctx, api.Info, client.InfoOptions{})
+	if err != nil {
+		return Host{}, fmt.Errorf("reading the engine's information: %w", err)
+	}
+	engineTime, err := time.Parse(time.RFC3339Nano, result.Info.SystemTime)
+	if err != nil {
+		return Host{}, fmt.Errorf("reading the engine's clock: %w", err)
+	}
+	return Host{Info: result.Info, engineTime: engineTime, readAt: time.Now()}, nil
+}
+
+// Now is the time on the engine's clock. It can lag, which only makes things look younger.
+func (h Host) Now() time.Time { return h.engineTime.Add(time.Since(h.readAt)) }
+
+// NanoCPUs is all of the engine's CPUs, in the unit of a cap.
+func (h Host) NanoCPUs() int64 { return int64(h.NCPU) * units.NanoPerCPU }
+
+// ContainerdStore reports whether images live in containerd's store instead of the classic one.
+func (h Host) ContainerdStore() bool {
+	for _, pair := range h.DriverStatus {
+		if pair == [2]string{"driver-type", "io.containerd.snapshotter.v1"} {
+			return true
+		}
+	}
+	return false
+}
+
+// Rootless reports whether the engine runs as an ordinary user.
+func (h Host) Rootless() bool { return slices.Contains(h.SecurityOptions, "name=rootless") }
+
+// IsLocal reports whether the engine runs on this very machine, so that its files and processes are the client's too.
+// A unix socket alone does not show that: Docker Desktop and ssh tunnels have one.
+func (h Host) IsLocal(api client.APIClient) bool {
+	name, _ := os.Hostname()
+	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	return strings.HasPrefix(api.DaemonHost(), "unix://") && h.Name == name && h.KernelVersion == strings.TrimSpace(string(kernel))
+}

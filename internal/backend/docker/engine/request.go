@@ -1,0 +1,94 @@
+// Package engine reads the Docker engine: with a deadline on each request, many at a time, and by its own clock.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/moby/moby/client"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/docker-harness/docker-harness/internal/base/units"
+)
+
+const defaultTimeout = 30 * time.Second
+
+type timeoutKey struct{}
+
+// WithTimeout sets how long each request made under ctx may take.
+func WithTimeout(ctx context.Context, d time.Duration) context.Context {
+	return context.WithValue(ctx, timeoutKey{}, d)
+}
+
+// Timeout is how long each request made under ctx may take.
+func Timeout(ctx context.Context) time.Duration {
+	if d, ok := ctx.Value(timeoutKey{}).(time.Duration); ok {
+		return d
+	}
+	return defaultTimeout
+}
+
+// Slow is for requests that walk or delete files, which take minutes on a large sandbox.
+func Slow(ctx context.Context) context.Context { return WithTimeout(ctx, 10*Timeout(ctx)) }
+
+// Brief is for finding out whether an engine is there at all. By default that
+// gives doctor a finding within ten seconds, after docker/cli's own ping and one before a build.
+func Brief(ctx context.Context) context.Context {
+	return WithTimeout(ctx, max(3500*time.Millisecond, Timeout(ctx)/10))
+}
+
+// TimeoutError is a request that got no answer in time.
+type TimeoutError struct{ After time.Duration }
+
+func (e TimeoutError) Error() string {
+	return fmt.Sprintf("the engine did not answer within %s", units.Duration(e.After))
+}
+
+// Do runs one exchange with the engine under the deadline.
+func Do[R any](ctx context.Context, exchange func(context.Context) (R, error)) (R, error) {
+	timeout := Timeout(ctx)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, TimeoutError{timeout})
+	defer cancel()
+	result, err := exchange(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
+// Call is Do for a client method that takes options.
+func Call[O, R any](ctx context.Context, method func(context.Context, O) (R, error), options O) (R, error) {
+	return Do(ctx, func(ctx context.Context) (R, error) { return method(ctx, options) })
+}
+
+// CallOn is Do for a client method that takes an object's ID and options.
+func CallOn[O, R any](ctx context.Context, method func(context.Context, string, O) (R, error), id string, options O) (R, error) {
+	return Do(ctx, func(ctx context.Context) (R, error) { return method(ctx, id, options) })
+}
+
+// Map calls f for each item, many at a time, and returns the results in the items' order.
+// It always calls f: after a cancellation requests fail at once, so each item still gets its own outcome.
+func Map[T, R any](api client.APIClient, items []T, f func(T) R) []R {
+	results := make([]R, len(items))
+	var group errgroup.Group
+	group.SetLimit(width(api))
+	for i, item := range items {
+		group.Go(func() error {
+			results[i] = f(item)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return results
+}
+
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

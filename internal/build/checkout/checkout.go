@@ -1,0 +1,55 @@
+// Package checkout records on the engine which directories use a project's images, so that
+// a build in one of them, by any user, can find out which versions the others still name.
+package checkout
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
+)
+
+// OnThisMachine picks the checkout marks whose directories can be read here.
+func OnThisMachine(all marks.Set) marks.Set {
+	return slices.DeleteFunc(all.Of(marks.Checkout), func(m marks.Mark) bool { return m.Fields[marks.Machine] != owner.Machine() })
+}
+
+// Record writes a checkout's mark, unless the project's marks hold it already.
+func Record(ctx context.Context, api client.APIClient, project, dir, version string, existing marks.Set) error {
+	own := slices.DeleteFunc(OnThisMachine(existing), func(m marks.Mark) bool { return m.Fields[marks.Path] != dir })
+	if len(own) == 1 && own[0].Fields[marks.Version] == version {
+		return nil
+	}
+	_, err := marks.Put(ctx, api, marks.Mark{Kind: marks.Checkout, Project: project, Fields: map[marks.Field]string{
+		marks.Path: dir, marks.Machine: owner.Machine(), marks.Version: version,
+	}}, own)
+	return err
+}
+
+// forgetOthersAfter clears away the marks of machines that never come back, as in CI. One that does writes its mark again.
+const forgetOthersAfter = 30 * units.Day
+
+// Obsolete says why a checkout's mark is of no more use. It is empty for one that is, and for any other mark.
+func Obsolete(m marks.Mark, now time.Time) string {
+	if m.Kind != marks.Checkout || m.Foreign {
+		return ""
+	}
+	if m.Fields[marks.Machine] != owner.Machine() {
+		if now.Sub(m.Created) > forgetOthersAfter {
+			return "it records a checkout on another machine, and was written " + units.Ago(m.Created, now)
+		}
+		return ""
+	}
+	if _, err := os.Stat(m.Fields[marks.Path]); errors.Is(err, fs.ErrNotExist) {
+		return "its checkout, " + m.Fields[marks.Path] + ", is gone"
+	}
+	return ""
+}

@@ -1,0 +1,110 @@
+package confine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// Reach is how far a sandbox's networks go.
+type Reach struct {
+	// Open names the networks that lead to the internet.
+	Open []string
+	// Closed names those that do not.
+	Closed []string
+	// Host is set if the host answers at the address of a network's bridge.
+	Host bool
+}
+
+// ReadReach looks at each network that a sandbox is on.
+func ReadReach(ctx context.Context, api client.APIClient, s sandbox.Sandbox) (Reach, error) {
+	var reach Reach
+	if s.Details == nil {
+		return reach, s.Unreadable
+	}
+	if mode := s.Details.HostConfig.NetworkMode; mode.IsContainer() {
+		return reach, fmt.Errorf("it shares the network of container %.12s", mode.ConnectedContainer())
+	}
+	if s.Details.NetworkSettings == nil {
+		return reach, errors.New("the engine does not name its networks")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Details.NetworkSettings.Networks)) {
+		result, err := engine.CallOn(ctx, api.NetworkInspect, name, client.NetworkInspectOptions{})
+		switch n := result.Network; {
+		case err != nil:
+			return reach, fmt.Errorf("inspecting network %s: %w", name, err)
+		case n.Driver == "null":
+		case n.Internal:
+			reach.Closed = append(reach.Closed, name)
+			reach.Host = reach.Host || n.Options["com.docker.network.bridge.inhibit_ipv4"] != "true"
+		default:
+			reach.Open, reach.Host = append(reach.Open, name), true
+		}
+	}
+	return reach, nil
+}
+
+func (v verifier) network(ctx context.Context, r *Report, s sandbox.Sandbox) {
+	settings := s.Details.HostConfig
+	if settings.NetworkMode.IsHost() {
+		r.Path = []string{"sandbox", "the host's own network", "internet"}
+		r.add(Network, Fail, "open: it is in the host's network namespace")
+		r.add(hostLocalhost, Fail, "open: its localhost is the host's")
+		return
+	}
+	reach, err := ReadReach(ctx, v.api, s)
+	switch {
+	case err != nil:
+		r.Path = []string{"sandbox", "unknown"}
+		r.add(Network, Unknown, "%v", err)
+		r.add(hostLocalhost, Unknown, "its network is unknown")
+		return
+	case len(reach.Open) > 0:
+		r.Path = []string{"sandbox", "open network " + strings.Join(reach.Open, ", "), "internet"}
+		r.add(Network, Warn, "open: it can reach any host on the internet")
+	case egress.Guarded(s) && len(reach.Closed) == 1:
+		v.allowList(ctx, r, s)
+	case len(reach.Closed) > 0:
+		r.Path = []string{"sandbox", "closed network " + strings.Join(reach.Closed, ", ")}
+		r.add(Network, OK, "closed: it reaches only the containers on its network")
+	default:
+		r.Path = []string{"sandbox", "no network"}
+		r.add(Network, OK, "closed: it has no network")
+	}
+	if v.Allow != nil && s.Of(v.Project) && (len(reach.Open) > 0 || len(reach.Closed) > 0 && !egress.Guarded(s)) {
+		r.add("allow-list", Warn, "it runs outside the project's allow-list")
+	}
+	switch {
+	case len(reach.Open) > 0 && strings.Contains(v.host.OperatingSystem, "Docker Desktop"):
+		r.add(hostLocalhost, Warn, "open: Docker Desktop leads host.docker.internal to it")
+	case reach.Host:
+		r.add(hostLocalhost, Info, "closed, but it reaches what listens on the host's other addresses")
+	default:
+		r.add(hostLocalhost, OK, "closed")
+	}
+}
+
+// allowList reports the policy as the sandbox's proxy has it, whatever harness.yaml says now.
+func (v verifier) allowList(ctx context.Context, r *Report, s sandbox.Sandbox) {
+	state, err := egress.Read(ctx, v.api, s.Project())
+	if err != nil {
+		r.Path = []string{"sandbox", "closed network", "unknown"}
+		r.add(Network, Unknown, "%v", err)
+		return
+	}
+	standing, policy := state.Standing(s, v.Allow)
+	r.Path = []string{"sandbox", "closed network", "proxy", "allowed hosts"}
+	r.add(Network, OK, "closed, except through its proxy to: %s", policy.Describe())
+	if standing != egress.InForce && s.Of(v.Project) {
+		r.add("allow-list", Warn, "%s; docker harness network apply loads harness.yaml's", standing)
+	}
+}

@@ -1,0 +1,153 @@
+package confine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// Process is the kernel's word on one process, which a privileged exec makes differ from its container's settings.
+type Process struct {
+	// PID is as the sandbox sees it.
+	PID, PPID       int
+	Name            string
+	Seccomp         bool
+	NoNewPrivileges bool
+	// Dangerous lists the dangerous capabilities that it has or can gain.
+	Dangerous []string
+}
+
+// Fault says why the process is not confined, and is empty if it is.
+func (p Process) Fault() string {
+	return strings.Join(slices.Concat(when(!p.Seccomp, "no seccomp filter"), when(len(p.Dangerous) > 0, "capabilities "+text.Some(p.Dangerous))), " and ")
+}
+
+func (v verifier) processes(ctx context.Context, r *Report, s sandbox.Sandbox) {
+	const name = "processes"
+	all, err := v.readProcesses(ctx, s)
+	// For a moment an exec is the runtime, which has not yet dropped its privileges.
+	for try := 0; try < 5 && slices.ContainsFunc(all, func(p Process) bool { return strings.HasPrefix(p.Name, "runc:") }); try++ {
+		if err = engine.Sleep(ctx, 200*time.Millisecond); err == nil {
+			all, err = v.readProcesses(ctx, s)
+		}
+	}
+	if err != nil {
+		r.add(name, Unknown, "they cannot be read: %v", err)
+		return
+	}
+	r.Processes = all
+	var faults []string
+	canGain := 0
+	for _, p := range all {
+		faults = append(faults, when(p.Fault() != "", fmt.Sprintf("%s (pid %d) has %s", p.Name, p.PID, p.Fault()))...)
+		if !p.NoNewPrivileges {
+			canGain++
+		}
+	}
+	switch count := text.Count(len(all), "process"); {
+	case len(faults) > 0:
+		r.add(name, Fail, "%s", text.Some(faults))
+	case canGain > 0:
+		r.add(name, Warn, "%d of %s can gain privileges from a setuid program (no-new-privileges is off)", canGain, count)
+	default:
+		r.add(name, OK, "%s, each under seccomp and no-new-privileges, with no dangerous capability", count)
+	}
+}
+
+// statusScript uses only the shell's own commands, and leaves itself out.
+const statusScript = `for dir in /proc/[0-9]*; do
+	[ "$dir" = "/proc/$$" ] && continue
+	while IFS= read -r line; do
+		case $line in Name:* | State:* | Pid:* | PPid:* | Cap* | NoNewPrivs:* | Seccomp:*) printf '%s\n' "$line" ;; esac
+	done <"$dir/status"
+done 2>/dev/null; true`
+
+// readProcesses prefers this machine's /proc, which needs no shell and which the sandbox cannot falsify.
+func (v verifier) readProcesses(ctx context.Context, s sandbox.Sandbox) ([]Process, error) {
+	var statuses strings.Builder
+	if v.host.IsLocal(v.api) {
+		for _, pid := range v.localPIDs()[s.ID] {
+			status, _ := os.ReadFile("/proc/" + pid + "/status")
+			statuses.Write(status)
+		}
+	}
+	if all, err := parseStatuses(statuses.String()); err == nil && len(all) >= 1+s.Execs {
+		return all, nil
+	}
+	if !s.Of(v.Project) {
+		return nil, errors.New("another's sandbox is only ever read, so nothing is run in it")
+	}
+	out, err := engine.Script{Text: statusScript}.Output(ctx, v.api, s.ID)
+	if err != nil {
+		return nil, err
+	}
+	return parseStatuses(out)
+}
+
+var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
+
+// scanProc maps container IDs to PIDs, by the cgroup of each process that this user can see.
+func scanProc() map[string][]string {
+	pids := map[string][]string{}
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		cgroups, _ := os.ReadFile("/proc/" + entry.Name() + "/cgroup")
+		for line := range strings.Lines(string(cgroups)) {
+			if !strings.HasPrefix(line, "0::") && !strings.Contains(line, ":pids:") {
+				continue
+			}
+			for _, id := range containerID.FindAllString(line, -1) {
+				if n := len(pids[id]); n == 0 || pids[id][n-1] != entry.Name() {
+					pids[id] = append(pids[id], entry.Name())
+				}
+			}
+		}
+	}
+	return pids
+}
+
+// parseStatuses reads /proc/PID/status files, one after another.
+func parseStatuses(statuses string) ([]Process, error) {
+	var all []Process
+	inner := map[int]int{}
+	for _, status := range strings.Split("\n"+statuses, "\nName:")[1:] {
+		fields := map[string]string{}
+		for line := range strings.Lines("Name:" + status) {
+			key, value, _ := strings.Cut(line, ":")
+			fields[key] = strings.TrimSpace(value)
+		}
+		if strings.HasPrefix(fields["State"], "Z") {
+			continue
+		}
+		permitted, permittedErr := strconv.ParseUint(fields["CapPrm"], 16, 64)
+		bounding, boundingErr := strconv.ParseUint(fields["CapBnd"], 16, 64)
+		if permittedErr != nil || boundingErr != nil || fields["Seccomp"] == "" {
+			return nil, fmt.Errorf("the status of process %.20q is incomplete", fields["Pid"])
+		}
+		p := Process{Name: fields["Name"], Seccomp: fields["Seccomp"] != "0", NoNewPrivileges: fields["NoNewPrivs"] == "1", Dangerous: dangerousIn(permitted | bounding)}
+		pids := strings.Fields("0 " + fields["Pid"] + " " + fields["NSpid"])
+		outer, _ := strconv.Atoi(fields["Pid"])
+		p.PID, _ = strconv.Atoi(pids[len(pids)-1])
+		p.PPID, _ = strconv.Atoi(fields["PPid"])
+		inner[outer] = p.PID
+		all = append(all, p)
+	}
+	if len(all) == 0 {
+		return nil, errors.New("none was found")
+	}
+	for i := range all {
+		all[i].PPID = inner[all[i].PPID]
+	}
+	slices.SortFunc(all, func(a, b Process) int { return a.PID - b.PID })
+	return all, nil
+}

@@ -1,0 +1,97 @@
+// Package probe learns from inside a short-lived container what only the engine's own kernel and disk can tell.
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/helper"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+// Reading is what a container saw.
+type Reading struct {
+	// Enforced are the caps in its cgroup's own files.
+	Enforced limits.Caps
+	// Swaps is set if it may swap beyond its memory cap.
+	Swaps bool
+	// Disk is nil if the image has no df.
+	Disk *Disk
+}
+
+// ErrNoImage is the error of a project that has nothing to run a probe in.
+var ErrNoImage = errors.New("no image of the project with a shell is built, to look from inside one")
+
+// script starts no process before its last line, so that it works under any process cap.
+const script = `cd /sys/fs/cgroup
+for file in cpu.max memory.max memory.swap.max pids.max cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us \
+	memory/memory.limit_in_bytes memory/memory.memsw.limit_in_bytes pids/pids.max; do
+	[ -r "$file" ] && read -r value <"$file" && echo "$file $value"
+done
+echo "probe done"
+exec df -Pk /`
+
+// Run starts a container with caps, from the first of the images that exists and has a shell.
+func Run(ctx context.Context, api client.APIClient, project string, images []string, caps limits.Caps) (Reading, error) {
+	for _, image := range images {
+		out, err := helper.NewContainer(project, "doctor").Output(ctx, api,
+			container.Config{Image: image, Entrypoint: []string{"sh", "-c", script}, User: "65534", WorkingDir: "/"},
+			container.HostConfig{Resources: caps.Resources()})
+		if errdefs.IsNotFound(err) || err != nil && strings.Contains(err.Error(), "executable file not found") {
+			continue
+		}
+		if err != nil {
+			return Reading{}, err
+		}
+		return parse(out)
+	}
+	return Reading{}, ErrNoImage
+}
+
+func parse(out string) (Reading, error) {
+	r := Reading{Enforced: limits.Caps{}}
+	files := map[string][]string{}
+	for line := range strings.Lines(out) {
+		switch fields := strings.Fields(line); {
+		case len(fields) >= 6 && fields[len(fields)-1] == "/":
+			r.Disk = &Disk{Total: number(fields[len(fields)-5:]) << 10, Free: number(fields[len(fields)-3:]) << 10}
+		case len(fields) > 1:
+			files[fields[0]] = fields[1:]
+		}
+	}
+	if files["probe"] == nil {
+		return r, fmt.Errorf("the probe did not finish: %.200s", strings.TrimSpace(out))
+	}
+	quota, period := number(files["cpu/cpu.cfs_quota_us"]), number(files["cpu/cpu.cfs_period_us"])
+	if v2 := files["cpu.max"]; len(v2) == 2 {
+		quota, period = number(v2), number(v2[1:])
+	}
+	if period > 0 {
+		r.Enforced[limits.CPUs] = quota * units.NanoPerCPU / period
+	}
+	r.Enforced[limits.Memory] = max(number(files["memory.max"]), number(files["memory/memory.limit_in_bytes"]))
+	r.Enforced[limits.PIDs] = max(number(files["pids.max"]), number(files["pids/pids.max"]))
+	r.Swaps = !slices.Equal(files["memory.swap.max"], []string{"0"}) && number(files["memory/memory.memsw.limit_in_bytes"]) != r.Enforced[limits.Memory]
+	return r, nil
+}
+
+// number reads the first field. Every way of saying "no limit" gives zero.
+func number(fields []string) int64 {
+	if len(fields) == 0 {
+		return 0
+	}
+	n, err := strconv.ParseInt(fields[0], 10, 53)
+	if err != nil {
+		return 0
+	}
+	return max(n, 0)
+}

@@ -1,0 +1,149 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// Scanner reads the files of one sandbox.
+type Scanner struct {
+	API     client.APIClient
+	Sandbox sandbox.Sandbox
+	// Paths are the project's own places.
+	Paths map[string]Category
+	// Limit is how long a scan may take.
+	Limit time.Duration
+	// readOnly runs nothing inside the sandbox.
+	readOnly bool
+	// Seen counts the files as they are found, for a display of progress.
+	Seen atomic.Int64
+}
+
+// NewScanner returns a scanner for project, which only reads a sandbox that is not its own.
+func NewScanner(api client.APIClient, s sandbox.Sandbox, project string, paths map[string]Category) *Scanner {
+	return &Scanner{API: api, Sandbox: s, Paths: paths, Limit: 2 * time.Minute, readOnly: !s.Of(project)}
+}
+
+// Scan is what was found in a sandbox's own files and volumes. What the host lends it is left out.
+type Scan struct {
+	// TimedOut is set if the scan ended at its limit.
+	TimedOut bool
+	// Unreadable counts the paths that could not be read.
+	Unreadable int
+	// Live is set if the files were read from inside, where they can also be removed.
+	Live bool
+
+	tree   *tree
+	mounts []mountPoint
+}
+
+// Partial reports whether there is more than was found.
+func (s *Scan) Partial() bool { return s.TimedOut || s.Unreadable > 0 }
+
+type mountPoint struct {
+	path string
+	// volume is its name, and empty for whatever is not the sandbox's: the host's files, or memory.
+	volume   string
+	writable bool
+}
+
+func within(p, dir string) bool {
+	return strings.HasPrefix(p, dir) && (len(p) == len(dir) || p[len(dir)] == '/')
+}
+
+// mountOf returns the deepest mount that holds a path, or nil.
+func (s *Scan) mountOf(p string) *mountPoint {
+	for i, m := range slices.Backward(s.mounts) {
+		if within(p, m.path) {
+			return &s.mounts[i]
+		}
+	}
+	return nil
+}
+
+// noteMounts adds what the mounts themselves tell: a .git that the host lends makes a repository too,
+// and a volume that merely hangs below /tmp may hold anything.
+func (s *Scan) noteMounts() {
+	for _, m := range s.mounts {
+		if isRepositoryStore(path.Base(m.path)) {
+			s.tree.dir(path.Dir(m.path)).repository = true
+		}
+		if _, listed := s.tree.places.at(m.path); listed || m.volume == "" {
+			continue
+		}
+		if category := s.tree.places.around(m.path); category == Scratch || category == Logs {
+			s.tree.places.exact[m.path] = Other
+		}
+	}
+}
+
+var errTimeLimit = errors.New("the scan's time is up")
+
+// Scan reads from inside where it can, which is quick, and otherwise through the engine's archives.
+func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
+	details := sc.Sandbox.Details
+	if details == nil {
+		return nil, sc.Sandbox.Unreadable
+	}
+	scan := &Scan{}
+	var err error
+	if scan.mounts, err = sc.readMounts(ctx); err != nil {
+		return nil, err
+	}
+	known := newPlaces(details.Config.WorkingDir, details.Config.Env, sc.Paths)
+	scan.tree = newTree(known)
+
+	// With a deadline, a dial could time out just before the context did, and look like a lost engine.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) }).Stop()
+	err = engine.ErrNoShell
+	if sc.Sandbox.State == container.StateRunning && !sc.readOnly {
+		err = sc.scanInside(ctx, scan)
+	}
+	if scan.Live = !errors.Is(err, engine.ErrNoShell); !scan.Live {
+		scan.tree, scan.Unreadable = newTree(known), 0
+		scan.noteMounts()
+		err = sc.scanArchives(ctx, scan)
+	}
+	if scan.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeLimit); err != nil && !scan.TimedOut {
+		return nil, fmt.Errorf("reading its files: %w", err)
+	}
+	return scan, nil
+}
+
+func (sc *Scanner) readMounts(ctx context.Context) ([]mountPoint, error) {
+	var mounts []mountPoint
+	for _, engines := range []string{"/proc", "/sys", "/dev", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/sbin/docker-init", "/usr/sbin/docker-init"} {
+		mounts = append(mounts, mountPoint{path: engines})
+	}
+	for destination := range sc.Sandbox.Details.HostConfig.Tmpfs {
+		mounts = append(mounts, mountPoint{path: path.Clean(destination)})
+	}
+	for _, m := range sc.Sandbox.Details.Mounts {
+		hostPath, err := engine.HostPath(ctx, sc.API, m)
+		if err != nil {
+			return nil, err
+		}
+		point := mountPoint{path: path.Clean(m.Destination), writable: m.RW}
+		if m.Type == mount.TypeVolume && hostPath == "" {
+			point.volume = m.Name
+		}
+		mounts = append(mounts, point)
+	}
+	slices.SortFunc(mounts, func(a, b mountPoint) int { return strings.Compare(a.path, b.path) })
+	return mounts, nil
+}

@@ -1,0 +1,67 @@
+package usage
+
+import (
+	"context"
+	"regexp"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/events"
+	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// reportsKillsLate is true of Engine 20.10, which records a memory kill only when the container stops.
+func reportsKillsLate(api client.APIClient) bool {
+	return versions.LessThan(api.ClientVersion(), "1.43")
+}
+
+// MemoryKills returns the IDs of the sandboxes in which something was killed for memory, even if they still run.
+// It runs a script only in those of project, since an exec makes a sandbox in use for a moment.
+func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, project string, sandboxes []sandbox.Sandbox) map[string]bool {
+	killed := map[string]bool{}
+	var unsure []sandbox.Sandbox
+	for _, s := range sandboxes {
+		killed[s.ID] = s.OOMKilled()
+		if !s.OOMKilled() && s.State == container.StateRunning && s.Details != nil && s.Details.HostConfig.Memory > 0 {
+			unsure = append(unsure, s)
+		}
+	}
+	if !reportsKillsLate(api) || len(unsure) == 0 {
+		return killed
+	}
+	// The engine remembers its last 256 events, and the cgroup's counter needs a shell. Each covers for the other.
+	recent := recentKills(ctx, api, host)
+	for i, yes := range engine.Map(api, unsure, func(s sandbox.Sandbox) bool { return recent[s.ID] || s.Of(project) && countsKill(ctx, api, s) }) {
+		killed[unsure[i].ID] = yes
+	}
+	return killed
+}
+
+func recentKills(ctx context.Context, api client.APIClient, host engine.Host) map[string]bool {
+	killed, _ := engine.Do(ctx, func(ctx context.Context) (map[string]bool, error) {
+		killed := map[string]bool{}
+		stream := api.Events(ctx, client.EventsListOptions{
+			Since: "1", Until: host.Now().Format(time.RFC3339Nano), Filters: client.Filters{}.Add("event", string(events.ActionOOM)),
+		})
+		for {
+			select {
+			case message := <-stream.Messages:
+				killed[message.Actor.ID] = true
+			case err := <-stream.Err:
+				return killed, err
+			}
+		}
+	})
+	return killed
+}
+
+var killCounter = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
+
+func countsKill(ctx context.Context, api client.APIClient, s sandbox.Sandbox) bool {
+	out, _ := engine.Script{Text: "cd /sys/fs/cgroup; cat memory.events memory/memory.oom_control 2>/dev/null; true"}.Output(ctx, api, s.ID)
+	return killCounter.MatchString(out)
+}

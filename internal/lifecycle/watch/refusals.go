@@ -1,0 +1,46 @@
+package watch
+
+import (
+	"context"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// collectRefusals stores refusals before the proxy's log rotates them away, and reports each new kind once.
+func (w *Watch) collectRefusals(ctx context.Context) {
+	reported := map[refusal.Refusal]bool{}
+	for {
+		// A lost engine is reported by the feed of events.
+		if state, err := egress.Read(ctx, w.API, w.Project); err == nil && len(state.Proxies) > 0 {
+			reported = w.collectOnce(ctx, state, reported)
+		}
+		if engine.Sleep(ctx, min(time.Minute, w.Every)) != nil {
+			return
+		}
+	}
+}
+
+func (w *Watch) collectOnce(ctx context.Context, state egress.State, before map[refusal.Refusal]bool) map[refusal.Refusal]bool {
+	survey, err := sandbox.Read(ctx, w.API, sandbox.Query{Project: w.Project})
+	if err != nil {
+		return before
+	}
+	reported := map[refusal.Refusal]bool{}
+	for i, reading := range state.Refusals(ctx, survey.Sandboxes, w.Refusals) {
+		if reading.Err != nil {
+			w.failure(ctx, survey.Sandboxes[i].Name, "collecting its refusals", reading.Err)
+		}
+		for _, r := range reading.Refusals {
+			kind := refusal.Refusal{Sandbox: r.Sandbox, Host: r.Host, Port: r.Port}
+			if !before[kind] && !reported[kind] {
+				w.report(Refused, r.Sandbox, "%s: %s", r.Endpoint(), r.Reason)
+			}
+			reported[kind] = true
+		}
+	}
+	return reported
+}

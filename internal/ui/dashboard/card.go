@@ -1,0 +1,127 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// cardLines lets four cards fill a window of 24 lines.
+const cardLines = 5
+
+func (m *model) cardsThatFit() int { return max((m.height-headerLines)/cardLines, 1) }
+
+func (m *model) latest(id string) usage.Use {
+	if history := m.history[id]; len(history) > 0 {
+		return history[len(history)-1]
+	}
+	return usage.Use{}
+}
+
+// card has its name and verdict in its top border, and its warnings in the bottom one.
+func (m *model) card(e entry) string {
+	border, colour, marker := lipgloss.RoundedBorder(), verdictStyles[e.Verdict], ""
+	if e.ID == m.selected {
+		border, marker = lipgloss.ThickBorder(), "▶ "
+	}
+	inner, title := m.width-4, ""
+	if e.Title() != "" {
+		title = "· " + e.Title() + " "
+	}
+	edge := func(left, right, start, end string) string {
+		end = fit(end, inner)
+		start = fit(start, inner-lipgloss.Width(end)-1)
+		gap := strings.Repeat(border.Top, max(inner-lipgloss.Width(start)-lipgloss.Width(end), 0))
+		return colour.Render(left+border.Top) + start + colour.Render(gap) + end + colour.Render(border.Top+right)
+	}
+	row := func(s string) string {
+		return colour.Render(border.Left) + " " + spread(s, "", inner) + " " + colour.Render(border.Right)
+	}
+	return strings.Join([]string{
+		edge(border.TopLeft, border.TopRight, paint(bold, " "+marker+e.Name+" ")+plain(title), paint(colour.Bold(true), " "+string(e.Verdict)+" ")),
+		row(plain(e.Reason)),
+		row(paint(faint, purpose(e))),
+		row(m.gauges(e)),
+		edge(border.BottomLeft, border.BottomRight, "", m.flags(e)),
+	}, "\n")
+}
+
+func purpose(e entry) string {
+	var parts []string
+	for _, fact := range [][2]string{{"role ", e.Role()}, {"run ", e.Run()}, {"in ", e.Labels[sandbox.LabelWorkdir]}} {
+		if fact[1] != "" {
+			parts = append(parts, fact[0]+fact[1])
+		}
+	}
+	return cmp.Or(strings.Join(parts, " · "), "image "+e.Image)
+}
+
+func (m *model) gauges(e entry) string {
+	now, history := m.latest(e.ID), m.history[e.ID]
+	if !e.Running() {
+		return paint(faint, string(e.State))
+	}
+	cpu, cpuScale := "", 100*float64(m.host.NCPU)
+	if now.CPUPercent != nil {
+		cpu = fmt.Sprintf("%.0f%%", *now.CPUPercent)
+	}
+	if now.CPUs != nil {
+		cpuScale = 100 * *now.CPUs
+		cpu += fmt.Sprintf(" / %.0f%%", cpuScale)
+	}
+	memory, memoryScale := "", float64(m.host.MemTotal)
+	if now.MemoryBytes != nil {
+		memory = units.Memory(*now.MemoryBytes)
+	}
+	if now.MemoryLimitBytes != nil {
+		memoryScale = float64(*now.MemoryLimitBytes)
+		memory += " / " + units.Memory(*now.MemoryLimitBytes)
+	}
+	return fmt.Sprintf("CPU %s %-13s  memory %s %s",
+		spark(history, cpuScale, func(u usage.Use) *float64 { return u.CPUPercent }), cpu,
+		spark(history, memoryScale, func(u usage.Use) *int64 { return u.MemoryBytes }), memory)
+}
+
+// spark draws the history against a cap, newest at the right. A dot is a figure that is not known.
+func spark[T int64 | float64](history []usage.Use, scale float64, figure func(usage.Use) *T) string {
+	levels := []rune("▁▂▃▄▅▆▇█")
+	cells := slices.Repeat([]rune{'·'}, historyLength)
+	for i, use := range history {
+		if value := figure(use); value != nil && scale > 0 {
+			cells[historyLength-len(history)+i] = levels[int(min(float64(*value)/scale, 1)*float64(len(levels)-1))]
+		}
+	}
+	return string(cells)
+}
+
+func (m *model) flags(e entry) string {
+	var flags []string
+	if e.OOMKilled() || m.latest(e.ID).OOMKilled {
+		flags = append(flags, paint(failure, "memory kill"))
+	}
+	if e.Outdated {
+		flags = append(flags, paint(warning, "outdated image"))
+	}
+	if count := m.refusals[e.ID]; count > 0 {
+		flags = append(flags, paint(warning, fmt.Sprintf("%d refused", count)))
+	}
+	switch report, verified := m.verified[e.ID]; {
+	case verified && report.Confined():
+		flags = append(flags, paint(good, "verified"))
+	case verified:
+		flags = append(flags, paint(failure, "not confined"))
+	default:
+		flags = append(flags, paint(faint, "not verified"))
+	}
+	if e.Verdict == sandbox.Other {
+		flags = append(flags, paint(faint, "read-only"))
+	}
+	return " " + strings.Join(flags, " · ") + " "
+}

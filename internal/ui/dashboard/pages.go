@@ -1,0 +1,191 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+	"github.com/docker-harness/docker-harness/internal/inspect/confine"
+	"github.com/docker-harness/docker-harness/internal/inspect/footprint"
+	"github.com/docker-harness/docker-harness/internal/inspect/probe"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
+	"github.com/docker-harness/docker-harness/limits"
+)
+
+// details is what the details page shows.
+type details struct {
+	entry
+	report   confine.Report
+	refusals []refusal.Refusal
+	logs     []string
+}
+
+func (s *source) details(p Project, e entry) (page, error) {
+	d := details{entry: e}
+	var err error
+	if d.report, d.Sandbox, err = s.report(p, e); err != nil {
+		return page{}, err
+	}
+	if d.refusals, err = egress.RefusalsOf(s.ctx, s.API, p.Policy.Project, d.Sandbox, p.Refusals); err != nil {
+		d.refusals = append(d.refusals, refusal.Refusal{Host: "unknown", Reason: err.Error()})
+	}
+	if d.logs, err = sandbox.LastLogs(s.ctx, s.API, d.Sandbox, 10); err != nil {
+		d.logs = []string{"cannot be read: " + err.Error()}
+	}
+	return page{lines: d.lines()}, nil
+}
+
+func (d details) lines() []string {
+	var reach, mounts, refused, logs []string
+	for _, f := range d.report.Findings {
+		line := paint(statusStyles[string(f.Status)], fmt.Sprintf("%-8s", f.Status)) + plain(fmt.Sprintf("%-16s%s", f.Name, f.Detail))
+		switch {
+		case f.Name == confine.Writes || f.Name == confine.Reads:
+			mounts = append(mounts, plain(string(f.Name)+" "+f.Detail))
+		case f.Status != confine.OK || f.Name.WayOut():
+			reach = append(reach, line)
+		}
+	}
+	for _, r := range d.refusals {
+		refused = append(refused, plain(fmt.Sprintf("%4d × %s  %s  %s", r.Count, r.Endpoint(), r.Program, r.Reason)))
+	}
+	for _, line := range d.logs {
+		logs = append(logs, plain(line))
+	}
+	return slices.Concat(
+		[]string{paint(verdictStyles[d.Verdict], string(d.Verdict)) + plain(": "+d.Reason)},
+		section("Reach: "+strings.Join(d.report.Path, " → "), reach),
+		section("Processes", processTree(d.report.Processes, 0, 0)),
+		section("Mounts", mounts),
+		section("Refused requests", refused),
+		section("Last log lines", logs),
+		section("Last error", d.lastError()),
+	)
+}
+
+func processTree(all []confine.Process, parent, depth int) []string {
+	var lines []string
+	for _, p := range all {
+		// The depth is bounded, since the sandbox's own shell may have made up the parents.
+		if p.PPID != parent || p.PID == parent || depth > len(all) {
+			continue
+		}
+		verdict := paint(statusStyles["ok"], "confined")
+		if p.Fault() != "" {
+			verdict = paint(failure, "not confined: "+p.Fault())
+		}
+		lines = append(lines, plain(fmt.Sprintf("%6d  %-24s", p.PID, output.Branch(depth)+p.Name))+verdict)
+		lines = append(lines, processTree(all, p.PID, depth+1)...)
+	}
+	return lines
+}
+
+func (d details) lastError() []string {
+	var lines []string
+	if d.Details != nil && d.Details.State.Error != "" {
+		lines = append(lines, paint(failure, d.Details.State.Error))
+	}
+	if d.OOMKilled() {
+		lines = append(lines, paint(failure, "a process was killed for memory"))
+	}
+	if d.Exited() && d.ExitCode != 0 {
+		lines = append(lines, paint(failure, fmt.Sprintf("exited with code %d", d.ExitCode)))
+	}
+	return lines
+}
+
+func (s *source) policy(p Project, e entry) (page, error) {
+	_, box, err := s.reread(p, e)
+	caps, capsErr := limits.Read(s.ctx, s.API, p.Limits)
+	state, stateErr := egress.Read(s.ctx, s.API, box.Project())
+	if err = cmp.Or(err, capsErr, stateErr); err != nil {
+		return page{}, err
+	}
+	var lines []string
+	compare := func(what, has, hasSource, next, nextSource string) {
+		lines = append(lines,
+			paint(bold, fmt.Sprintf("%-11s", what))+faint.Render("it has    ")+plain(cmp.Or(has, "none"))+paint(faint, "  ("+hasSource+")"),
+			strings.Repeat(" ", 11)+faint.Render("next run  ")+plain(cmp.Or(next, "none"))+paint(faint, "  ("+nextSource+")"))
+	}
+	const created = "as it was created"
+	compare("image", box.Image, created, p.Image, p.Source("sandboxes.image"))
+	for _, r := range limits.Resources() {
+		hasSource, nextSource := "as the engine has it", caps.Source(r, p.Source("limits."+string(r)))
+		if slices.ContainsFunc(caps.Sandboxes, func(c limits.Sandbox) bool { return c.ID == box.ID && slices.Contains(c.ByName, r) }) {
+			hasSource = "set by name"
+		}
+		compare(string(r), r.Format(limits.Of(box.Details.HostConfig.Resources)[r]), hasSource, r.Format(caps.Caps[r]), nextSource)
+	}
+	compare("variables", strings.Join(box.EnvNames(), ", "), created, strings.Join(p.EnvFor(box.Role()), ", "), p.Source("sandboxes.env"))
+	has, hasSource, next := "network "+string(box.Details.HostConfig.NetworkMode), created, "any host"
+	if standing, allowed := state.Standing(box, p.Allow); allowed != nil {
+		has, hasSource = "allows "+allowed.Describe(), string(standing)
+	}
+	if p.Allow != nil {
+		next = "allows " + p.Allow.Describe()
+	}
+	compare("network", has, hasSource, next, p.Source("network.allow"))
+	var mounts []string
+	for _, m := range box.Mounts() {
+		mounts = append(mounts, m.Destination)
+	}
+	compare("mounts", strings.Join(mounts, ", "), created, "", "only what -v gives")
+	return page{lines: lines}, nil
+}
+
+func (s *source) images(p Project) (page, error) {
+	listed, err := images.List(s.ctx, s.API, p.Prune.Project, images.Policy{MinAge: p.Policy.MinAge})
+	if len(listed) == 0 {
+		return page{lines: []string{"No image is built yet. Press b to build."}}, err
+	}
+	rows := [][]string{{"IMAGE", "SIZE", "VERDICT", "REASON"}}
+	for _, image := range listed {
+		rows = append(rows, []string{image.Title(), units.Disk(image.SizeBytes), string(image.Verdict), image.Reason})
+	}
+	return page{lines: table(rows)}, err
+}
+
+func (s *source) disk(p Project, selected entry) (page, error) {
+	usages, host, err := footprint.Read(s.ctx, s.API, p.Prune.Project, p.Policy)
+	if err != nil {
+		return page{}, err
+	}
+	size := func(bytes *int64) string {
+		if bytes == nil {
+			return "unknown"
+		}
+		return units.Disk(*bytes)
+	}
+	rows := [][]string{{"CATEGORY", "SIZE", "CAN BE FREED", "LARGEST"}}
+	for _, u := range usages {
+		var largest string
+		if len(u.Items) > 0 {
+			largest = fit(u.Items[0].Name, 28)
+		}
+		rows = append(rows, []string{string(u.Category), size(u.Bytes), size(u.CleanableBytes), largest})
+	}
+	lines := append(table(rows), "", plain(probe.DescribeDisk(s.ctx, s.API, host, p.Policy.Project, p.Doctor.ProbeImages)))
+	if selected.Of(p.Policy.Project) && selected.Running() {
+		lines = append(lines, paint(faint, "c cleans inside "+selected.Name+", which is selected on the first tab."))
+	}
+	return page{lines: lines}, nil
+}
+
+func (s *source) doctor(p Project) (page, error) {
+	var lines []string
+	results := slices.Collect(doctor.Run(s.ctx, s.API, p.Doctor))
+	for _, r := range results {
+		lines = append(lines, paint(statusStyles[string(r.Status)], fmt.Sprintf("%-6s", r.Status))+plain(fmt.Sprintf("%-18s  %s", r.Name, r.Detail)))
+		if r.Fix != "" {
+			lines = append(lines, strings.Repeat(" ", 26)+bold.Render("fix: ")+plain(r.Fix))
+		}
+	}
+	return page{lines: append([]string{bold.Render(doctor.Summary(results)), ""}, lines...)}, nil
+}

@@ -1,0 +1,90 @@
+package dashboard
+
+import (
+	"strings"
+
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/ui/output"
+)
+
+// Only the terminal's own palette is used, which its theme has already made readable on its background.
+var (
+	bold     = lipgloss.NewStyle().Bold(true)
+	faint    = lipgloss.NewStyle().Faint(true)
+	reversed = lipgloss.NewStyle().Reverse(true)
+	failure  = lipgloss.NewStyle().Foreground(lipgloss.Red)
+	warning  = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	good     = lipgloss.NewStyle().Foreground(lipgloss.Green)
+	notice   = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
+
+	verdictStyles = map[sandbox.Verdict]lipgloss.Style{
+		sandbox.InUse: good, sandbox.Kept: notice, sandbox.Recent: warning, sandbox.LeftOver: failure, sandbox.Other: faint,
+	}
+	statusStyles = map[string]lipgloss.Style{"ok": good, "info": notice, "warn": warning, "unknown": warning, "fail": failure, "skip": faint}
+)
+
+// plain and paint are the two ways in which text that is not ours gets to the screen.
+func plain(s string) string { return text.Line(s) }
+
+func paint(style lipgloss.Style, s string) string { return style.Render(plain(s)) }
+
+// fit cuts styled text to a width in cells.
+func fit(s string, width int) string { return ansi.Truncate(s, max(width, 0), "…") }
+
+// spread puts two pieces at the ends of a line, and cuts the left one if they do not fit.
+func spread(left, right string, width int) string {
+	left = fit(left, width-lipgloss.Width(right)-min(len(right), 1))
+	return fit(left+strings.Repeat(" ", max(width-lipgloss.Width(left)-lipgloss.Width(right), 0))+right, width)
+}
+
+// hang wraps a line under the start of its last column, if that leaves room.
+func hang(line string, width int) []string {
+	if lipgloss.Width(line) <= width {
+		return []string{line}
+	}
+	start := ansi.Strip(ansi.Truncate(line, width*2/3, ""))
+	indent := 0
+	if gap := strings.LastIndex(start, "  "); gap >= 0 {
+		indent = lipgloss.Width(start[:gap+2])
+	}
+	lines := strings.Split(lipgloss.Wrap(ansi.TruncateLeft(line, indent, ""), width-indent, ""), "\n")
+	for i := range lines {
+		if i == 0 {
+			lines[i] = ansi.Truncate(line, indent, "") + lines[i]
+		} else {
+			lines[i] = strings.Repeat(" ", indent) + lines[i]
+		}
+	}
+	return lines
+}
+
+func table(rows [][]string) []string {
+	var aligned strings.Builder
+	_ = output.Columns(&aligned, rows)
+	lines := strings.Split(strings.TrimSuffix(aligned.String(), "\n"), "\n")
+	lines[0] = bold.Render(lines[0])
+	return lines
+}
+
+func pairs(all [][2]string) []string {
+	lines := make([]string, len(all))
+	for i, pair := range all {
+		lines[i] = bold.Width(14).Render(pair[0]) + pair[1]
+	}
+	return lines
+}
+
+func section(title string, lines []string) []string {
+	if len(lines) == 0 {
+		lines = []string{faint.Render("none")}
+	}
+	indented := []string{"", paint(bold, title)}
+	for _, line := range lines {
+		indented = append(indented, "  "+line)
+	}
+	return indented
+}

@@ -1,0 +1,175 @@
+package dashboard
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
+	"github.com/docker-harness/docker-harness/internal/sandbox"
+)
+
+// headerLines are the three fixed lines, and the tabs.
+const headerLines = 4
+
+func (m *model) View() tea.View {
+	view := tea.NewView(m.frame())
+	view.AltScreen = true
+	return view
+}
+
+func (m *model) frame() string {
+	if m.width < 40 || m.height < headerLines+cardLines {
+		return fit("The window is too small.", m.width)
+	}
+	lines := []string{m.summary(), m.hints(), m.statusLine(), m.tabBar()}
+	switch {
+	case m.page != nil:
+		lines = append(lines, m.scroll.View())
+	case !m.loaded:
+		lines = append(lines, faint.Render("Reading the engine…"))
+	case len(m.entries) == 0:
+		lines = append(lines, "", "No sandboxes. Start one with: docker harness run -d")
+	case len(m.shown()) == 0:
+		lines = append(lines, "", "No sandbox passes the filter. Esc clears it.")
+	default:
+		shown := m.shown()
+		for _, e := range shown[m.top:min(m.top+m.cardsThatFit(), len(shown))] {
+			lines = append(lines, m.card(e))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (m *model) summary() string {
+	counts := map[sandbox.Verdict]int{}
+	var total usage.Use
+	for _, e := range m.entries {
+		if counts[e.Verdict]++; e.Verdict != sandbox.Other {
+			total = total.Add(m.latest(e.ID))
+		}
+	}
+	var verdicts []string
+	for _, verdict := range []sandbox.Verdict{sandbox.InUse, sandbox.Kept, sandbox.Recent, sandbox.LeftOver} {
+		if counts[verdict] > 0 {
+			verdicts = append(verdicts, paint(verdictStyles[verdict], fmt.Sprintf("%d %s", counts[verdict], verdict)))
+		}
+	}
+	var load []string
+	if total.CPUPercent != nil {
+		load = append(load, fmt.Sprintf("CPU %.0f%%", *total.CPUPercent))
+	}
+	if total.MemoryBytes != nil {
+		load = append(load, units.Memory(*total.MemoryBytes))
+	}
+	engine := m.host.Name
+	if m.width >= 110 {
+		engine += " (Docker " + m.host.ServerVersion + ")"
+	}
+	left := paint(bold, m.project.Policy.Project) + paint(faint, " @ "+engine)
+	if m.lost != nil {
+		left = paint(bold, m.project.Policy.Project) + " " + paint(failure.Reverse(true), "ENGINE LOST")
+	}
+	right := strings.Join(verdicts, " ") + "  " + strings.Join(load, " ") + "  " + m.clock.Format(time.TimeOnly)
+	// The name keeps a part of the line, however many figures there are.
+	return spread(left, fit(right, m.width-12), m.width)
+}
+
+func (m *model) hints() string {
+	e, selected := m.current()
+	own := selected && e.Verdict != sandbox.Other
+	var hints []string
+	add := func(offered bool, more ...string) {
+		if offered {
+			hints = append(hints, more...)
+		}
+	}
+	switch {
+	case m.prompt == filterPrompt:
+		add(true, "enter keep the filter", "esc clear it")
+	case m.prompt != noPrompt:
+		add(true, "cpus=2 memory=4g pids=none", "enter set", "esc cancel")
+		add(m.subject.ID != "", "tab sandbox/project")
+	case m.page != nil && m.page.yes != nil:
+		return fit(bold.Render("y")+" yes  "+bold.Render("↑↓")+" scroll  any other key: no", m.width)
+	case m.page != nil:
+		add(m.tab == imagesTab, "b build")
+		add(m.tab == diskTab && own, "c clean")
+		add(m.tab != sandboxesTab, "p prune", "r refresh")
+		add(true, "↑↓ scroll", "esc back")
+	default:
+		add(selected, "enter details")
+		add(own, "g shell", "m keep")
+		add(own && e.Running(), "x stop")
+		add(own && deletable(e), "d delete")
+		add(true, "p prune", "/ filter")
+		add(selected, "v verify", "i policy")
+		add(true, "l caps", "a remove all", "r refresh")
+	}
+	always := ""
+	if m.prompt == noPrompt {
+		always = bold.Render("?") + " help  " + bold.Render("q") + " quit"
+	}
+	var line string
+	for _, hint := range hints {
+		key, meaning, _ := strings.Cut(hint, " ")
+		if lipgloss.Width(line+hint+always)+2 <= m.width {
+			line += bold.Render(key) + " " + meaning + "  "
+		}
+	}
+	return spread(strings.TrimRight(line, " "), always, m.width)
+}
+
+func (m *model) statusLine() string {
+	switch {
+	case m.prompt != noPrompt:
+		return fit(m.input.View(), m.width)
+	case m.page != nil && m.page.yes != nil:
+		return warning.Bold(true).Render(fit(plain(m.page.question), m.width-6) + " [y/N]")
+	case m.lost != nil:
+		return fit(paint(failure, "Showing the last known state, and reconnecting: "+text.Joined(m.lost)), m.width)
+	case m.status.failed:
+		return fit(paint(failure, m.status.text), m.width)
+	}
+	return fit(plain(m.status.text), m.width)
+}
+
+func (m *model) tabBar() string {
+	var bar, place string
+	for t, name := range []string{"Sandboxes", "Images", "Disk", "Doctor"} {
+		if tab(t) == m.tab {
+			bar += reversed.Render(fmt.Sprintf("[%d %s]", t+1, name))
+		} else {
+			bar += faint.Render(fmt.Sprintf(" %d %s ", t+1, name))
+		}
+	}
+	switch {
+	case m.page != nil:
+		if place = paint(bold, fit(plain(m.page.title), m.width-58)); m.scroll.TotalLineCount() > m.scroll.Height() {
+			place += fmt.Sprintf("  line %d/%d", m.scroll.YOffset()+1, m.scroll.TotalLineCount())
+		}
+	case m.filter != "":
+		place = fmt.Sprintf("/%s  %d/%d", fit(plain(m.filter), 16), m.position()+1, len(m.shown()))
+	case len(m.entries) > 0:
+		place = fmt.Sprintf("%d/%d", m.position()+1, len(m.entries))
+	}
+	return spread(bar, place, m.width)
+}
+
+func (m *model) layOutPage() {
+	if m.page == nil {
+		return
+	}
+	var lines []string
+	for _, line := range m.page.lines {
+		lines = append(lines, hang(line, max(m.width, 40))...)
+	}
+	m.scroll.SetWidth(m.width)
+	m.scroll.SetHeight(max(m.height-headerLines, 1))
+	m.scroll.SetContentLines(lines)
+}

@@ -1,0 +1,44 @@
+package devcontainer
+
+import (
+	"regexp"
+
+	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
+)
+
+var (
+	userSyntax = regexp.MustCompile(`^\w[\w.-]*(:\w[\w.-]*)?$`)
+	// fixedUser matches root and numbers, whose IDs a dev container never changes.
+	fixedUser = regexp.MustCompile(`^(root|\d+)(:|$)`)
+	// hostUser matches the variables that hold the name of whoever opens the dev container.
+	hostUser = regexp.MustCompile(`\$\{(localEnv|env):(USER|USERNAME|LOGNAME)[:}]`)
+)
+
+// readUser prefers remoteUser, because that is who runs the commands in a dev container.
+func (r *reader) readUser(top object) {
+	v := takeFirst(place{top, "remoteUser"}, place{top, "containerUser"})
+	if v.empty() {
+		return
+	}
+	if top["containerUser"].text() == v.text() {
+		top.take("containerUser")
+	}
+	keepsID := top.take("updateRemoteUserUID").text() == "false"
+	if hostUser.MatchString(v.text()) {
+		r.User = scaffold.HostUser
+		r.notef("%s is whoever opens the dev container, so sandboxes.user is host.", v.key)
+		return
+	}
+	user, missing := r.expand(v.key, v.text())
+	switch {
+	case missing != "":
+		r.leaveOut(v.key, "It needs %s, which differs between machines. Set sandboxes.user.", missing)
+	case !userSyntax.MatchString(user):
+		r.leaveOut(v.key, "This is not a user's name or ID. Set sandboxes.user.")
+	case keepsID || fixedUser.MatchString(user):
+		r.User = user
+	default:
+		r.User = scaffold.HostUser
+		r.notef("A dev container gives %s your user ID, so sandboxes.user is host. If programs need that user's name or home, set it to %[1]s.", user)
+	}
+}
