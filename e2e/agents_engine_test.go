@@ -83,7 +83,7 @@ func newAgentEngine(t *testing.T) *agentEngine {
 // hack runs one of the scripts in that folder, and returns the lines that it printed.
 func (p *project) hack(script string, args ...string) []string {
 	p.t.Helper()
-	return p.try("timeout", append([]string{"20m", filepath.Join(repository, "hack", script)}, args...)...).exits(0).lines()
+	return p.setUp(filepath.Join(repository, "hack", script), args...).lines()
 }
 
 // derive makes an image by running a shell line in another.

@@ -62,6 +62,7 @@ type agentProject struct {
 
 // TestAgents takes the agents one at a time, because they share the tag of the base image.
 func TestAgents(t *testing.T) {
+	allowLongRun(t)
 	forgetProviderVariables(t)
 	e := newAgentEngine(t)
 	for _, name := range scaffold.AgentNames() {

@@ -17,7 +17,7 @@ func TestCIExamplePassesActionlint(t *testing.T) {
 	tools := filepath.Join(repository, "bin", "tools", "actionlint-"+version)
 	actionlint := filepath.Join(tools, "actionlint")
 	if _, err := os.Stat(actionlint); err != nil {
-		p.with("GOBIN="+tools).try("go", "install", "github.com/rhysd/actionlint/cmd/actionlint@"+version).exits(0)
+		p.with("GOBIN="+tools).setUp("go", "install", "github.com/rhysd/actionlint/cmd/actionlint@"+version)
 	}
 	p.try(actionlint, ciExample("github-actions.yml")).exits(0)
 }

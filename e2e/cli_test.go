@@ -70,7 +70,7 @@ func TestInterrupt(t *testing.T) {
 		return stall(r)
 	})
 	proc := stalled.background("sandboxes", "ls")
-	<-asked
+	receive(t, "the request for the list of containers", asked)
 	proc.signal(os.Interrupt).exits(130)
 }
 

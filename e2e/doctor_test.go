@@ -140,7 +140,7 @@ func TestKilledDoctorsContainerIsPruned(t *testing.T) {
 		close(starting)
 		return stall(r)
 	}).background("doctor")
-	<-starting
+	receive(t, "doctor to start its container", starting)
 	assert.Check(t, is.Len(p.sandboxes(), 0))
 	doctor.kill()
 	p.must("prune", "-f").says("Removed 1 container")

@@ -42,7 +42,7 @@ func (p *project) marksOf(kinds ...string) []string {
 
 // Each thing that is needed here is so by one fact alone, and would go if the loss of that fact were taken for a "no".
 func TestFaultsInAPrune(t *testing.T) {
-	p := parallel(t)
+	p := sweepProject(t)
 	p.dockerfile()
 	p.write("harness.yaml", "version: 2.0")
 	p.at("0.1").build()
@@ -83,7 +83,7 @@ func TestFaultsInAPrune(t *testing.T) {
 }
 
 func TestFaultsInABuild(t *testing.T) {
-	p := parallel(t)
+	p := sweepProject(t)
 	p.write("harness.yaml", "version: 2.0")
 	p.dockerfile()
 	used := p.build()
@@ -117,7 +117,7 @@ func TestFaultsInABuild(t *testing.T) {
 }
 
 func TestFaultsInACapUpdate(t *testing.T) {
-	p := parallel(t)
+	p := sweepProject(t)
 	holder := p.working("holder", holdMemory)
 	p.awaitLog(holder, "ready")
 	small := p.running("small")

@@ -5,7 +5,6 @@ package e2e
 import (
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -42,7 +41,7 @@ func TestDoctorFindsASocketWithoutPermission(t *testing.T) {
 	defer listener.Close()
 	assert.NilError(t, os.Chmod(filepath.Join(dir, "sock"), 0o600))
 	assert.NilError(t, os.Chmod(dir, 0o755))
-	assert.NilError(t, exec.Command("cp", plugin, dir).Run())
+	p.try("cp", plugin, dir).exits(0)
 
 	cmd := p.with("DOCKER_HOST=unix://"+dir+"/sock", "DOCKER_CONFIG="+dir).command(filepath.Join(dir, "docker-harness"), "doctor")
 	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}

@@ -25,7 +25,7 @@ func init() { roles["internet"] = serveInternet }
 
 // internet gives the engine a web server and a DNS server, which print all that they are asked, and a Debian image with Squid and curl.
 func (e *throwaway) internet(p *project) *process {
-	p.docker("import", p.try(filepath.Join(repository, "hack", "squid-image")).exits(0).lines()[0], debian)
+	p.docker("import", p.setUp(filepath.Join(repository, "hack", "squid-image")).lines()[0], debian)
 	return e.serveMockAddresses(p, "internet")
 }
 

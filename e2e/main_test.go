@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -37,7 +36,7 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
-	if out, err := exec.Command("docker", "image", "inspect", base).CombinedOutput(); err != nil {
+	if out, err := runOutsideTests("docker", "image", "inspect", base); err != nil {
 		return fmt.Errorf("these tests need an engine that has %s, which \"make test\" sees to: %w: %s", base, err, out)
 	}
 	if repository, err = filepath.Abs(".."); err != nil {
@@ -49,7 +48,7 @@ func run(m *testing.M) (err error) {
 	}
 	defer os.RemoveAll(dir)
 	plugin = filepath.Join(dir, "docker-harness")
-	if out, err := exec.Command("go", "build", "-ldflags", "-s -w", "-o", plugin, "../cli-plugins/docker-harness").CombinedOutput(); err != nil {
+	if out, err := runOutsideTests("go", "build", "-ldflags", "-s -w", "-o", plugin, "../cli-plugins/docker-harness"); err != nil {
 		return fmt.Errorf("building the plugin: %w: %s", err, out)
 	}
 	if m.Run() != 0 {

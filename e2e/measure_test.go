@@ -100,7 +100,7 @@ func cpuTime(b *testing.B, pid string) time.Duration {
 func (e *throwaway) processes() []string {
 	holder, err := os.ReadFile(filepath.Join(filepath.Dir(strings.TrimPrefix(e.host, "unix://")), "holder"))
 	assert.NilError(e.t, err)
-	out, err := exec.Command("pgrep", "--ns", strings.TrimSpace(string(holder)), "--nslist", "net").Output()
+	out, err := testCommand(e.t, "pgrep", "--ns", strings.TrimSpace(string(holder)), "--nslist", "net").Output()
 	assert.NilError(e.t, err)
 	return slices.Clip(strings.Fields(string(out)))
 }

@@ -165,7 +165,8 @@ func checkContexts(t *testing.T, first, second *throwaway) {
 
 var buildkitd = sync.OnceValues(func() (string, error) {
 	tools := filepath.Join(repository, "bin", "tools") + "/"
-	if out, err := exec.Command("go", "-C", filepath.Join(repository, "hack", "buildkitd"), "build", "-o", tools, "tool").CombinedOutput(); err != nil {
+	source := filepath.Join(repository, "hack", "buildkitd")
+	if out, err := runOutsideTests("go", "-C", source, "build", "-o", tools, "tool"); err != nil {
 		return "", fmt.Errorf("building buildkitd: %w: %s", err, out)
 	}
 	return tools + "buildkitd", nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,6 +32,7 @@ type project struct {
 
 func newProject(t testing.TB, env ...string) *project {
 	t.Helper()
+	deadlineOf(t)
 	p := &project{t: t, name: "e2e-" + strings.ToLower(rand.Text()[:8]), home: t.TempDir()}
 	p.dir = filepath.Join(p.home, p.name)
 	assert.NilError(t, os.Mkdir(p.dir, 0o755))
@@ -111,7 +111,7 @@ type result struct {
 }
 
 func (p *project) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(name, args...)
+	cmd := testCommand(p.t, name, args...)
 	cmd.Dir, cmd.Env = p.dir, append(os.Environ(), p.env...)
 	return cmd
 }
@@ -119,6 +119,15 @@ func (p *project) command(name string, args ...string) *exec.Cmd {
 func (p *project) try(name string, args ...string) result {
 	p.t.Helper()
 	return p.start(p.command(name, args...)).wait()
+}
+
+// setUp runs a command that downloads or compiles something, which has to succeed.
+// With cold caches that is slow, so only the deadline of the whole test applies.
+func (p *project) setUp(name string, args ...string) result {
+	p.t.Helper()
+	proc := p.start(p.command(name, args...))
+	proc.waitLimit = deadlineOf(p.t).test
+	return proc.wait().exits(0)
 }
 
 // harness runs the plugin under docker, whatever its exit code.
@@ -188,20 +197,22 @@ type process struct {
 	t              testing.TB
 	cmd            *exec.Cmd
 	stdout, stderr buffer
+	waitLimit      time.Duration
 	wait           func() result
 }
 
 func (p *project) start(cmd *exec.Cmd) *process {
 	p.t.Helper()
-	proc := &process{t: p.t, cmd: cmd}
+	proc := &process{t: p.t, cmd: cmd, waitLimit: deadlineOf(p.t).wait}
 	cmd.Stdout, cmd.Stderr = &proc.stdout, &proc.stderr
 	assert.NilError(p.t, cmd.Start())
 	proc.wait = sync.OnceValue(func() result {
-		if err := cmd.Wait(); err != nil {
-			_, exited := errors.AsType[*exec.ExitError](err)
-			assert.Check(p.t, exited, err)
+		var err error
+		code := waitForExit(p.t, cmd, proc.waitLimit, proc.output, func() { err = cmd.Wait() })
+		if code == 0 {
+			assert.Check(p.t, err)
 		}
-		return result{p.t, strings.Join(cmd.Args, " "), proc.stdout.String(), proc.stderr.String(), cmd.ProcessState.ExitCode()}
+		return result{p.t, strings.Join(cmd.Args, " "), proc.stdout.String(), proc.stderr.String(), code}
 	})
 	return proc
 }
@@ -223,6 +234,8 @@ func (p *project) owner() *process {
 
 func (p *process) pid() string { return strconv.Itoa(p.cmd.Process.Pid) }
 
+func (p *process) output() string { return p.stdout.String() + p.stderr.String() }
+
 func (p *process) kill() {
 	_ = p.cmd.Process.Kill()
 	p.wait()
@@ -235,7 +248,7 @@ func (p *process) signal(signal os.Signal) result {
 
 func (p *process) await(phrase string) {
 	p.t.Helper()
-	eventually(p.t, func() poll.Result { return poll.Compare(is.Contains(p.stdout.String()+p.stderr.String(), phrase)) })
+	eventually(p.t, func() poll.Result { return poll.Compare(is.Contains(p.output(), phrase)) })
 }
 
 // buffer can be read while a process writes to it.

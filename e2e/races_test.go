@@ -24,7 +24,7 @@ func (p *project) pausedAt(request string, args ...string) (command *process, re
 	}).background(args...)
 	p.t.Cleanup(resume)
 	go func() { command.wait(); reach() }()
-	<-reached
+	receive(p.t, "a request that matches "+request, reached)
 	return command, resume
 }
 

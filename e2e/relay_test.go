@@ -27,7 +27,7 @@ func (p *project) host() string {
 }
 
 func (p *project) api() *client.Client {
-	api, err := client.New(client.FromEnv, client.WithHost(p.host()))
+	api, err := client.New(client.FromEnv, client.WithHost(p.host()), client.WithTimeout(deadlineOf(p.t).wait))
 	assert.NilError(p.t, err)
 	p.t.Cleanup(func() { _ = api.Close() })
 	return api

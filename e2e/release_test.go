@@ -14,6 +14,7 @@ import (
 
 // bare is a project whose Docker configuration does not have the plugin.
 func bare(t *testing.T) *project {
+	allowLongRun(t)
 	p := newProject(t)
 	assert.NilError(t, os.Remove(p.home+"/docker/cli-plugins/docker-harness"))
 	p.try("docker", "harness", "version").exits(1)
@@ -50,6 +51,7 @@ func TestReleaseFromAClone(t *testing.T) {
 
 // The Go image is made of this machine's Go and make, and its module proxy is this machine's module cache.
 func TestReleaseFromTheBakeFile(t *testing.T) {
+	allowLongRun(t)
 	e := newThrowawayOf(t, "classic")
 	p := e.project()
 	goEnv := func(name string) string { return strings.TrimSpace(p.try("go", "env", name).exits(0).stdout) }

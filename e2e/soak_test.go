@@ -58,12 +58,13 @@ func TestSoakNoticesABrokenRule(t *testing.T) {
 
 func newSoak(t *testing.T) *soak {
 	t.Parallel()
+	allowLongRun(t)
 	e := newThrowawayOf(t, cmp.Or(os.Getenv("HARNESS_TEST_FLAVOUR"), "containerd"))
 	open := e.project()
 	s := &soak{t: t, engine: e, api: open.api(), seed: uint64(setting(t, "HARNESS_SOAK_SEED", 1)), counts: map[string]int{}, volumes: map[string]bool{}}
 	s.epoch.Store(2)
 	guarded := e.project()
-	guarded.docker("import", guarded.try(filepath.Join(repository, "hack", "squid-image")).exits(0).lines()[0], debian)
+	guarded.docker("import", guarded.setUp(filepath.Join(repository, "hack", "squid-image")).lines()[0], debian)
 	s.projects = []*soakProject{{project: open}, {project: guarded, network: "network: {allow: [example.com], proxy-image: '" + debian + "'}"}}
 	for _, p := range s.projects {
 		p.dockerfile()

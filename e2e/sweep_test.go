@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +27,14 @@ type sweep struct {
 	intact func(request string)
 	// undone lists the work that is left.
 	undone func() []string
+}
+
+// sweepProject is parallel for a sweep, which needs more time when it is told to try more cases than usual.
+func sweepProject(t *testing.T) *project {
+	if os.Getenv("HARNESS_FAULTS_ONE_IN") != "" {
+		allowLongRun(t)
+	}
+	return parallel(t)
 }
 
 // fault is one way in which a request goes wrong, with the words that must then tell the user of it.

@@ -39,9 +39,11 @@ func (p *project) inTerminal(cmd *exec.Cmd) *terminal {
 		_, _ = io.Copy(&term.output, term.file)
 	}()
 	term.wait = sync.OnceValue(func() result {
-		_ = term.cmd.Wait()
-		<-term.drained
-		return result{t: p.t, command: term.cmd.String(), stdout: term.output.String(), code: term.cmd.ProcessState.ExitCode()}
+		code := waitForExit(p.t, cmd, deadlineOf(p.t).wait, term.output.String, func() {
+			_ = cmd.Wait()
+			<-term.drained
+		})
+		return result{t: p.t, command: cmd.String(), stdout: term.output.String(), code: code}
 	})
 	p.t.Cleanup(func() {
 		_ = term.cmd.Process.Kill()

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,6 +27,7 @@ func newThrowaway(t testing.TB) *throwaway {
 
 func newThrowawayOf(t testing.TB, flavour string) *throwaway {
 	t.Helper()
+	deadlineOf(t)
 	e := &throwaway{t: t, name: "t" + strings.ToLower(rand.Text()[:8])}
 	t.Cleanup(func() { e.script("down", e.name) })
 	_, e.host, _ = strings.Cut(e.script("up", flavour, e.name), "=")
@@ -37,7 +37,7 @@ func newThrowawayOf(t testing.TB, flavour string) *throwaway {
 
 func (e *throwaway) script(args ...string) string {
 	e.t.Helper()
-	cmd := exec.Command(filepath.Join(repository, "hack", "engine"), args...)
+	cmd := testCommand(e.t, filepath.Join(repository, "hack", "engine"), args...)
 	var stderr strings.Builder
 	cmd.Env, cmd.Stderr = append(os.Environ(), "DOCKER_HOST="+e.host), &stderr
 	out, err := cmd.Output()
