@@ -1,105 +1,155 @@
-// Package dockerfile finds the images that a Dockerfile builds on, and points them elsewhere.
+// Package dockerfile finds the images that a Dockerfile builds on, and replaces them with other images.
 package dockerfile
 
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/command"
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
 )
 
 // File is a Dockerfile.
 type File struct {
-	Content []byte
-	uses    []use
+	Content  []byte
+	mentions []mention
 }
 
-// use is one mention of an image in FROM, COPY --from or RUN --mount.
-type use struct {
+// mention is one place where FROM, COPY --from or RUN --mount names an image.
+type mention struct {
 	image string
-	// written is the word in the file, before ARGs are expanded.
-	written     string
-	inFlag      bool
-	first, last int
+	// written is the word as it stands in the file, before ARGs are expanded.
+	written string
+	inFlag  bool
+	// firstLine and lastLine are the lines of the instruction, counted from 1.
+	firstLine, lastLine int
 }
 
-// builderKnows stands for an ARG that BuildKit sets by itself. An image that depends on one is left to BuildKit.
-const builderKnows = "<automatic>"
+// automaticArgs are the ARGs that BuildKit sets by itself.
+var automaticArgs = []string{
+	"BUILDPLATFORM", "BUILDOS", "BUILDOSVERSION", "BUILDARCH", "BUILDVARIANT",
+	"TARGETPLATFORM", "TARGETOS", "TARGETOSVERSION", "TARGETARCH", "TARGETVARIANT", "TARGETSTAGE",
+}
 
-// Parse reads a Dockerfile with the build's arguments. A file that does not parse
-// has no images: it may be for another frontend, and BuildKit reports errors better.
+// automaticValue stands for the value of an automatic ARG, which only BuildKit knows.
+// An image whose name depends on one is not listed.
+const automaticValue = "<automatic>"
+
+// Parse reads a Dockerfile with the given build arguments. A file that cannot be parsed has no images
+// and is not an error: it may be written for another frontend, and if not, BuildKit explains the mistake better.
 func Parse(content []byte, args map[string]string) File {
-	file := File{Content: content}
 	parsed, err := parser.Parse(bytes.NewReader(content))
 	if err != nil {
-		return file
+		return File{Content: content}
 	}
-	lexer := shell.NewLex(parsed.EscapeToken)
-	var globals, stages []string
-	for _, name := range strings.Fields("BUILDPLATFORM BUILDOS BUILDOSVERSION BUILDARCH BUILDVARIANT TARGETPLATFORM TARGETOS TARGETOSVERSION TARGETARCH TARGETVARIANT TARGETSTAGE") {
-		globals = append(globals, name+"="+cmp.Or(args[name], builderKnows))
+	r := reader{lexer: shell.NewLex(parsed.EscapeToken), args: args}
+	for _, name := range automaticArgs {
+		r.globalArgs = append(r.globalArgs, name+"="+cmp.Or(args[name], automaticValue))
 	}
-	expand := func(word string) string {
-		expanded, _, _ := lexer.ProcessWord(word, shell.EnvsFromSlice(globals))
-		return expanded
-	}
-	inStage := false
+	// instructions.Parse would refuse the whole file for one instruction or flag of another frontend.
 	for _, node := range parsed.AST.Children {
-		words := wordsOf(node)
-		switch instruction := strings.ToLower(node.Value); {
-		case instruction == command.Arg && !inStage:
-			for _, word := range words {
-				name, fallback, hasDefault := strings.Cut(word, "=")
-				if value, given := args[name]; given {
-					globals = append(globals, name+"="+value)
-				} else if hasDefault {
-					globals = append(globals, name+"="+expand(fallback))
-				}
-			}
-		case instruction == command.From && len(words) > 0:
-			inStage = true
-			if image := expand(words[0]); image != "scratch" && !slices.Contains(stages, strings.ToLower(image)) {
-				file.uses = append(file.uses, use{image: image, written: words[0], first: node.StartLine, last: node.EndLine})
-			}
-			if len(words) == 3 {
-				stages = append(stages, strings.ToLower(words[2]))
-			}
+		switch strings.ToLower(node.Value) {
+		case command.Arg:
+			r.readArg(node)
+		case command.From:
+			r.readFrom(node)
 		default:
-			file.uses = append(file.uses, flagUses(node)...)
+			r.readFlags(node)
 		}
 	}
-	// Unlike FROM, a flag may name a stage that comes later, or give its number.
-	file.uses = slices.DeleteFunc(file.uses, func(u use) bool {
-		_, notNumber := strconv.Atoi(u.image)
-		return u.image == "" || strings.Contains(u.image, builderKnows) || u.inFlag && (notNumber == nil || slices.Contains(stages, strings.ToLower(u.image)))
-	})
-	return file
+	return File{Content: content, mentions: slices.DeleteFunc(r.mentions, r.namesNoImage)}
 }
 
-func wordsOf(node *parser.Node) []string {
-	var words []string
-	for n := node.Next; n != nil; n = n.Next {
-		words = append(words, n.Value)
+// reader collects what Parse has found so far.
+type reader struct {
+	lexer *shell.Lex
+	args  map[string]string
+	// globalArgs are the ARGs before the first FROM, each as NAME=VALUE. Only these can be used in a FROM.
+	globalArgs []string
+	// stages has the name of each stage in lower case. It is empty for a stage without a name.
+	stages   []string
+	mentions []mention
+}
+
+func (r *reader) readArg(node *parser.Node) {
+	declared, ok := parseAs[*instructions.ArgCommand](parser.Node{Value: command.Arg, Next: node.Next})
+	if !ok || len(r.stages) > 0 {
+		return
 	}
-	return words
+	for _, arg := range declared.Args {
+		if value, given := r.args[arg.Key]; given {
+			r.globalArgs = append(r.globalArgs, arg.Key+"="+value)
+		} else if arg.Value != nil {
+			r.globalArgs = append(r.globalArgs, arg.Key+"="+r.expand(*arg.Value))
+		}
+	}
 }
 
-func flagUses(node *parser.Node) []use {
-	var uses []use
+func (r *reader) readFrom(node *parser.Node) {
+	if node.Next == nil {
+		return
+	}
+	stage, ok := parseAs[*instructions.Stage](parser.Node{Value: command.From, Next: node.Next})
+	if !ok {
+		// Another frontend may allow other words after the image.
+		stage = &instructions.Stage{BaseName: node.Next.Value}
+	}
+	if image := r.expand(stage.BaseName); image != "scratch" && !r.isStage(image) {
+		r.add(node, mention{image: image, written: stage.BaseName})
+	}
+	r.stages = append(r.stages, stage.Name)
+}
+
+// readFlags looks at every instruction, because another frontend may allow these flags on more than COPY and RUN.
+func (r *reader) readFlags(node *parser.Node) {
 	for _, flag := range node.Flags {
-		for option := range strings.SplitSeq(strings.TrimPrefix(strings.TrimPrefix(flag, "--"), "mount="), ",") {
-			if image, ok := strings.CutPrefix(option, "from="); ok {
-				uses = append(uses, use{image: image, written: image, inFlag: true, first: node.StartLine, last: node.EndLine})
-			}
+		if image, ok := strings.CutPrefix(flag, "--from="); ok {
+			r.add(node, mention{image: image, written: image, inFlag: true})
+			continue
+		}
+		run, ok := parseAs[*instructions.RunCommand](parser.Node{Value: command.Run, Flags: []string{flag}})
+		if !ok {
+			continue
+		}
+		for _, mount := range instructions.GetMounts(run) {
+			r.add(node, mention{image: mount.From, written: mount.From, inFlag: true})
 		}
 	}
-	return uses
+}
+
+// parseAs has BuildKit parse an instruction. Callers pass only the part that they need,
+// so that an unknown flag elsewhere in the instruction does no harm.
+func parseAs[T *instructions.ArgCommand | *instructions.Stage | *instructions.RunCommand](node parser.Node) (T, bool) {
+	parsed, err := instructions.ParseInstruction(&node)
+	instruction, ok := parsed.(T)
+	return instruction, ok && err == nil
+}
+
+func (r *reader) add(node *parser.Node, m mention) {
+	m.firstLine, m.lastLine = node.StartLine, node.EndLine
+	r.mentions = append(r.mentions, m)
+}
+
+func (r *reader) expand(word string) string {
+	expanded, _, _ := r.lexer.ProcessWord(word, shell.EnvsFromSlice(r.globalArgs))
+	return expanded
+}
+
+func (r *reader) isStage(name string) bool { return slices.Contains(r.stages, strings.ToLower(name)) }
+
+// namesNoImage must be called after the whole file is read. Unlike FROM, a flag may name a later stage.
+func (r *reader) namesNoImage(m mention) bool {
+	if m.image == "" || strings.Contains(m.image, automaticValue) {
+		return true
+	}
+	_, err := strconv.Atoi(m.image)
+	isStageNumber := err == nil
+	return m.inFlag && (isStageNumber || r.isStage(m.image))
 }
 
 // NamesItsFrontend reports whether the file has a "# syntax=" line.
@@ -108,43 +158,13 @@ func (f File) NamesItsFrontend() bool {
 	return found
 }
 
-// Images lists the images that the file mentions, each once, without its own stages.
+// Images lists the images that the file mentions, each once. The file's own stages are not listed.
 func (f File) Images() []string {
 	var images []string
-	for _, u := range f.uses {
-		if !slices.Contains(images, u.image) {
-			images = append(images, u.image)
+	for _, m := range f.mentions {
+		if !slices.Contains(images, m.image) {
+			images = append(images, m.image)
 		}
 	}
 	return images
-}
-
-// Replace returns the file with some images changed for others. Every line keeps its number.
-//
-// BuildKit's named contexts would do this too, but Engine 20.10 has none,
-// and with --pull they look for a local image in a registry.
-func (f File) Replace(images map[string]string) []byte {
-	lines := bytes.SplitAfter(f.Content, []byte("\n"))
-	for _, u := range f.uses {
-		replacement, ok := images[u.image]
-		if !ok {
-			continue
-		}
-		before, after := `(?:^|\s)`, `(?:[\s\\`+"`"+`]|$)`
-		if u.inFlag {
-			before, after = `from=["']?`, `(?:[\s,"'\\`+"`"+`]|$)`
-		}
-		word, err := regexp.Compile(before + "(" + regexp.QuoteMeta(u.written) + ")" + after)
-		if err != nil {
-			continue
-		}
-		for i := u.first - 1; i < min(u.last, len(lines)); i++ {
-			isComment := bytes.HasPrefix(bytes.TrimSpace(lines[i]), []byte("#"))
-			if at := word.FindSubmatchIndex(lines[i]); at != nil && !isComment {
-				lines[i] = slices.Concat(lines[i][:at[2]], []byte(replacement), lines[i][at[3]:])
-				break
-			}
-		}
-	}
-	return bytes.Join(lines, nil)
 }
