@@ -1,4 +1,5 @@
-// Package buildflag reads the values that "docker build" takes as flags, so that a flag and its key in harness.yaml mean the same.
+// Package buildflag parses the values of the flags that "images build" shares with "docker build".
+// harness.yaml uses the same parsers, so a flag and its key mean the same.
 package buildflag
 
 import (
@@ -13,7 +14,7 @@ import (
 	"github.com/moby/buildkit/frontend/attestations"
 )
 
-// LayoutScheme starts a named context that is an OCI layout on this machine.
+// LayoutScheme is the prefix of a named context that is an OCI layout on this machine.
 const LayoutScheme = "oci-layout://"
 
 // IsDirectory reports whether a named context is a directory, and not an image or a URL.
@@ -21,10 +22,10 @@ func IsDirectory(source string) bool {
 	return !strings.Contains(source, "://") && !strings.HasPrefix(source, "git@")
 }
 
-// Context checks a named context, and returns its source with any path resolved.
+// Context checks a named context and returns its source. If the source contains a path, resolve is applied to that.
 func Context(name, source string, resolve func(path string) string) (string, error) {
 	if _, err := reference.ParseNormalizedNamed(name); err != nil {
-		return "", fmt.Errorf("%q cannot name a context: use lower-case letters and digits, as in an image's name", name)
+		return "", fmt.Errorf("%q cannot name a context: use lower-case letters and digits, as in an image name", name)
 	}
 	source = strings.TrimSpace(source)
 	scheme, rest, _ := strings.Cut(source, "://")
@@ -36,22 +37,25 @@ func Context(name, source string, resolve func(path string) string) (string, err
 	case strings.HasPrefix(source, LayoutScheme):
 		return LayoutScheme + resolve(rest), nil
 	case rest != "" && !slices.Contains([]string{"docker-image", "http", "https", "git", "ssh"}, scheme):
-		return "", fmt.Errorf("a context cannot start with %s://; use a directory, a URL, docker-image:// or %s", scheme, LayoutScheme)
+		return "", fmt.Errorf("a context cannot start with %s://; use a directory, a URL, docker-image:// or %s",
+			scheme, LayoutScheme)
 	}
 	return source, nil
 }
 
-// SSH reads ID, which stands for the running ssh agent, or ID=PATH[,PATH] for a socket or for key files.
+// SSH parses the value of --ssh: ID for the running ssh agent, or ID=PATH[,PATH] for a socket or for key files.
 func SSH(written string, resolve func(path string) string) (id string, paths []string, err error) {
 	id, list, hasPaths := strings.Cut(written, "=")
-	if id = strings.TrimSpace(id); id == "" || strings.ContainsAny(id, `/\, `) {
-		return "", nil, errors.New(`ssh is written "default" for your ssh agent, or "ID=PATH" for a key or a socket`)
+	id = strings.TrimSpace(id)
+	if id == "" || strings.ContainsAny(id, `/\, `) {
+		return "", nil, errors.New(`ssh must be "default" for your ssh agent, or "ID=PATH" for a key or a socket`)
 	}
 	if !hasPaths {
 		return id, nil, nil
 	}
 	for path := range strings.SplitSeq(list, ",") {
-		if path = strings.TrimSpace(path); path == "" {
+		path = strings.TrimSpace(path)
+		if path == "" {
 			return "", nil, fmt.Errorf("ssh %s has an empty path", id)
 		}
 		paths = append(paths, resolve(path))
@@ -59,7 +63,7 @@ func SSH(written string, resolve func(path string) string) (id string, paths []s
 	return id, paths, nil
 }
 
-// Network reads the network of a build's RUN steps.
+// Network parses the value of --network, which is the network of a build's RUN steps.
 func Network(written string) (string, error) {
 	network := strings.ToLower(strings.TrimSpace(written))
 	if !slices.Contains([]string{"default", "host", "none"}, network) {
@@ -68,7 +72,7 @@ func Network(written string) (string, error) {
 	return network, nil
 }
 
-// ExtraHost reads HOST:ADDRESS or HOST=ADDRESS, and returns the first form.
+// ExtraHost parses the value of --add-host, HOST:ADDRESS or HOST=ADDRESS, and returns it as HOST:ADDRESS.
 func ExtraHost(written string) (string, error) {
 	entry, err := opts.ValidateExtraHost(strings.TrimSpace(written))
 	if err != nil || strings.ContainsAny(entry, ", \t\n\"") {
@@ -77,7 +81,7 @@ func ExtraHost(written string) (string, error) {
 	return entry, nil
 }
 
-// Attestation reads the value of --sbom or --provenance. It returns "true", the options, or nothing for "false".
+// Attestation parses the value of --sbom or --provenance. It returns "true", the options, or "" for "false".
 func Attestation(written string) (string, error) {
 	if on, err := strconv.ParseBool(written); err == nil {
 		if on {

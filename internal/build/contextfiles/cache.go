@@ -15,14 +15,14 @@ import (
 	"github.com/moby/sys/atomicwriter"
 )
 
-// Cache is a directory that remembers listings. It only saves time and adds detail, so a failure to read
-// or write it is no error. An empty Cache remembers nothing.
+// Cache is the path of a directory in which listings are stored. It only saves time and makes messages more exact,
+// so a failure to read or write it is ignored. If the path is empty, nothing is stored.
 type Cache string
 
-// forgetAfter bounds the cache where checkouts come and go.
+// forgetAfter keeps the cache from growing for ever on a machine where checkouts are often created and deleted.
 const forgetAfter = 30 * 24 * time.Hour
 
-// summarySuffix names the file that holds a listing's statDigest, and then its Digest.
+// summarySuffix ends the name of the file that contains a listing's statDigest followed by its Digest.
 const summarySuffix = ".summary"
 
 func (s Selection) key() string {
@@ -30,7 +30,7 @@ func (s Selection) key() string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// Remember keeps the listing that an image was built from, in place of the one before it.
+// Remember stores the listing that an image was built from, and removes that of the previous build.
 func (c Cache) Remember(s Selection, built Listing) {
 	name := s.key() + "-" + built.Digest()
 	if _, err := os.Stat(filepath.Join(string(c), name)); err != nil {
@@ -41,7 +41,7 @@ func (c Cache) Remember(s Selection, built Listing) {
 
 // Recall returns the remembered listing with that digest.
 func (c Cache) Recall(s Selection, digest string) (Listing, bool) {
-	// The digest comes from an image, so it is not trusted to be a file's name.
+	// The digest comes from an image, so it could contain a path that leads out of the cache.
 	built := c.load(s.key() + "-" + filepath.Base(digest))
 	return built, built.Digest() == digest
 }
@@ -80,14 +80,14 @@ func (c Cache) write(name string, content []byte) {
 	})
 }
 
-// remove never touches a file that is not named as the cache's own are, in case the directory is shared.
+// remove deletes only files with the cache's own form of name, because the directory may be shared.
 func (c Cache) remove(unwanted func(os.DirEntry) bool) {
 	entries, _ := os.ReadDir(string(c))
 	for _, entry := range entries {
-		if ownName.MatchString(entry.Name()) && unwanted(entry) {
+		if cacheFileName.MatchString(entry.Name()) && unwanted(entry) {
 			_ = os.Remove(filepath.Join(string(c), entry.Name()))
 		}
 	}
 }
 
-var ownName = regexp.MustCompile(`^[0-9a-f]{24}(-[0-9a-f]{32}|\.summary)?$`)
+var cacheFileName = regexp.MustCompile(`^[0-9a-f]{24}(-[0-9a-f]{32}|\.summary)?$`)

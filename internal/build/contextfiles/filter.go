@@ -13,7 +13,8 @@ import (
 	"github.com/tonistiigi/fsutil"
 )
 
-// patterns returns what is copied, with the targets of the links on the way there, and what is ignored.
+// patterns returns the patterns of the files to copy and of the files to ignore.
+// If a path to copy leads through a symbolic link, the link's target is copied too.
 func (s Selection) patterns() (includes, excludes []string, err error) {
 	dir, err := fsutil.NewFS(s.Dir)
 	if err != nil {
@@ -47,8 +48,8 @@ func newFilter(includes, excludes []string) (f filter, err error) {
 	return f, err
 }
 
-// match is what the patterns say of one path. A directory's is passed down to what it holds.
-type match struct{ included, excluded verdict }
+// match is the result of both sets of patterns for one path. A directory's result is passed down to its entries.
+type match struct{ included, excluded patternResult }
 
 func (m match) selected() bool { return m.included.matches && !m.excluded.matches }
 
@@ -59,20 +60,21 @@ func (f filter) match(path string, parent match) (m match, err error) {
 	return m, err
 }
 
-// mayHoldSelected is what keeps the walk out of node_modules and its like.
-func (f filter) mayHoldSelected(dir string, m match) bool {
-	return (m.included.matches || f.includes.mayMatchBelow(dir, false)) && (!m.excluded.matches || f.excludes.mayMatchBelow(dir, true))
+// mayContainSelected lets the walk skip a large ignored directory, such as node_modules.
+func (f filter) mayContainSelected(dir string, m match) bool {
+	return (m.included.matches || f.includes.mayMatchBelow(dir, false)) &&
+		(!m.excluded.matches || f.excludes.mayMatchBelow(dir, true))
 }
 
 type matcher struct {
 	*patternmatcher.PatternMatcher
 
-	// clues hold a piece of plain text from each pattern, which every path that it matches must contain.
-	clues []string
+	// literals has a piece of plain text from each pattern. A path can match a pattern only if it contains that text.
+	literals []string
 }
 
-// verdict is one matcher's.
-type verdict struct {
+// patternResult is the result of one matcher for one path.
+type patternResult struct {
 	matches bool
 	info    patternmatcher.MatchInfo
 }
@@ -82,26 +84,28 @@ func newMatcher(patterns []string) (m matcher, err error) {
 		return m, err
 	}
 	for _, p := range m.Patterns() {
-		pattern, clue := filepath.ToSlash(p.String()), ""
+		pattern, literal := filepath.ToSlash(p.String()), ""
 		pieces := strings.FieldsFunc(pattern, func(r rune) bool { return strings.ContainsRune("*?/", r) })
 		if len(pieces) > 0 && !strings.ContainsAny(pattern, `[]^\`) {
-			clue = pieces[len(pieces)-1]
+			literal = pieces[len(pieces)-1]
 		}
-		m.clues = append(m.clues, clue)
+		m.literals = append(m.literals, literal)
 	}
 	return m, nil
 }
 
-// match looks for the clues first. A pattern such as **/*.log is a regular expression, which costs as much as the file's stat.
-func (m matcher) match(path string, parent verdict) (v verdict, err error) {
-	if !slices.ContainsFunc(m.clues, func(clue string) bool { return strings.Contains(path, clue) }) {
+// match looks for the literals first, to save time. A pattern such as **/*.log becomes a regular expression,
+// and running that takes as long as the file's stat call.
+func (m matcher) match(path string, parent patternResult) (v patternResult, err error) {
+	if !slices.ContainsFunc(m.literals, func(literal string) bool { return strings.Contains(path, literal) }) {
 		return parent, nil
 	}
 	v.matches, v.info, err = m.MatchesUsingParentResults(path, parent.info)
 	return v, err
 }
 
-// mayMatchBelow looks at a matcher's exceptions, which start with "!", or else at its other patterns.
+// mayMatchBelow reports whether a pattern could match a path inside dir. If exceptions is set,
+// it looks only at the patterns that start with "!", and otherwise only at the others.
 func (m matcher) mayMatchBelow(dir string, exceptions bool) bool {
 	return slices.ContainsFunc(m.Patterns(), func(p *patternmatcher.Pattern) bool {
 		if p.Exclusion() != exceptions {
@@ -109,7 +113,8 @@ func (m matcher) mayMatchBelow(dir string, exceptions bool) bool {
 		}
 		pattern := filepath.ToSlash(p.String())
 		if wildcard := strings.IndexAny(pattern, `*?[]^\`); wildcard >= 0 {
-			if pattern = pattern[:wildcard]; strings.HasPrefix(dir, pattern) {
+			pattern = pattern[:wildcard]
+			if strings.HasPrefix(dir, pattern) {
 				return true
 			}
 		}

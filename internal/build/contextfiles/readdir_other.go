@@ -4,7 +4,8 @@ package contextfiles
 
 import "os"
 
-// readDir lists a directory by name, with prefix before each. Windows gives no change time, so size and modification time decide alone.
+// readDir lists a directory, sorted by name, and puts prefix before each name.
+// Windows has no change time, so only the size and the modification time show that a file was touched.
 func readDir(path, prefix string) (Listing, error) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
@@ -16,7 +17,9 @@ func readDir(path, prefix string) (Listing, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[i] = File{Path: prefix + entry.Name(), Mode: info.Mode(), Size: info.Size(), Modified: info.ModTime().UnixNano()}
+		files[i] = File{
+			Path: prefix + entry.Name(), Mode: info.Mode(), Size: info.Size(), Modified: info.ModTime().UnixNano(),
+		}
 	}
 	return files, nil
 }

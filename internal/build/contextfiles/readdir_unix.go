@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readDir lists a directory by name, with prefix before each. It reuses one buffer
-// for all the files, where os.File.Readdir would allocate 300 bytes for each.
+// readDir lists a directory, sorted by name, and puts prefix before each name. It reuses one buffer
+// for all the files, whereas os.File.Readdir would allocate 300 bytes for each.
 func readDir(path, prefix string) (Listing, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -30,8 +30,11 @@ func readDir(path, prefix string) (Listing, error) {
 	for _, name := range names {
 		switch err := unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW); {
 		case err == nil:
-			// The change time moves at each write, even when a program such as "cp -p" puts the old modification time back.
-			files = append(files, File{Path: prefix + name, Mode: modeOf(&stat), Size: stat.Size, Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano()})
+			// Every write updates the change time, even if "cp -p" restores the old modification time.
+			files = append(files, File{
+				Path: prefix + name, Mode: modeOf(&stat), Size: stat.Size,
+				Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano(),
+			})
 		case !errors.Is(err, fs.ErrNotExist):
 			return nil, &fs.PathError{Op: "lstat", Path: path + "/" + name, Err: err}
 		}
@@ -40,7 +43,7 @@ func readDir(path, prefix string) (Listing, error) {
 }
 
 func modeOf(stat *unix.Stat_t) fs.FileMode {
-	// The bits above the nine of permission are setuid, setgid and sticky.
+	// These are the nine permission bits, and setuid, setgid and sticky.
 	mode := fs.FileMode(stat.Mode & 0o7777)
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFREG:

@@ -9,21 +9,21 @@ import (
 	"sync"
 )
 
-// walker reads directories in parallel. BuildKit's own walk would choose the same files, but takes several times as long.
+// walker reads directories in parallel. BuildKit's own walk chooses the same files, but takes several times as long.
 type walker struct {
 	root string
-	// filters is a pool. A filter serves one directory at a time, so their number also bounds the open files.
+	// filters is a pool. Reading a directory takes one filter from it, so its size also limits the open files.
 	filters chan filter
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
 }
 
-// directory is a directory that may hold selected files.
+// directory is a directory that may contain selected files.
 type directory struct {
 	path    string
 	match   match
 	entries Listing
-	// below holds the directories among entries, by their index.
+	// below maps the index of each entry that is a directory to that directory.
 	below map[int]*directory
 }
 
@@ -34,7 +34,7 @@ func walk(ctx context.Context, s Selection) (Listing, error) {
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	// One core is left free. Otherwise each answer from the engine would wait for a turn, and run would start late.
+	// One core is left free. Otherwise each answer from the engine would wait for a core, and "run" would start late.
 	w := &walker{root: s.Dir, fail: fail, filters: make(chan filter, max(1, runtime.GOMAXPROCS(0)-1))}
 	for range cap(w.filters) {
 		f, err := newFilter(includes, excludes)
@@ -43,7 +43,7 @@ func walk(ctx context.Context, s Selection) (Listing, error) {
 		}
 		w.filters <- f
 	}
-	top := &directory{match: match{included: verdict{matches: len(includes) == 0}}}
+	top := &directory{match: match{included: patternResult{matches: len(includes) == 0}}}
 	w.start(ctx, top)
 	w.running.Wait()
 	if err := context.Cause(ctx); err != nil {
@@ -59,8 +59,10 @@ func (w *walker) start(ctx context.Context, d *directory) {
 		if ctx.Err() != nil {
 			return
 		}
-		// BuildKit too passes over a directory that it may not read, if it would only have looked for exceptions there.
-		if err := w.read(ctx, d, f); err != nil && (d.path == "" || d.match.selected() || !errors.Is(err, fs.ErrPermission)) {
+		err := w.read(ctx, d, f)
+		// Like BuildKit, skip a directory that we have no permission to read, unless it is selected itself.
+		skip := errors.Is(err, fs.ErrPermission) && d.path != "" && !d.match.selected()
+		if err != nil && !skip {
 			w.fail(err)
 		}
 	})
@@ -77,7 +79,7 @@ func (w *walker) read(ctx context.Context, d *directory, f filter) error {
 		switch {
 		case err != nil:
 			return err
-		case file.Mode.IsDir() && f.mayHoldSelected(file.Path, m):
+		case file.Mode.IsDir() && f.mayContainSelected(file.Path, m):
 			child := &directory{path: file.Path + "/", match: m}
 			d.below[len(d.entries)] = child
 			d.entries = append(d.entries, File{Path: file.Path, Mode: file.Mode})
@@ -105,7 +107,8 @@ func (d *directory) appendTo(files Listing) Listing {
 			continue
 		}
 		before := len(files)
-		if files = d.below[i].appendTo(files); len(files) == before && !d.below[i].match.selected() {
+		files = d.below[i].appendTo(files)
+		if len(files) == before && !d.below[i].match.selected() {
 			files = files[:before-1]
 		}
 	}

@@ -1,4 +1,4 @@
-// Package provenance says where an image's source came from, in OCI labels.
+// Package provenance finds out where a build comes from: its git repository and commit, and its CI job.
 package provenance
 
 import (
@@ -12,7 +12,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// Labels leaves out what is not known. It has no time, so that a cached build keeps its digest.
+// Labels returns the OCI labels for the version, commit and repository, leaving out any that is not known.
+// There is no label for the time of the build, so that a fully cached build keeps its digest.
 func Labels(ctx context.Context, dir, version string) map[string]string {
 	git := func(args ...string) string {
 		out, err := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, args...)...).Output()
@@ -22,18 +23,23 @@ func Labels(ctx context.Context, dir, version string) map[string]string {
 		return strings.TrimSpace(string(out))
 	}
 	labels := map[string]string{ocispec.AnnotationVersion: version}
-	if revision := cmp.Or(git("rev-parse", "--verify", "HEAD"), os.Getenv("GITHUB_SHA"), os.Getenv("CI_COMMIT_SHA")); revision != "" {
+	revision := cmp.Or(git("rev-parse", "--verify", "HEAD"), os.Getenv("GITHUB_SHA"), os.Getenv("CI_COMMIT_SHA"))
+	if revision != "" {
 		labels[ocispec.AnnotationRevision] = revision
 	}
-	if source := publicURL(cmp.Or(git("config", "--get", "remote.origin.url"), os.Getenv("CI_PROJECT_URL"))); source != "" {
+	source := publicURL(cmp.Or(git("config", "--get", "remote.origin.url"), os.Getenv("CI_PROJECT_URL")))
+	if source != "" {
 		labels[ocispec.AnnotationSource] = source
 	}
 	return labels
 }
 
-// publicURL drops the token that CI systems put in a remote's URL. A local path gives nothing.
+// publicURL turns a git remote into a web address, without the token that CI systems put into it.
+// It returns "" for a local path.
 func publicURL(remote string) string {
-	if host, path, scp := strings.Cut(remote, ":"); scp && !strings.Contains(remote, "://") && len(host) > 1 {
+	// git@host:path is an ssh address, but C:path is on a Windows drive.
+	host, path, hasColon := strings.Cut(remote, ":")
+	if hasColon && !strings.Contains(remote, "://") && len(host) > 1 {
 		remote = "ssh://" + host + "/" + path
 	}
 	parsed, err := url.Parse(remote)
@@ -47,10 +53,10 @@ func publicURL(remote string) string {
 	return public.String()
 }
 
-// Job names the CI job that this process is a step of, if it is one.
+// Job identifies the CI job that this process runs in. It returns "" outside GitHub Actions and GitLab CI.
 func Job() string {
 	if run := os.Getenv("GITHUB_RUN_ID"); run != "" {
-		// The jobs of a matrix share a name, but not a runner.
+		// The jobs of a matrix have the same name, so the runner's name tells them apart.
 		return strings.Join([]string{"github", run, os.Getenv("GITHUB_JOB"), os.Getenv("RUNNER_NAME")}, "/")
 	}
 	if job := os.Getenv("CI_JOB_ID"); job != "" {
