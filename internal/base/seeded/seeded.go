@@ -11,7 +11,8 @@ import (
 // Check is rapid.Check with a fixed seed, unless -rapid.seed gives another.
 func Check(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
-	for name, value := range map[string]string{"rapid.seed": "20261225", "rapid.checks": "3000", "rapid.nofailfile": "true"} {
+	defaults := map[string]string{"rapid.seed": "20261225", "rapid.checks": "3000", "rapid.nofailfile": "true"}
+	for name, value := range defaults {
 		if setting := flag.Lookup(name); setting.Value.String() == setting.DefValue {
 			if err := setting.Value.Set(value); err != nil {
 				t.Fatal(err)

@@ -7,7 +7,7 @@ import (
 	"runtime"
 )
 
-// Path returns the place of a file or directory there. It is empty for a user who has no home.
+// Path returns the path of a file or directory in the state directory, or "" if the user has no home directory.
 func Path(name string) string {
 	dir := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(dir) {
@@ -15,7 +15,8 @@ func Path(name string) string {
 		if err != nil {
 			return ""
 		}
-		if dir = filepath.Join(home, ".local", "state"); runtime.GOOS == "windows" {
+		dir = filepath.Join(home, ".local", "state")
+		if runtime.GOOS == "windows" {
 			dir = filepath.Join(home, "AppData", "Local")
 		}
 	}

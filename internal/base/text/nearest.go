@@ -8,7 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the choice that is fewest edits away from word. There must be at least one.
+// Nearest returns the choice that is spelled most like word. There must be at least one choice.
 func Nearest(word string, choices []string) string {
 	word = strings.ToLower(word[:min(len(word), 64)])
 	return slices.MinFunc(choices, func(a, b string) int {

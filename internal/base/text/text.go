@@ -1,4 +1,4 @@
-// Package text makes untrusted text safe to show, and holds the few helpers of English prose.
+// Package text makes untrusted text safe to show in a terminal, and has a few helpers for writing sentences.
 package text
 
 import (
@@ -14,7 +14,7 @@ func Unsafe(r rune) bool {
 	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// Line spells out every control character, so that s stays text and stays on one line.
+// Line replaces each control character with its escape, such as \x1b, so that s is shown as one line of plain text.
 func Line(s string) string {
 	s = strings.ToValidUTF8(s, string(unicode.ReplacementChar))
 	if !strings.ContainsFunc(s, Unsafe) {
@@ -31,7 +31,7 @@ func Line(s string) string {
 	return out.String()
 }
 
-// Lines is Line for text whose line breaks are meant.
+// Lines is like Line, but keeps the line breaks.
 func Lines(s string) string {
 	lines := strings.Split(s, "\n")
 	for i, line := range lines {
@@ -61,10 +61,10 @@ func Some(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
-// Joined puts the lines of an error, which errors.Join may have made, on one.
+// Joined writes an error on one line. An error from errors.Join has several.
 func Joined(err error) string { return strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ") }
 
-// URL leaves out the user and the query, either of which may be a secret.
+// URL returns an address without its user, password and query, any of which may be a secret.
 func URL(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil {

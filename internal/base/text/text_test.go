@@ -1,6 +1,7 @@
 package text
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -10,6 +11,37 @@ import (
 
 func TestLine(t *testing.T) {
 	assert.Equal(t, Line("naïve 日本\x1b[2J\n\u009b\u202e\xff"), `naïve 日本\x1b[2J\n\u009b\u202e`+"\ufffd")
+}
+
+func TestLinesKeepsLineBreaks(t *testing.T) {
+	assert.Equal(t, Lines("one\r\n\ttwo"), `one\r`+"\n"+`\ttwo`)
+}
+
+func TestCount(t *testing.T) {
+	assert.Equal(t, Count(0, "image"), "0 images")
+	assert.Equal(t, Count(1, "sandbox"), "1 sandbox")
+	assert.Equal(t, Count(2, "sandbox"), "2 sandboxes")
+	assert.Equal(t, Count(2, "process"), "2 processes")
+}
+
+func TestSome(t *testing.T) {
+	assert.Equal(t, Some([]string{"a", "b", "c"}), "a, b, c")
+	assert.Equal(t, Some([]string{"a", "b", "c", "d", "e"}), "a, b, c and 2 more")
+}
+
+func TestJoined(t *testing.T) {
+	assert.Equal(t, Joined(errors.Join(errors.New("one"), errors.New("two\n"))), "one; two")
+}
+
+func TestURLShowsNoSecret(t *testing.T) {
+	assert.Equal(t, URL("https://me:made-up@example.com:8443/v1?key=made-up#made-up"), "https://example.com:8443/v1")
+	assert.Equal(t, URL("https://me:made up@example.com"), "")
+}
+
+func TestNearest(t *testing.T) {
+	choices := []string{"cpus", "memory", "pids"}
+	assert.Equal(t, Nearest("MEMROY", choices), "memory")
+	assert.Equal(t, Nearest("pid", choices), "pids")
 }
 
 func FuzzLine(f *testing.F) {

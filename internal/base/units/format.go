@@ -9,7 +9,7 @@ import (
 	gounits "github.com/docker/go-units"
 )
 
-// Age rounds a duration down to its largest telling unit, for prose.
+// Age writes a duration for use in a sentence, rounded down to a single unit. Days are used from two days on.
 func Age(d time.Duration) string {
 	switch {
 	case d >= 2*Day:
@@ -26,7 +26,7 @@ func Age(d time.Duration) string {
 // Ago says how long before now something happened.
 func Ago(then, now time.Time) string { return Age(now.Sub(then)) + " ago" }
 
-// Duration writes a setting in full, in a form that ParseDuration reads.
+// Duration writes a duration without rounding, in a form that ParseDuration reads.
 func Duration(d time.Duration) string {
 	if d == 0 {
 		return "0"

@@ -30,30 +30,32 @@ var (
 
 // ParseDuration reads 90s, 30m, 1.5h, 7d, sums such as 1h30m, and 0.
 func ParseDuration(s string) (time.Duration, error) {
-	s, err := tidy(s)
+	s, err := normalize(s)
 	if err != nil || s == "0" {
 		return 0, err
 	}
 	if bareNumber.MatchString(s) {
 		return 0, fmt.Errorf("%q has no unit: write %[2]ss, %[2]sm, %[2]sh or %[2]sd", s, s)
 	}
-	scale := map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": Day}
+	scale := map[string]time.Duration{
+		"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": Day,
+	}
 	var total float64
 	for rest := s; rest != ""; {
 		part := durationPart.FindStringSubmatch(rest)
 		if part == nil {
 			return 0, fmt.Errorf("%q is not a duration such as 90s, 30m, 1.5h or 7d", s)
 		}
-		total += float(part[1]) * float64(scale[strings.ToLower(part[2])])
+		total += parseFloat(part[1]) * float64(scale[strings.ToLower(part[2])])
 		rest = rest[len(part[0]):]
 	}
-	n, err := whole(s, total)
+	n, err := roundToInt(s, total)
 	return time.Duration(n), err
 }
 
-// ParseMemory reads 4g, 4GB, 4GiB, 4Gi, 1.5g and 512m, all of them binary, as bytes.
+// ParseMemory reads 4g, 4GB, 4GiB, 4Gi, 1.5g and 512m as bytes. Every unit is a power of 1024, as in docker run.
 func ParseMemory(s string) (int64, error) {
-	s, err := tidy(s)
+	s, err := normalize(s)
 	if err != nil {
 		return 0, err
 	}
@@ -65,12 +67,12 @@ func ParseMemory(s string) (int64, error) {
 		return 0, fmt.Errorf("%q is not a size such as 512m, 1.5g or 4GiB", s)
 	}
 	shift := map[string]int{"k": 10, "m": 20, "g": 30, "t": 40}[strings.ToLower(part[2])]
-	return whole(s, math.Ldexp(float(part[1]), shift))
+	return roundToInt(s, math.Ldexp(parseFloat(part[1]), shift))
 }
 
 // ParseCPUs reads 2, 0.5 and 1500m as billionths of a CPU.
 func ParseCPUs(s string) (int64, error) {
-	s, err := tidy(s)
+	s, err := normalize(s)
 	if err != nil {
 		return 0, err
 	}
@@ -78,11 +80,11 @@ func ParseCPUs(s string) (int64, error) {
 	if part == nil {
 		return 0, fmt.Errorf("%q is not a number of CPUs such as 2, 0.5 or 1500m", s)
 	}
-	cpus := float(part[1])
+	cpus := parseFloat(part[1])
 	if part[2] == "m" {
 		cpus /= 1000
 	}
-	return whole(s, cpus*NanoPerCPU)
+	return roundToInt(s, cpus*NanoPerCPU)
 }
 
 // ParseCount reads a whole number that is not negative.
@@ -98,8 +100,8 @@ func ParseCount(s string) (int64, error) {
 	return int64(n), nil
 }
 
-// tidy evens out spaces and names the mistakes that every kind of quantity shares.
-func tidy(s string) (string, error) {
+// normalize removes extra spaces, and reports the mistakes that are possible in every kind of quantity.
+func normalize(s string) (string, error) {
 	s = strings.Join(strings.Fields(s), " ")
 	switch {
 	case s == "":
@@ -112,13 +114,13 @@ func tidy(s string) (string, error) {
 	return s, nil
 }
 
-// float is only given digits, whose one failure is an overflow to infinity, which whole refuses.
-func float(digits string) float64 {
+// parseFloat is given only valid numbers. One that is too large becomes infinity, which roundToInt refuses.
+func parseFloat(digits string) float64 {
 	f, _ := strconv.ParseFloat(digits, 64)
 	return f
 }
 
-func whole(s string, f float64) (int64, error) {
+func roundToInt(s string, f float64) (int64, error) {
 	if f >= 1<<62 {
 		return 0, fmt.Errorf("%q is too large", s)
 	}

@@ -39,6 +39,30 @@ func TestParseCPUs(t *testing.T) {
 		map[string]string{"0,5": "comma", "two": "not a number", "NaN": "not a number", "1e3": "not a number"})
 }
 
+func TestParseCount(t *testing.T) {
+	checkParser(t, ParseCount,
+		map[string]int64{"0": 0, " 2048 ": 2048},
+		map[string]string{"": "not a whole number", "-1": "not a whole number", "1.5": "not a whole number", "2147483648": "too large"})
+}
+
+func TestAgeRoundsDown(t *testing.T) {
+	for age, want := range map[time.Duration]string{
+		-time.Minute: "0s", 59 * time.Second: "59s", 119 * time.Second: "1m", 47 * time.Hour: "47h", 71 * time.Hour: "2d",
+	} {
+		assert.Check(t, is.Equal(Age(age), want))
+	}
+	assert.Equal(t, Ago(time.Unix(0, 0), time.Unix(90, 0)), "1m ago")
+}
+
+func TestQuantitiesAreWrittenAsDockerDoes(t *testing.T) {
+	assert.Equal(t, Duration(Day), "24h")
+	assert.Equal(t, Duration(7*Day), "7d")
+	assert.Equal(t, Duration(time.Hour+1500*time.Millisecond), "1h1.5s")
+	assert.Equal(t, Memory(3<<29), "1.5GiB")
+	assert.Equal(t, Disk(1_500_000), "1.5MB")
+	assert.Equal(t, CPUs(NanoPerCPU/4), "0.25")
+}
+
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"1h30m", "1.5d", "4GiB", "1500m", "0", "1,5", "0.001s"} {
 		f.Add(seed)

@@ -14,7 +14,7 @@ var (
 	Commit  string
 )
 
-// commitLength is that of the Makefile's commits, and of those in Go's pseudo-versions.
+// commitLength is the length of a shortened commit hash, both in the Makefile and in Go's pseudo-versions.
 const commitLength = 12
 
 // Build names a build of the plugin.
@@ -42,7 +42,7 @@ func recordedIn(info *debug.BuildInfo) Build {
 	if info.Main.Version != "(devel)" {
 		build.Version = info.Main.Version
 	}
-	// A downloaded module has no git data. Its commit is known only if it is part of the version, which a tag's is not.
+	// A downloaded module has no git data, so its commit is known only if its version is a pseudo-version.
 	build.Commit, _ = module.PseudoVersionRev(build.Version)
 	for _, setting := range info.Settings {
 		if setting.Key == "vcs.revision" {

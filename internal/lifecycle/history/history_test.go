@@ -1,13 +1,17 @@
 package history
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/gofrs/flock"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 )
@@ -54,6 +58,50 @@ func TestManyWritersAndBoundedSize(t *testing.T) {
 		assert.NilError(t, err)
 		assert.Check(t, info.Size() <= maxBytes+1 && info.Mode().Perm() == 0o600, "%s: %d bytes, %s", name, info.Size(), info.Mode())
 	}
+}
+
+func TestASandboxIsListedOnceAndAnImageEachTime(t *testing.T) {
+	log := NewLog(filepath.Join(t.TempDir(), "history"))
+	for _, reason := range []string{"first", "second"} {
+		log.Add(Entry{Kind: KindSandbox, ID: "sandbox", Reason: reason})
+		log.Add(Entry{Kind: KindImage, ID: "image", Reason: reason})
+	}
+	entries, _, err := Read(log.Path())
+	assert.NilError(t, err)
+	var listed []string
+	for _, entry := range entries {
+		listed = append(listed, entry.ID+" "+entry.Reason)
+	}
+	assert.DeepEqual(t, listed, []string{"image second", "sandbox second", "image first"})
+}
+
+func TestWithoutAPathNothingIsRecorded(t *testing.T) {
+	log := NewLog("")
+	log.Add(Entry{ID: "a"})
+	assert.NilError(t, log.Err())
+	assert.Equal(t, log.Path(), "")
+}
+
+func TestAFailedWriteIsReported(t *testing.T) {
+	notADirectory := filepath.Join(t.TempDir(), "file")
+	assert.NilError(t, os.WriteFile(notADirectory, nil, 0o600))
+	log := NewLog(filepath.Join(notADirectory, "history"))
+	log.Add(Entry{ID: "a"})
+	assert.ErrorContains(t, log.Err(), "the history was not written")
+}
+
+func TestAStuckLockIsWaitedForOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "history")
+	lock := flock.New(path + ".lock")
+	assert.NilError(t, lock.Lock())
+	defer lock.Close()
+	synctest.Test(t, func(t *testing.T) {
+		log, began := NewLog(path), time.Now()
+		log.Add(Entry{ID: "a"})
+		log.Add(Entry{ID: "b"})
+		assert.ErrorIs(t, log.Err(), context.DeadlineExceeded)
+		assert.Equal(t, time.Since(began), lockTimeout)
+	})
 }
 
 func FuzzDecode(f *testing.F) {
