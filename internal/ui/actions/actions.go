@@ -1,4 +1,5 @@
-// Package actions writes for GitHub Actions, where a line of output can be a command to the runner.
+// Package actions writes annotations and step summaries for GitHub Actions.
+// The runner reads some lines of output as commands, so all untrusted text is escaped.
 package actions
 
 import (
@@ -11,20 +12,26 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// Running reports whether this is a step of a workflow.
+// Running reports whether this process runs in a GitHub Actions workflow.
 func Running() bool { return os.Getenv("GITHUB_ACTIONS") == "true" }
 
-// Defuse breaks up the runner's older form of command, which it obeys anywhere in a line.
+// Defuse escapes "##[", the older form of a command, which the runner obeys anywhere in a line.
 func Defuse(s string) string { return strings.ReplaceAll(s, "##[", "## [") }
 
-// Annotation returns the command for a "warning" or an "error".
+// Annotation returns the command that makes an annotation. level is "warning" or "error".
 func Annotation(level, title, message string) string {
 	data := strings.NewReplacer("%", "%25")
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
-	return fmt.Sprintf("::%s title=%s::%s", level, property.Replace(text.Line(Defuse(title))), data.Replace(text.Line(Defuse(message))))
+	title, message = text.Line(Defuse(title)), text.Line(Defuse(message))
+	return fmt.Sprintf("::%s title=%s::%s", level, property.Replace(title), data.Replace(message))
 }
 
 var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&!#@$:]")
+
+// escapeMarkdown uses character references such as &#42;, because a backslash does not work everywhere in Markdown.
+func escapeMarkdown(s string) string {
+	return markup.ReplaceAllStringFunc(text.Line(s), func(c string) string { return fmt.Sprintf("&#%d;", c[0]) })
+}
 
 // AddSummary appends a table to the step's summary. The first row is its header.
 func AddSummary(heading string, rows [][]string) error {
@@ -36,10 +43,10 @@ func AddSummary(heading string, rows [][]string) error {
 	fmt.Fprintf(&summary, "### %s\n\n", heading)
 	for i, row := range rows {
 		for _, cell := range row {
-			// A character reference is text wherever it stands, which a backslash is not.
-			fmt.Fprintf(&summary, "| %s ", markup.ReplaceAllStringFunc(text.Line(cell), func(c string) string { return fmt.Sprintf("&#%d;", c[0]) }))
+			fmt.Fprintf(&summary, "| %s ", escapeMarkdown(cell))
 		}
-		if summary.WriteString("|\n"); i == 0 {
+		summary.WriteString("|\n")
+		if i == 0 {
 			summary.WriteString(strings.Repeat("|---", len(row)) + "|\n")
 		}
 	}

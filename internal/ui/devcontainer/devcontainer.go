@@ -13,23 +13,27 @@ import (
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
-// Result is what harness.yaml can say of a dev container, and what it cannot.
+// Result contains the settings of a dev container that harness.yaml can express, and lists those that it cannot.
 type Result struct {
 	scaffold.Environment
 
 	// Unusable says why the dev container gives no image. If it is set, nothing else is.
 	Unusable string
-	// Notes explain the settings that were changed on the way, or that deserve a look.
+	// Notes explain the settings that had to be changed, or that the user should check.
 	Notes   []string
 	LeftOut []Omission
 }
 
-// reader holds the state of one Read.
+// reader is the state of one call of Read.
 type reader struct {
 	Result
 
-	// root is the directory of harness.yaml, dir that of devcontainer.json, and workspace the one that an editor opens.
-	root, dir, workspace string
+	// root is the directory of harness.yaml.
+	root string
+	// dir is the directory of devcontainer.json.
+	dir string
+	// workspace is the directory that an editor opens.
+	workspace string
 }
 
 // Read reads a path that Find or Locate gave, for a harness.yaml in root. It reads no environment variable.
@@ -38,7 +42,8 @@ func Read(root, path string) (Result, error) {
 	name := r.relative(path)
 	if filepath.Base(path) == "Dockerfile" {
 		r.Build = &scaffold.Build{Context: r.relative(r.dir), Dockerfile: name}
-		r.notef("The build context is %s. If the Dockerfile copies files from outside it, change images.agent.context.", r.Build.Context)
+		r.notef("The build context is %s. If the Dockerfile copies files from outside it, change images.agent.context.",
+			r.Build.Context)
 		return r.Result, nil
 	}
 	content, err := config.ReadText(path)
@@ -78,7 +83,7 @@ func (r *reader) readImage(v value) {
 	if v.empty() {
 		return
 	}
-	r.Image = r.required(v, v.text())
+	r.Image = r.expandRequired(v, v.text())
 	if _, err := reference.ParseAnyReference(r.Image); err != nil {
 		v.failf("this is not the name of an image, such as debian:12")
 	}

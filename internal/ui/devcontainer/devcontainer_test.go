@@ -167,7 +167,7 @@ func TestMistakes(t *testing.T) {
 		"{\n\"a\": \"C:\\users\\hunter2\"}": ":2: this is not valid JSON",
 		"{\n\"build\": \"Dockerfile\"}":     ":2: build: expected an object",
 		"{\n\n\"dockerFile\": \"gone\\n\"}": `:3: dockerFile: there is no file .devcontainer/gone\n;`,
-		`{"image": "${localEnv:IMAGE}"}`:    ":1: image: harness.yaml cannot hold ${localEnv:IMAGE}",
+		`{"image": "${localEnv:IMAGE}"}`:    ":1: image: harness.yaml cannot contain ${localEnv:IMAGE}",
 		`{"image": "https://ci:hunter2@x"}`: ":1: image: this is not the name of an image",
 
 		`{"dockerFile": "Dockerfile", "context": "gone"}`:            ":1: context: there is no directory .devcontainer/gone",

@@ -12,9 +12,9 @@ const (
 	fileName   = "devcontainer.json"
 )
 
-// Found holds the dev containers of a project, by their paths.
+// Found contains the paths of a project's dev containers.
 type Found struct {
-	// Default is the one that editors open, or else the only one. It is empty if there is no such one.
+	// Default is the one that editors open, or else the only one. It is empty if the user has to choose.
 	Default string
 	Others  []string
 }
@@ -43,7 +43,7 @@ func Locate(path string) (string, error) {
 	if files := regularFiles(path, filepath.Join(path, fileName)); len(files) > 0 {
 		return files[0], nil
 	}
-	return "", fmt.Errorf("%s is not a %s, or a directory that holds one", path, fileName)
+	return "", fmt.Errorf("%s is not a %s, or a directory that contains one", path, fileName)
 }
 
 func regularFiles(paths ...string) []string {

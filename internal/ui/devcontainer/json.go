@@ -14,7 +14,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// maxBrackets bounds the depth of a file, since the parser has no limit of its own and would overflow its stack.
+// maxBrackets limits how deeply a file can be nested. The parser has no limit of its own, and would overflow its stack.
 const maxBrackets = 10_000
 
 // document is a JSON file with comments that is being read. It remembers the first mistake.
@@ -39,7 +39,7 @@ func (d *document) parse() (value, error) {
 	if bytes.Count(d.content, []byte("["))+bytes.Count(d.content, []byte("{")) > maxBrackets {
 		return value{}, fmt.Errorf("%s: the file has over %d opening brackets", d.name, maxBrackets)
 	}
-	// The parser refuses a comment on a last line that has no end.
+	// The parser refuses a comment on the last line unless a line break follows it.
 	root, err := hujson.Parse(slices.Concat(bytes.TrimRight(d.content, "\r\n"), []byte("\n")))
 	if err != nil {
 		return value{}, d.explain(err)
@@ -75,7 +75,7 @@ func (v value) present() bool { return v.node != nil }
 
 func (v value) isObject() bool { return v.present() && v.node.Kind() == '{' }
 
-// empty is true of a value that asks for nothing, such as "features": {}.
+// empty reports whether a value is absent or has no content, as in "features": {}.
 func (v value) empty() bool {
 	switch node := v.node.(type) {
 	case *hujson.Object:
@@ -121,10 +121,10 @@ func (v value) items() []value {
 	return items
 }
 
-// object holds the members that have not been taken yet.
+// object contains the members of a JSON object that have not been read yet. What remains is reported as left out.
 type object map[string]value
 
-// object keeps the last of two members with one name, as editors do.
+// object returns the members of a value. If two have the same name, the last one counts, as it does in editors.
 func (v value) object() object {
 	members := object{}
 	node, ok := v.node.(*hujson.Object)

@@ -7,10 +7,10 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// Omission is a setting that harness.yaml does not get. It holds no value, since a value could be a secret.
+// Omission is a setting that is not copied to harness.yaml. Its value is not included, because that could be a secret.
 type Omission struct {
 	Key string
-	// Advice says why, or what to do in its place. It may be empty.
+	// Advice says why it is left out, or what to do instead. It may be empty.
 	Advice string
 }
 
@@ -26,7 +26,8 @@ func (r *reader) leaveOutRest(rest object) {
 		switch {
 		case v.empty(), v.key == "name", v.key == "$schema":
 		case v.key == "features" && v.isObject():
-			r.leaveOut(v.key, "The image will not have %s. Install what you need in a Dockerfile.", text.Some(v.object().names()))
+			features := text.Some(v.object().names())
+			r.leaveOut(v.key, "The image will not have %s. Install what you need in a Dockerfile.", features)
 		default:
 			r.leaveOut(v.key, "%s", adviceFor(v.key))
 		}
@@ -44,7 +45,7 @@ func adviceFor(key string) string {
 	case "workspaceFolder":
 		return "Choose the directory with: docker harness run -v .:DIR -w DIR"
 	case "containerEnv", "remoteEnv":
-		return "Use ENV in a Dockerfile, or name this machine's variables in sandboxes.env."
+		return "Use ENV in a Dockerfile, or list environment variables of this machine in sandboxes.env."
 	case "runArgs":
 		return `See "docker harness run --help" for the options that a sandbox takes.`
 	case "privileged", "capAdd", "securityOpt":
@@ -56,7 +57,7 @@ func adviceFor(key string) string {
 	case "customizations", "extensions", "settings":
 		return "Only editors use it."
 	case "image":
-		return "The Dockerfile is used in its place."
+		return "The Dockerfile is used instead."
 	case "containerUser":
 		return "A sandbox has one user, which comes from remoteUser."
 	}

@@ -3,6 +3,8 @@ package devcontainer
 import (
 	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
 
 // option is one flag of "docker build", from build.options.
@@ -31,16 +33,17 @@ func splitOptions(items []value) []option {
 func (r *reader) readOptions(v value) {
 	for _, o := range splitOptions(v.items()) {
 		key := v.key + " " + o.flag
-		add, known := optionReaders[o.flag]
+		add, hasReader := optionReaders[o.flag]
+		isArgument := o.flag == "--build-arg"
 		switch {
-		case !known && o.flag != "--build-arg":
+		case !hasReader && !isArgument:
 			r.leaveOut(key, "harness.yaml has no key for this option.")
 		case o.value == "":
 			r.leaveOut(key, "It has no value.")
-		case !known:
+		case isArgument:
 			r.addArgumentOption(key, o.value)
 		default:
-			if expanded, missing := r.expand(key, portable(o)); missing != "" {
+			if expanded, missing := r.expand(key, withPortableVariables(o)); missing != "" {
 				r.leaveOut(key, "It needs %s, which differs between machines.", missing)
 			} else {
 				add(r, key, expanded)
@@ -59,13 +62,13 @@ var optionReaders = map[string]func(r *reader, key, value string){
 }
 
 var (
-	// A file for every system writes both, since only one of them is set.
+	// A file that is meant for every system writes HOME and USERPROFILE together, because only one of them is set.
 	homeVariables = regexp.MustCompile(`=(\$\{(localEnv|env):(HOME|USERPROFILE)\})+/`)
 	agentVariable = regexp.MustCompile(`=\$\{(localEnv|env):SSH_AUTH_SOCK\}$`)
 )
 
-// portable writes the usual variables in ways that mean the same on every machine.
-func portable(o option) string {
+// withPortableVariables returns an option's value, with the common variables rewritten to work on every machine.
+func withPortableVariables(o option) string {
 	value := strings.ReplaceAll(o.value, "="+workspaceVariable, "=.")
 	switch o.flag {
 	case "--secret":
@@ -87,10 +90,10 @@ func (r *reader) addArgumentOption(key, written string) {
 func (r *reader) addContext(key, written string) {
 	name, source, _ := strings.Cut(written, "=")
 	if name == "" || source == "" {
-		r.leaveOut(key, "It is not written NAME=SOURCE.")
+		r.leaveOut(key, "It does not have the form NAME=SOURCE.")
 		return
 	}
-	if !strings.Contains(source, "://") && !strings.HasPrefix(source, "git@") {
+	if buildflag.IsDirectory(source) {
 		// An editor runs docker build in the workspace, not beside devcontainer.json.
 		source = r.relative(resolve(r.workspace, source))
 		r.noteIfOutside("The build context "+name, source)
@@ -112,23 +115,26 @@ func (r *reader) setNetwork(key, network string) {
 }
 
 func (r *reader) addSecret(key, secret string) {
-	if r.sharesPaths(key) {
+	if r.canKeepPaths(key) {
 		r.Build.Secrets = append(r.Build.Secrets, secret)
-		r.notef("The build can read a secret of this machine, as %s asks. Check images.agent.secrets before you build.", key)
+		r.notef("The build can read a secret of this machine, as %s asks. "+
+			"Check images.agent.secrets before you build.", key)
 	}
 }
 
 func (r *reader) addSSH(key, ssh string) {
-	if !strings.Contains(ssh, "=") || r.sharesPaths(key) {
+	if !strings.Contains(ssh, "=") || r.canKeepPaths(key) {
 		r.Build.SSH = append(r.Build.SSH, ssh)
 		r.notef("The build can use your SSH keys, as %s asks. Check images.agent.ssh before you build.", key)
 	}
 }
 
-// sharesPaths leaves an option out if the paths in it would name other files in harness.yaml.
-func (r *reader) sharesPaths(key string) bool {
+// canKeepPaths reports whether the relative paths in an option would name the same files in harness.yaml.
+// If they would not, it reports the option as left out.
+func (r *reader) canKeepPaths(key string) bool {
 	if r.workspace != r.root {
-		r.leaveOut(key, "Its paths start at %s, and those in harness.yaml do not. Add it by hand.", r.relative(r.workspace))
+		r.leaveOut(key, "Its paths are relative to %s, and those in harness.yaml are not. Add it by hand.",
+			r.relative(r.workspace))
 	}
 	return r.workspace == r.root
 }

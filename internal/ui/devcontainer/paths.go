@@ -13,7 +13,7 @@ func (r *reader) path(v value) string {
 	if rest, ok := strings.CutPrefix(written, workspaceVariable); ok {
 		written, dir = "./"+rest, r.workspace
 	}
-	return r.relative(resolve(dir, r.required(v, written)))
+	return r.relative(resolve(dir, r.expandRequired(v, written)))
 }
 
 // resolve reads a backslash as a slash, as harness.yaml does.
@@ -27,13 +27,13 @@ func resolve(dir, written string) string {
 
 func (r *reader) absolute(written string) string { return resolve(r.root, written) }
 
-// relative keeps the place of this checkout out of harness.yaml.
+// relative makes a path relative to harness.yaml, so that the file works in every checkout.
 func (r *reader) relative(path string) string {
 	if relative, err := filepath.Rel(r.root, path); err == nil {
 		path = relative
 	}
 	if strings.HasPrefix(path, "~") {
-		// harness.yaml could take this directory for the user's home.
+		// In harness.yaml, a leading ~ means the user's home directory.
 		path = "./" + path
 	}
 	return filepath.ToSlash(path)

@@ -16,7 +16,7 @@ var (
 
 // readUser prefers remoteUser, because that is who runs the commands in a dev container.
 func (r *reader) readUser(top object) {
-	v := takeFirst(place{top, "remoteUser"}, place{top, "containerUser"})
+	v := takeFirst(member{top, "remoteUser"}, member{top, "containerUser"})
 	if v.empty() {
 		return
 	}
@@ -39,6 +39,7 @@ func (r *reader) readUser(top object) {
 		r.User = user
 	default:
 		r.User = scaffold.HostUser
-		r.notef("A dev container gives %s your user ID, so sandboxes.user is host. If programs need that user's name or home, set it to %[1]s.", user)
+		r.notef("A dev container gives %s your user ID, so sandboxes.user is host. "+
+			"If programs need that user's name or home, set it to %[1]s.", user)
 	}
 }

@@ -7,8 +7,8 @@ import (
 
 var variable = regexp.MustCompile(`\$\{[^{}]*\}`)
 
-// expand puts in each variable's default. harness.yaml is shared between machines, so no variable gets this one's value:
-// missing names one that has no default, and the text is then of no use.
+// expand replaces each variable with its default. It never uses this machine's value, because harness.yaml is shared
+// between machines. If a variable has no default, it is returned as missing, and the expanded text must not be used.
 func (r *reader) expand(key, written string) (expanded, missing string) {
 	var defaulted []string
 	expanded = variable.ReplaceAllStringFunc(written, func(whole string) string {
@@ -31,16 +31,19 @@ func (r *reader) expand(key, written string) (expanded, missing string) {
 		return whole
 	})
 	if missing == "" && len(defaulted) > 0 {
-		r.notef("%s has the default that %s gives for %s. The environment is not read.", key, fileName, strings.Join(defaulted, " and "))
+		r.notef("%s has the default that %s gives for %s. The environment is not read.",
+			key, fileName, strings.Join(defaulted, " and "))
 	}
 	return expanded, missing
 }
 
-// required is expand for a value without which another image would be built or run.
-func (r *reader) required(v value, written string) string {
+// expandRequired is like expand, but a missing variable is an error.
+// It is for values that cannot be left out, because the wrong image would then be built or run.
+func (r *reader) expandRequired(v value, written string) string {
 	expanded, missing := r.expand(v.key, written)
 	if missing != "" {
-		v.failf("harness.yaml cannot hold %s, which differs between machines: write the value, or a default as in ${localEnv:NAME:default}", missing)
+		v.failf("harness.yaml cannot contain %s, which differs between machines: "+
+			"write the value, or a default as in ${localEnv:NAME:default}", missing)
 	}
 	return expanded
 }

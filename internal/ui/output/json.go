@@ -9,7 +9,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// jsonLines writes one object a line.
+// jsonLines writes each row as a JSON object on its own line.
 func jsonLines[T any](w io.Writer, rows []T) error {
 	for _, row := range rows {
 		if err := JSON(w, row, ""); err != nil {

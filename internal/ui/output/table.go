@@ -1,5 +1,5 @@
 // Package output prints rows as docker ps does: as a table, as JSON lines or through a template.
-// Whatever a row holds, no control character in it reaches the terminal.
+// Control characters in a row are always escaped, so they never reach the terminal.
 package output
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// Options are the flags that shape a listing.
+// Options are the flags --format, --quiet and --no-trunc.
 type Options struct {
 	Format  string
 	Quiet   bool
@@ -25,7 +25,7 @@ func (o Options) isJSON() bool {
 	return !o.Quiet && (o.Format == formatter.JSONFormatKey || strings.TrimSpace(o.Format) == formatter.JSONFormat)
 }
 
-// ForPeople reports whether the default table is printed, which headings and totals may then surround.
+// ForPeople reports whether the default table is printed. Only then may a command add headings and totals.
 func (o Options) ForPeople() bool {
 	return !o.Quiet && (o.Format == "" || o.Format == formatter.TableFormatKey)
 }
@@ -46,7 +46,8 @@ func (o Options) Clip(s string, width int) string {
 	return formatter.Ellipsis(text.Line(s), width)
 }
 
-// Table says how rows of a struct type are shown. The struct's exported fields are the JSON keys and the template's fields.
+// Table says how rows of a struct type are shown.
+// The struct's exported fields are the JSON keys, and the fields that a template can use.
 type Table[T any] struct {
 	Header []string
 	Cells  func(T, Options) []string

@@ -16,10 +16,10 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// fields is a row as a template sees it. A template takes values of every type.
+// fields is a row as a template sees it. The values can have any type, because the row's fields can.
 type fields map[string]any
 
-// Check finds a mistake in a template before the command has changed anything.
+// Check reports a mistake in the --format template. A command calls it before changing anything.
 func Check[T any](options Options) error {
 	if options.Quiet || options.isJSON() || options.ForPeople() {
 		return nil
@@ -30,10 +30,11 @@ func Check[T any](options Options) error {
 	}
 	var zero T
 	known := fieldsOf(zero, options)
-	// Other errors, such as an index out of range, may come only of the row being empty.
+	// Only an unknown field is reported. Another error, such as an index out of range, may be due to the empty row.
 	if err := tmpl.Execute(io.Discard, known); err != nil {
 		if _, name, unknown := strings.Cut(err.Error(), "map has no entry for key "); unknown {
-			return fmt.Errorf("there is no field %s: the fields are %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+			names := slices.Sorted(maps.Keys(known))
+			return fmt.Errorf("there is no field %s: the fields are %s", name, strings.Join(names, ", "))
 		}
 	}
 	return nil
@@ -62,7 +63,7 @@ func printTemplate[T any](w io.Writer, options Options, rows []T) error {
 		for name := range header {
 			header[name] = strings.ToUpper(name)
 		}
-		// As in docker ps, a template that only makes sense for a row loses its heading and nothing else.
+		// As in docker ps, if the template fails on the header, the rows are still printed.
 		if template.Must(tmpl.Clone()).Funcs(templates.HeaderFunctions).Execute(w, header) != nil {
 			fmt.Fprintln(w)
 		}
@@ -80,7 +81,7 @@ func fieldsOf[T any](row T, options Options) fields {
 	value := reflect.ValueOf(row)
 	for _, field := range reflect.VisibleFields(value.Type()) {
 		if field.IsExported() && !field.Anonymous && field.Tag.Get("json") != "-" {
-			all[field.Name] = shown(value.FieldByIndex(field.Index))
+			all[field.Name] = printable(value.FieldByIndex(field.Index))
 		}
 	}
 	if id, ok := all["ID"].(string); ok {
@@ -89,8 +90,8 @@ func fieldsOf[T any](row T, options Options) fields {
 	return all
 }
 
-// shown makes a field safe to print. An unknown figure is blank.
-func shown(v reflect.Value) any {
+// printable returns a value that is safe to print. A nil pointer or a zero time means "unknown", and is left blank.
+func printable(v reflect.Value) any {
 	if t, ok := v.Interface().(time.Time); ok {
 		if t.IsZero() {
 			return ""
@@ -102,7 +103,7 @@ func shown(v reflect.Value) any {
 		if v.IsNil() {
 			return ""
 		}
-		return shown(v.Elem())
+		return printable(v.Elem())
 	case reflect.String:
 		return text.Line(v.String())
 	case reflect.Struct:
@@ -110,13 +111,13 @@ func shown(v reflect.Value) any {
 	case reflect.Slice:
 		items := make([]any, v.Len())
 		for i := range items {
-			items[i] = shown(v.Index(i))
+			items[i] = printable(v.Index(i))
 		}
 		return items
 	case reflect.Map:
 		entries := fields{}
 		for key, entry := range v.Seq2() {
-			entries[text.Line(key.String())] = shown(entry)
+			entries[text.Line(key.String())] = printable(entry)
 		}
 		return entries
 	default:

@@ -10,11 +10,11 @@ type Agent struct {
 	// Name is also its command.
 	Name    string
 	Package string
-	// KeyVariable holds its API key.
+	// KeyVariable is the environment variable from which it reads its API key.
 	KeyVariable string
 }
 
-// agents lists those that are known.
+// agents are the agents that init can write a Dockerfile for.
 var agents = []Agent{
 	{"claude", "@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"},
 	{"codex", "@openai/codex", "CODEX_API_KEY"},
@@ -31,7 +31,7 @@ func AgentNames() []string {
 	return names
 }
 
-// FindAgent also takes a product's full name, such as "Claude Code" or gemini-cli.
+// FindAgent returns the agent with a name. It also accepts a product's full name, such as "Claude Code" or gemini-cli.
 func FindAgent(name string) (Agent, error) {
 	plain := strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(name))
 	for _, agent := range agents {

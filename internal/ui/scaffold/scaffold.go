@@ -17,7 +17,7 @@ var templates embed.FS
 // HostUser is the value of sandboxes.user that stands for whoever runs the command.
 const HostUser = "host"
 
-// Project is what the files say.
+// Project is the data that the templates are filled with.
 type Project struct {
 	Environment
 
@@ -25,7 +25,7 @@ type Project struct {
 	// Version is empty if another file gives it.
 	Version string
 	Agent   Agent
-	// OwnDockerfile is set if it is the user's, of whose programs nothing is known.
+	// OwnDockerfile is set if the user wrote the Dockerfile, so that we do not know which programs it installs.
 	OwnDockerfile bool
 	// Source is the dev container that Environment was copied from, if there is one.
 	Source string
@@ -40,21 +40,21 @@ type Environment struct {
 	User string
 }
 
-// Build holds the keys of images.agent. Its paths are relative to harness.yaml.
+// Build contains the keys of images.agent. Its paths are relative to harness.yaml.
 type Build struct {
 	Context, Dockerfile, Target, Network string
 	Args, Contexts                       map[string]string
 	Secrets, SSH, ExtraHosts             []string
 }
 
-// Render returns the content of one of the files.
+// Render returns the content of the file called name, which is "harness.yaml" or "Dockerfile".
 func Render(name string, project Project) ([]byte, error) {
 	var content bytes.Buffer
 	err := template.Must(template.ParseFS(templates, "templates/"+name+".tmpl")).Execute(&content, project)
 	return content.Bytes(), err
 }
 
-// Write creates one of the files in dir, and reports false if something is already there.
+// Write creates the file called name in dir. If that already exists, Write leaves it alone and returns false.
 func Write(dir, name string, project Project) (bool, error) {
 	content, err := Render(name, project)
 	if err != nil {
@@ -69,7 +69,7 @@ func Write(dir, name string, project Project) (bool, error) {
 	}
 	_, err = file.Write(content)
 	if err = errors.Join(err, file.Close()); err != nil {
-		// Half a file would be taken for the user's own by the next try.
+		// The next init would mistake a partly written file for one that the user wrote.
 		return false, errors.Join(err, os.Remove(file.Name()))
 	}
 	return true, nil
