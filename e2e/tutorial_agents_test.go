@@ -12,6 +12,7 @@ import (
 
 // TestTutorialWithClaudeCode follows the tutorial with the real agent, against the mock model API.
 func TestTutorialWithClaudeCode(t *testing.T) {
+	allowLongRun(t)
 	forgetProviderVariables(t)
 	e := newAgentEngine(t)
 	agent, err := scaffold.FindAgent("claude")

@@ -112,7 +112,7 @@ func (r *tutorialReader) run(command string, shown []string) {
 	if slices.ContainsFunc(shown, func(line string) bool { return strings.HasSuffix(line, question+" y") }) {
 		ended = r.p.inTerminal(r.p.command("sh", "-c", command)).await(question).send("y\n").wait()
 	} else {
-		ended = r.p.try("timeout", "5m", "sh", "-c", "exec 2>&1; "+command)
+		ended = r.p.try("sh", "-c", "exec 2>&1; "+command)
 	}
 	ended.exits(0).omits(r.key)
 
