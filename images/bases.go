@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/distribution/reference"
 	buildkit "github.com/moby/buildkit/client"
@@ -12,24 +11,26 @@ import (
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 )
 
-// pinsBases is true where --pull cannot be left to BuildKit, which would look for the sibling in a registry too.
+// pinsBases reports whether we have to carry out --pull ourselves, by pinning each base image to its newest digest.
+// BuildKit's own --pull would look for the siblings in a registry too.
 func (b *builder) pinsBases(t *target) bool {
 	return b.options.Pull && !b.remote() && len(t.siblings) > 0
 }
 
-// replacements says which images to write into the Dockerfile in place of those that it names.
+// replacements maps images that the Dockerfile mentions to the references that are written in their place.
 func (b *builder) replacements(ctx context.Context, t *target) (map[string]string, error) {
 	images := map[string]string{}
-	for word, sibling := range t.siblings {
-		images[word] = sibling.reference
+	for image, sibling := range t.siblings {
+		images[image] = sibling.reference
 	}
-	others := slices.DeleteFunc(t.file.Images(), func(word string) bool {
-		return t.siblings[word] != nil || t.hasContext(word) || strings.Contains(word, "@")
+	others := slices.DeleteFunc(t.file.Images(), func(image string) bool {
+		return t.siblings[image] != nil || t.hasContext(image) || pinnedDigest(image) != ""
 	})
 	if !b.pinsBases(t) || len(others) == 0 {
 		return images, nil
 	}
-	_, err := b.run(ctx, t, buildkit.SolveOpt{Session: b.options.Session, Internal: true}, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+	options := buildkit.SolveOpt{Session: b.options.Session, Internal: true}
+	_, err := b.callBuildKit(ctx, t, options, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 		for _, image := range others {
 			pinned, err := pinNewest(ctx, c, image)
 			if err != nil {
@@ -52,7 +53,7 @@ func pinNewest(ctx context.Context, c gateway.Client, image string) (string, err
 		LogName:  "[internal] load metadata for " + ref,
 		ImageOpt: &sourceresolver.ResolveImageOpt{ResolveMode: "pull"},
 	})
-	// The classic store falls back on a local image, which has no digest.
+	// If no registry has the image, the classic store uses a local one, which has no digest.
 	if err != nil || digest == "" {
 		return image, err
 	}

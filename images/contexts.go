@@ -18,13 +18,14 @@ import (
 // mainContext is the name under which BuildKit asks for an image's own context.
 const mainContext = "context"
 
-// localName keeps a named context apart from the two directories that every build has, whatever it is called.
+// localName is the name under which a named context is served to BuildKit. The prefix keeps
+// it from clashing with "context" and "dockerfile", which every build has.
 func localName(name string) string { return "named-" + name }
 
-// contextName is how BuildKit looks up a named context: as a familiar reference, without "latest".
+// contextName is the name by which BuildKit looks up a named context: a short reference, without ":latest".
 func contextName(name string) string { return strings.TrimSuffix(familiar(name), ":latest") }
 
-// directories returns the directories of this machine that a build may copy from, by the names that BuildKit asks for.
+// directories returns the directories on this machine that a build may copy from, by the names that BuildKit asks for.
 func (s Spec) directories() map[string]string {
 	if s.Embedded != "" {
 		return nil
@@ -49,7 +50,7 @@ func (s Spec) layouts() map[string]string {
 	return layouts
 }
 
-// splitLayout takes DIRECTORY[:TAG][@DIGEST] apart.
+// splitLayout splits DIRECTORY[:TAG][@DIGEST]. A directory is not a valid repository, so this is not a reference.
 func splitLayout(layout string) (dir, tag, digest string) {
 	dir = layout
 	if i := strings.LastIndexByte(dir, '@'); i > strings.LastIndexAny(dir, `/\`) {
@@ -61,7 +62,7 @@ func splitLayout(layout string) (dir, tag, digest string) {
 	return dir, tag, digest
 }
 
-// hasContext reports whether a named context stands in for an image that the Dockerfile mentions.
+// hasContext reports whether a named context replaces an image that the Dockerfile mentions.
 func (s Spec) hasContext(image string) bool {
 	for name := range s.Contexts {
 		if contextName(name) == contextName(image) {
@@ -94,7 +95,7 @@ func openContexts(spec Spec) (namedContexts, error) {
 	return contexts, nil
 }
 
-// addLayout returns the address by digest that BuildKit needs.
+// addLayout opens an OCI layout, and returns an address for it. BuildKit needs the address to contain a digest.
 func (c namedContexts) addLayout(layout string) (string, error) {
 	dir, tag, digest := splitLayout(layout)
 	// Opening a store would make the directory if it were missing.

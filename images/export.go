@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"path/filepath"
 	"regexp"
 	"strings"
 
+	"github.com/cenkalti/backoff/v5"
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/exporter/containerimage/exptypes"
 	"github.com/moby/moby/client"
@@ -20,21 +19,24 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
+// remote reports whether a BuildKit outside the engine does the building.
 func (b *builder) remote() bool { return b.options.Builder != nil }
 
-// build returns a row for each of an image's references.
+// build builds one image, pushes it if that was asked for, and returns a result for each of its references.
 func (b *builder) build(ctx context.Context, t *target) ([]Built, error) {
 	names := map[string]string{"name": strings.Join(t.tags, ",")}
 	if b.remote() && b.options.Push {
 		names["push"] = "true"
-		response, err := b.solve(ctx, t, buildkit.ExportEntry{Type: buildkit.ExporterImage, Attrs: names}, b.options.NoCache)
+		export := buildkit.ExportEntry{Type: buildkit.ExporterImage, Attrs: names}
+		response, err := b.solve(ctx, t, export, b.options.NoCache)
 		if err != nil {
 			return nil, err
 		}
 		pushed := response.ExporterResponse[exptypes.ExporterImageDigestKey]
-		return b.rows(t, cmp.Or(response.ExporterResponse[exptypes.ExporterImageConfigDigestKey], pushed), pushed), nil
+		id := cmp.Or(response.ExporterResponse[exptypes.ExporterImageConfigDigestKey], pushed)
+		return b.rows(t, id, pushed), nil
 	}
-	rows, err := b.intoEngine(ctx, t, names)
+	rows, err := b.buildIntoEngine(ctx, t, names)
 	for i := 0; i < len(rows) && err == nil && b.options.Push; i++ {
 		rows[i].Digest, err = b.push(ctx, rows[i].Reference)
 	}
@@ -50,13 +52,13 @@ func (b *builder) rows(t *target, id, digest string) []Built {
 	return rows
 }
 
-func (b *builder) intoEngine(ctx context.Context, t *target, names map[string]string) (_ []Built, err error) {
+func (b *builder) buildIntoEngine(ctx context.Context, t *target, names map[string]string) (_ []Built, err error) {
 	for _, tag := range t.tags {
-		held, holdErr := placeHold(ctx, b.api, tag)
-		if holdErr != nil {
-			return nil, holdErr
+		backup, backupErr := addBackupTag(ctx, b.api, tag)
+		if backupErr != nil {
+			return nil, backupErr
 		}
-		defer func() { err = errors.Join(err, held.release(ctx, b.api)) }()
+		defer func() { err = errors.Join(err, backup.removeIfUnneeded(ctx, b.api)) }()
 	}
 	if err := b.export(ctx, t, names); err != nil {
 		return nil, err
@@ -68,28 +70,43 @@ func (b *builder) intoEngine(ctx context.Context, t *target, names map[string]st
 	if image.Descriptor != nil {
 		return b.rows(t, image.ID, image.Descriptor.Digest.String()), nil
 	}
-	// Neither a load nor Engine 20.10's BuildKit records when it tags, and unranked versions are judged by that time.
-	if _, err := engine.Call(ctx, b.api.ImageTag, client.ImageTagOptions{Source: image.ID, Target: t.reference}); err != nil {
+	// A version that cannot be ranked is judged by when it was last tagged. Neither a load
+	// nor Engine 20.10's BuildKit records that time, so the image is tagged once more.
+	_, err = engine.Call(ctx, b.api.ImageTag, client.ImageTagOptions{Source: image.ID, Target: t.reference})
+	if err != nil {
 		return nil, fmt.Errorf("tagging what was built: %w", err)
 	}
 	return b.rows(t, image.ID, ""), nil
 }
 
-// export builds an image into the engine. When two builds make the same new tag at once, the containerd
-// store fails one of them with "already exists". Another try finds every step in the cache, and replaces the tag.
-func (b *builder) export(ctx context.Context, t *target, names map[string]string) (err error) {
-	const tries = 5
-	for try := range tries {
-		noCache := b.options.NoCache && try == 0
+// export builds an image and stores it in the engine.
+func (b *builder) export(ctx context.Context, t *target, names map[string]string) error {
+	return retryOnTagRace(ctx, func(isRetry bool) error {
+		noCache := b.options.NoCache && !isRetry
 		if b.remote() {
-			err = b.load(ctx, t, names, noCache)
-		} else {
-			_, err = b.solve(ctx, t, buildkit.ExportEntry{Type: "moby", Attrs: names}, noCache)
+			return b.load(ctx, t, names, noCache)
 		}
-		if err == nil || !tagRace.MatchString(err.Error()) {
-			break
+		_, err := b.solve(ctx, t, buildkit.ExportEntry{Type: "moby", Attrs: names}, noCache)
+		return err
+	})
+}
+
+// retryOnTagRace deals with two builds that create the same new tag at once. The containerd store then fails
+// one of them with "already exists". Its next try finds every step in the cache, and replaces the tag.
+func retryOnTagRace(ctx context.Context, build func(isRetry bool) error) error {
+	const maxTries = 5
+	isRetry := false
+	try := func() (struct{}, error) {
+		err := build(isRetry)
+		isRetry = true
+		if err != nil && !tagRace.MatchString(err.Error()) {
+			err = backoff.Permanent(err)
 		}
+		return struct{}{}, err
 	}
+	// The library's default time limit is turned off, because the first try alone may take hours.
+	_, err := backoff.Retry(ctx, try,
+		backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(maxTries), backoff.WithMaxElapsedTime(0))
 	return err
 }
 
@@ -122,58 +139,4 @@ func (b *builder) load(ctx context.Context, t *target, names map[string]string, 
 		return fmt.Errorf("loading it into the engine: %w", loadErr)
 	}
 	return err
-}
-
-// cacheExports gives each of several images a cache of its own, since they would overwrite a shared one.
-func (b *builder) cacheExports(t *target) []buildkit.CacheOptionsEntry {
-	var caches []buildkit.CacheOptionsEntry
-	for _, cache := range b.options.CacheTo {
-		if cache.Attrs = maps.Clone(cache.Attrs); isOnlyATag(cache) {
-			cache.Attrs["ref"] = t.Repository + cache.Attrs["ref"]
-		} else if len(b.targets) > 1 {
-			cache = ownCache(cache, t)
-		}
-		caches = append(caches, cache)
-	}
-	return caches
-}
-
-// cacheImports looks both where it is told and where cacheExports may have written. A cache that is missing is no error.
-func (b *builder) cacheImports(t *target) []buildkit.CacheOptionsEntry {
-	var caches []buildkit.CacheOptionsEntry
-	for _, cache := range b.options.CacheFrom {
-		cache.Attrs = maps.Clone(cache.Attrs)
-		if caches = append(caches, cache); isOnlyATag(cache) {
-			cache.Attrs["ref"] = t.Repository + cache.Attrs["ref"]
-		} else if len(b.project.Names()) > 1 {
-			caches = append(caches, ownCache(cache, t))
-		}
-	}
-	return caches
-}
-
-// isOnlyATag is true of a cache such as ":latest", which is in each image's own repository.
-func isOnlyATag(cache buildkit.CacheOptionsEntry) bool {
-	return cache.Type == "registry" && strings.HasPrefix(cache.Attrs["ref"], ":")
-}
-
-func ownCache(cache buildkit.CacheOptionsEntry, t *target) buildkit.CacheOptionsEntry {
-	attrs := maps.Clone(cache.Attrs)
-	switch cache.Type {
-	case "inline":
-	case "registry":
-		repository, tag := SplitReference(attrs["ref"])
-		attrs["ref"] = repository + ":" + cmp.Or(tag, "latest") + "-" + t.Name
-	case "local":
-		for _, key := range []string{"src", "dest"} {
-			if attrs[key] != "" {
-				attrs[key] = filepath.Join(attrs[key], t.Name)
-			}
-		}
-	case "gha":
-		attrs["scope"] = cmp.Or(attrs["scope"], "buildkit") + "-" + t.Name
-	default:
-		attrs["name"] = cmp.Or(attrs["name"], "buildkit") + "-" + t.Name
-	}
-	return buildkit.CacheOptionsEntry{Type: cache.Type, Attrs: attrs}
 }

@@ -31,15 +31,16 @@ const (
 	OlderFiles      Freshness = "built from files that have changed since"
 	OlderParent     Freshness = "built on a parent image that has changed since"
 	StaleParent     Freshness = "built on a parent image that is stale"
-	// Unrecorded is an image whose Dockerfile and arguments match, and of whose other inputs nothing is known.
+	// Unrecorded means that the Dockerfile and the arguments match, but that the other inputs are not known.
 	Unrecorded Freshness = "built by a release that did not record its files and parent images"
-	// UnknownParent is an image whose own inputs match, and which is built on a sibling that cannot be checked.
+	// UnknownParent means that the image's own inputs match, but that a sibling that it builds on cannot be checked.
 	UnknownParent Freshness = "built on a parent image that cannot be checked"
 )
 
-// Stale reports whether an input is known to have changed. An image that is not stale need not be UpToDate.
+// Stale reports whether an input is known to have changed. It is also false if the image is missing or unchecked.
 func (f Freshness) Stale() bool {
-	return slices.Contains([]Freshness{OlderDockerfile, OtherArgs, OlderSibling, OlderFiles, OlderParent, StaleParent}, f)
+	stale := []Freshness{OlderDockerfile, OtherArgs, OlderSibling, OlderFiles, OlderParent, StaleParent}
+	return slices.Contains(stale, f)
 }
 
 // Comparison is an image's freshness, with the files or images that are the cause.
@@ -53,7 +54,7 @@ func (c Comparison) String() string {
 	return strings.TrimSuffix(string(c.Freshness)+": "+c.Detail, ": ")
 }
 
-// ErrUnreadableContext wraps the error of a file that an image copies, and that cannot be read.
+// ErrUnreadableContext is returned, with the cause, if a file that the image copies cannot be read.
 var ErrUnreadableContext = errors.New("the build context cannot be read")
 
 // Compare is Check without the detail.
@@ -62,8 +63,8 @@ func Compare(ctx context.Context, api client.APIClient, project Project, name st
 	return c.Freshness, err
 }
 
-// Check tells whether the current image called name is what a build would now be asked for.
-// If an input cannot be read, that is not known, and it returns an error. It asks no registry for newer images.
+// Check reports whether the current image called name was built from the inputs that a build would use now.
+// It returns an error if an input cannot be read. It does not ask a registry for newer base images.
 func Check(ctx context.Context, api client.APIClient, project Project, name string) (Comparison, error) {
 	t, err := (&graph{project: project}).add(name)
 	if err != nil {
@@ -106,16 +107,19 @@ func (c checker) check(ctx context.Context, t *target) (Comparison, error) {
 		return Comparison{Freshness: Unrecorded}, nil
 	}
 	// Parents come first, because a changed one may copy other files through ONBUILD.
-	for _, next := range []func(context.Context, *target, *sources) (Comparison, error){c.checkParents, c.checkFiles, c.checkSiblings} {
-		if result, err := next(ctx, t, built.Sources); err != nil || result.Freshness != UpToDate {
-			return result, err
-		}
+	result, err := c.checkParents(ctx, built.Sources)
+	if err != nil || result.Freshness != UpToDate {
+		return result, err
 	}
-	return Comparison{Freshness: UpToDate}, nil
+	result, err = c.checkFiles(ctx, t, built.Sources)
+	if err != nil || result.Freshness != UpToDate {
+		return result, err
+	}
+	return c.checkSiblings(ctx, t, built.Sources)
 }
 
-// checkParents passes over a parent that the engine does not have. BuildKit pulls one without giving it a tag there.
-func (c checker) checkParents(ctx context.Context, _ *target, built *sources) (Comparison, error) {
+// checkParents skips a parent that the engine does not have. That is normal: BuildKit does not tag what it pulls.
+func (c checker) checkParents(ctx context.Context, built *sources) (Comparison, error) {
 	for _, p := range built.Parents {
 		if p.ID == "" && p.Digest == "" {
 			continue
@@ -160,17 +164,18 @@ func (c checker) checkFiles(ctx context.Context, t *target, built *sources) (Com
 	return Comparison{Freshness: UpToDate}, nil
 }
 
-// checkSiblings finds a parent that a build would make anew first.
+// checkSiblings looks for a sibling that is stale itself. A build would replace it, and so change this image too.
 func (c checker) checkSiblings(ctx context.Context, t *target, built *sources) (Comparison, error) {
 	result := Comparison{Freshness: UpToDate}
-	for _, word := range slices.Sorted(maps.Keys(t.siblings)) {
-		sibling := t.siblings[word]
-		// A sibling in a stage that the target does not use is no parent.
+	for _, name := range slices.Sorted(maps.Keys(t.siblings)) {
+		sibling := t.siblings[name]
+		// A sibling in a stage that the target does not use is not a parent.
 		if !slices.ContainsFunc(built.Parents, func(p parent) bool { return p.Reference == sibling.reference }) {
 			continue
 		}
 		own, err := c.check(ctx, sibling)
-		switch detail := sibling.reference + " was " + own.String(); {
+		detail := sibling.reference + " was " + own.String()
+		switch {
 		case err != nil:
 			return Comparison{}, err
 		case own.Freshness.Stale():

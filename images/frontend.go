@@ -10,12 +10,17 @@ import (
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 )
 
-// versionArg is the build argument that holds the project's version. A step after "ARG HARNESS_VERSION" runs again for each version.
+// versionArg is the build argument that contains the project's version.
+// The steps after "ARG HARNESS_VERSION" run again for each new version.
 const versionArg = "HARNESS_VERSION"
 
-// frontendOptions are what the Dockerfile frontend is told about an image.
+// frontendOptions translates an image's settings into options of the Dockerfile frontend.
 func (b *builder) frontendOptions(c gateway.Client, t *target, noCache bool) (map[string]string, error) {
-	options := map[string]string{"filename": filepath.Base(t.Dockerfile), "target": t.Target, "label:" + labelProject: b.project.Name}
+	options := map[string]string{
+		"filename":              filepath.Base(t.Dockerfile),
+		"target":                t.Target,
+		"label:" + labelProject: b.project.Name,
+	}
 	maps.Copy(options, b.inputs[t].named.options)
 	for key, value := range b.options.Labels {
 		options["label:"+key] = value
@@ -44,7 +49,8 @@ func (b *builder) frontendOptions(c gateway.Client, t *target, noCache bool) (ma
 	return options, err
 }
 
-// hostsOption turns HOST:ADDRESS entries into the frontend's form, which takes only real addresses.
+// hostsOption turns HOST:ADDRESS entries into the frontend's form. The frontend does not understand host-gateway,
+// so that is replaced with the address that the builder reports.
 func hostsOption(c gateway.Client, entries []string) (string, error) {
 	var pairs []string
 	for _, entry := range entries {
@@ -67,7 +73,7 @@ func hostsOption(c gateway.Client, entries []string) (string, error) {
 
 var errNoGateway = errors.New("this builder does not know the address of host-gateway: give the address itself")
 
-// entitlements are the rights beyond a plain build that an image asks BuildKit for.
+// entitlements are the extra privileges that an image's build needs from BuildKit.
 func (t *target) entitlements() []string {
 	if t.Network == "host" {
 		return []string{"network.host"}
@@ -75,7 +81,7 @@ func (t *target) entitlements() []string {
 	return nil
 }
 
-// attestations ask BuildKit for the statements that it attaches to an image.
+// attestations returns the frontend options that ask for an SBOM and for provenance.
 func (o BuildOptions) attestations() map[string]string {
 	requests := map[string]string{}
 	for kind, options := range map[string]string{"sbom": o.SBOM, "provenance": o.Provenance} {

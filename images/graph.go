@@ -2,10 +2,8 @@ package images
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -15,10 +13,10 @@ import (
 	"github.com/docker-harness/docker-harness/internal/build/dockerfile"
 )
 
-// ErrCircle is the error of images that cannot be put in an order.
+// ErrCircle is returned if images build on each other, so that none of them can be built first.
 var ErrCircle = errors.New("images build on each other in a circle")
 
-// recipe is digests of what an image is built from, to tell later which part has changed.
+// recipe contains a digest of each part of an image's definition, so that a later check can say which part has changed.
 type recipe struct {
 	Dockerfile string `json:"dockerfile"`
 	Args       string `json:"args"`
@@ -33,12 +31,13 @@ type target struct {
 	// tags are its reference and any others that it is given.
 	tags []string
 	file dockerfile.File
-	// siblings are the project's images that it builds on, by the word that its Dockerfile uses.
+	// siblings are the project's images that it builds on, by the name that its Dockerfile uses for each.
 	siblings map[string]*target
 	recipe   recipe
 
-	// sources and listings, by context, are set by its build.
-	sources  *sources
+	// sources is set during its build.
+	sources *sources
+	// listings is set during its build, and has the files that it copied from each context.
 	listings map[string]contextfiles.Listing
 }
 
@@ -58,7 +57,8 @@ type graph struct {
 	ordered   []*target
 }
 
-// add returns the target called name. path is the images that lead to it.
+// add adds the image called name and its siblings to the graph.
+// path is the chain of images that build on it, and is used to detect a circle.
 func (g *graph) add(name string, path ...string) (*target, error) {
 	if i := slices.IndexFunc(g.ordered, func(t *target) bool { return t.Name == name }); i >= 0 {
 		return g.ordered[i], nil
@@ -71,22 +71,32 @@ func (g *graph) add(name string, path ...string) (*target, error) {
 		return nil, err
 	}
 	var siblingRecipes []string
-	for _, word := range t.file.Images() {
-		for _, spec := range g.project.Images {
-			// An image may share its name with its base, as in node: FROM node.
-			if spec.Name == name || t.Embedded != "" || t.hasContext(word) || word != spec.Name && familiar(word) != familiar(g.project.Reference(spec)) {
+	for _, image := range t.file.Images() {
+		for _, other := range g.project.Images {
+			if !g.namesSibling(t, image, other) {
 				continue
 			}
-			if t.siblings[word], err = g.add(spec.Name, append(path, name)...); err != nil {
+			sibling, err := g.add(other.Name, append(path, name)...)
+			if err != nil {
 				return nil, err
 			}
-			r := t.siblings[word].recipe
+			t.siblings[image] = sibling
+			r := sibling.recipe
 			siblingRecipes = append(siblingRecipes, r.Dockerfile, r.Args, r.Siblings)
 		}
 	}
 	t.recipe.Siblings = digestOf(siblingRecipes...)
 	g.ordered = append(g.ordered, t)
 	return t, nil
+}
+
+// namesSibling reports whether an image that t's Dockerfile mentions is the project's image other.
+func (g *graph) namesSibling(t *target, image string, other Spec) bool {
+	// An image is never its own sibling. One that is called node may start with FROM node.
+	if other.Name == t.Name || t.Embedded != "" || t.hasContext(image) {
+		return false
+	}
+	return image == other.Name || familiar(image) == familiar(g.project.Reference(other))
 }
 
 func (g *graph) read(name string) (*target, error) {
@@ -108,14 +118,15 @@ func (g *graph) read(name string) (*target, error) {
 		siblings:  map[string]*target{},
 		listings:  map[string]contextfiles.Listing{},
 		recipe: recipe{
-			// Checkouts on Windows and elsewhere differ in line ends alone.
+			// A checkout on Windows may have other line endings, which must not make the image stale.
 			Dockerfile: digestOf(string(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))),
 			Args:       argsDigest(spec),
 		},
 	}, nil
 }
 
-// argsDigest leaves out the path of a context that is a directory, since that differs between checkouts. Its files are compared instead.
+// argsDigest covers the target, the build arguments and the named contexts. It leaves out the path of a context
+// that is a directory, because that differs between checkouts. The directory's files are compared instead.
 func argsDigest(spec Spec) string {
 	var contexts []string
 	for name, source := range spec.Contexts {
@@ -129,31 +140,4 @@ func argsDigest(spec Spec) string {
 	}
 	slices.Sort(contexts)
 	return digestOf(append([]string{spec.Target, digestOfMap(spec.Args)}, contexts...)...)
-}
-
-// applyTo returns an image's settings with those that this build adds.
-func (o BuildOptions) applyTo(spec Spec) Spec {
-	spec.Args, spec.Network = merged(spec.Args, o.Args), cmp.Or(o.Network, spec.Network)
-	if spec.Embedded == "" {
-		spec.Contexts = merged(spec.Contexts, o.Contexts)
-	}
-	spec.SSH = overridden(spec.SSH, o.SSH, func(agent SSH) string { return agent.ID })
-	spec.ExtraHosts = overridden(spec.ExtraHosts, o.ExtraHosts, func(entry string) string {
-		host, _, _ := strings.Cut(entry, ":")
-		return host
-	})
-	return spec
-}
-
-func merged(own, overrides map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, own)
-	maps.Copy(all, overrides)
-	return all
-}
-
-func overridden[T any](own, overrides []T, name func(T) string) []T {
-	return append(slices.DeleteFunc(slices.Clone(own), func(item T) bool {
-		return slices.ContainsFunc(overrides, func(override T) bool { return name(override) == name(item) })
-	}), overrides...)
 }

@@ -17,9 +17,9 @@ import (
 )
 
 // inputs are what a build takes from this machine. They are opened before any build starts,
-// so that a mistake in one image's settings changes nothing.
+// so that a mistake in one image's settings is reported before anything has changed.
 type inputs struct {
-	// directories are its context and its named ones, by the names that BuildKit asks for.
+	// directories are its main context and its named contexts, by the names that BuildKit asks for.
 	directories map[string]fsutil.FS
 	named       namedContexts
 	// services answer BuildKit's requests for secrets and ssh agents.
@@ -44,7 +44,8 @@ func openInputs(spec Spec) (inputs, error) {
 	if in.named, err = openContexts(spec); err != nil {
 		return in, err
 	}
-	if in.ignore, err = os.ReadFile(spec.Dockerfile + ignoreSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	in.ignore, err = os.ReadFile(spec.Dockerfile + ignoreSuffix)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return in, err
 	}
 	secrets, secretsErr := serveSecrets(spec.Secrets)
@@ -56,9 +57,9 @@ func openInputs(spec Spec) (inputs, error) {
 func serveSecrets(secrets []Secret) (session.Attachable, error) {
 	var sources []secretsprovider.Source
 	for _, secret := range secrets {
-		// BuildKit would take an unset variable as an empty secret, and the build would fail far from the cause.
+		// BuildKit would treat an unset variable as an empty secret, and the build would fail with a confusing error.
 		if _, set := os.LookupEnv(secret.Env); secret.File == "" && !set {
-			return nil, fmt.Errorf("secret %s: the variable %s is not set", secret.ID, secret.Env)
+			return nil, fmt.Errorf("secret %s: the environment variable %s is not set", secret.ID, secret.Env)
 		}
 		sources = append(sources, secretsprovider.Source{ID: secret.ID, FilePath: secret.File, Env: secret.Env})
 	}
@@ -81,7 +82,7 @@ func serveSSH(agents []SSH) (session.Attachable, error) {
 	return service, nil
 }
 
-// dockerfileDir serves a Dockerfile from memory, so that the build reads the very text that was stamped.
+// dockerfileDir serves a Dockerfile from memory, so that the build reads exactly the text that its stamp describes.
 func (in inputs) dockerfileDir(path string, content []byte) fsutil.FS {
 	// Engine 20.10 reuses its copy of a file whose size and time are unchanged.
 	now := time.Now().UnixNano()

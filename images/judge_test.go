@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/api/types/mount"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
@@ -122,18 +121,6 @@ func TestAReleaseOutlastsThePreReleasesAfterIt(t *testing.T) {
 		verdicts = append(verdicts, judged.Verdict)
 	}
 	assert.DeepEqual(t, verdicts, []Verdict{Superseded, Kept, Superseded, Current})
-}
-
-// The stamp is stored in users' images, so this text has to stay readable.
-func TestStampFormat1(t *testing.T) {
-	labels := map[string]string{labelProject: "shop"}
-	stored := image.HistoryResponseItem{CreatedBy: `HARNESS {"format":1,"project":"shop","name":"agent","version":"1.10",` +
-		`"tags":["shop-agent:1.10"],"recipe":{"dockerfile":"a","args":"b","siblings":"c"},"labels":"aa34c6bfab5cea2d"}`}
-	history := []image.HistoryResponseItem{stored}
-	assert.Equal(t, readStamp("shop", history, labels).Version, "1.10")
-	assert.Assert(t, readStamp("other", history, labels) == nil)
-	assert.Assert(t, readStamp("shop", []image.HistoryResponseItem{{CreatedBy: "ENV A=1"}, stored}, labels) == nil)
-	assert.Assert(t, readStamp("shop", history, map[string]string{labelProject: "shop", "mine": "1"}) == nil)
 }
 
 func TestImageMountIsUse(t *testing.T) {

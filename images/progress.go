@@ -12,8 +12,10 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
-// run is one exchange with BuildKit, whose progress joins that of the other images.
-func (b *builder) run(ctx context.Context, t *target, options buildkit.SolveOpt, build gateway.BuildFunc) (*buildkit.SolveResponse, error) {
+// callBuildKit runs one build request, and merges its progress with that of the other images.
+func (b *builder) callBuildKit(
+	ctx context.Context, t *target, options buildkit.SolveOpt, build gateway.BuildFunc,
+) (*buildkit.SolveResponse, error) {
 	statuses := make(chan *buildkit.SolveStatus)
 	drained := make(chan struct{})
 	go func() {
@@ -26,14 +28,14 @@ func (b *builder) run(ctx context.Context, t *target, options buildkit.SolveOpt,
 		}
 	}()
 	ctx, stream := engine.NewStream(ctx)
-	go b.checkPulse(ctx, stream)
+	go b.pingBuildKit(ctx, stream)
 	response, err := b.buildkit.Build(ctx, options, product, build, statuses)
 	<-drained
 	return response, withAdvice(stream.End(err))
 }
 
-// checkPulse tells a lost BuildKit from a step that prints nothing for an hour.
-func (b *builder) checkPulse(ctx context.Context, stream *engine.Stream) {
+// pingBuildKit keeps the build from timing out while BuildKit still answers. A step may print nothing for an hour.
+func (b *builder) pingBuildKit(ctx context.Context, stream *engine.Stream) {
 	for engine.Sleep(ctx, engine.Timeout(ctx)) == nil {
 		if _, err := b.buildkit.ListWorkers(ctx); err == nil {
 			stream.Alive()
@@ -58,15 +60,17 @@ func nameSteps(status *buildkit.SolveStatus, image string) {
 	}
 }
 
-var unreachableRegistry = regexp.MustCompile(`(?s)"https?://([^/"]+)/v2/.*(dial tcp|proxyconnect|Client\.Timeout|TLS handshake timeout)`)
+var unreachableRegistry = regexp.MustCompile(
+	`(?s)"https?://([^/"]+)/v2/.*(dial tcp|proxyconnect|Client\.Timeout|TLS handshake timeout)`)
 
-// withAdvice draws the one fact that matters out of BuildKit's chain of causes.
+// withAdvice puts a short explanation before BuildKit's long error if a registry could not be reached.
 func withAdvice(err error) error {
 	if err == nil {
 		return nil
 	}
 	if match := unreachableRegistry.FindStringSubmatch(err.Error()); match != nil {
-		return fmt.Errorf("the builder cannot reach %s: check its network and proxy settings, or name an image that it already has (%w)", match[1], err)
+		return fmt.Errorf("the builder cannot reach %s: check its network and proxy settings, "+
+			"or name an image that it already has (%w)", match[1], err)
 	}
 	return err
 }

@@ -1,15 +1,16 @@
 // Package images builds a project's version-tagged images through BuildKit,
-// and judges which of the images that it built are superseded.
+// and judges which of the images that it built are no longer needed.
+//
+// Three words have a special meaning here. A sibling is another image of the same project that an image builds on.
+// A stamp is the history entry that proves that the project built an image. A checkout is a directory that contains
+// the project's files, such as a git clone or worktree.
 package images
 
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/distribution/reference"
 )
 
 // Project is a set of images that share a version.
@@ -17,9 +18,11 @@ type Project struct {
 	Name    string
 	Version string
 	Images  []Spec
-	// CacheDir, if it is set, holds the hashes of the contexts' files, so that a file is read again only when it has been touched.
+	// CacheDir is where the hashes of the build contexts' files are cached, so that a file is read again
+	// only after it has been touched. If it is empty, nothing is cached.
 	CacheDir string
-	// Checkouts may be nil. A checkout that is recorded on the engine then keeps the version that it last used.
+	// Checkouts reads the project's other checkouts. If it is nil, each checkout that is recorded
+	// on the engine is assumed to still need the version that it last used.
 	Checkouts Checkouts
 }
 
@@ -31,7 +34,8 @@ type Spec struct {
 	// Context and Dockerfile are paths on this machine.
 	Context    string
 	Dockerfile string
-	// Embedded is the text of a Dockerfile that needs no context. Such an image is built only when it is named.
+	// Embedded is the text of a Dockerfile that needs no context.
+	// Such an image is built only if BuildOptions.Names lists it.
 	Embedded string
 	Target   string
 	Args     map[string]string
@@ -45,20 +49,21 @@ type Spec struct {
 	Network string
 	// ExtraHosts are lines for /etc/hosts in RUN steps, each HOST:ADDRESS.
 	ExtraHosts []string
-	// Requires lists programs that the image must hold.
+	// Requires lists programs that the image must contain.
 	Requires []string
 	// Keep is how many older versions stay for a rollback.
 	Keep int
 }
 
-// Secret is a value that RUN --mount=type=secret reads, from a file or else from a variable.
+// Secret is a value that RUN --mount=type=secret reads. It comes from File, or else from the environment variable Env.
 type Secret struct {
 	ID   string
 	File string
 	Env  string
 }
 
-// SSH is an ssh agent for a build. Paths are its socket or its key files. With none, it is the agent at SSH_AUTH_SOCK.
+// SSH is an ssh agent for a build. Paths are its socket or its key files.
+// If Paths is empty, the agent at SSH_AUTH_SOCK is used.
 type SSH struct {
 	ID    string
 	Paths []string
@@ -75,10 +80,12 @@ func (p Project) Find(name string) (Spec, error) {
 	if len(p.Names()) == 0 {
 		return Spec{}, ErrNoImages
 	}
+	names := strings.Join(p.Names(), ", ")
 	if strings.HasPrefix(name, ".") || strings.Contains(name, "/") {
-		return Spec{}, fmt.Errorf("%q is a path, but images go by their names (the project has %s); with no name, all are built", name, strings.Join(p.Names(), ", "))
+		return Spec{}, fmt.Errorf("%q is a path, but an image is chosen by its name (the project has %s); "+
+			"with no name, all are built", name, names)
 	}
-	return Spec{}, fmt.Errorf("no such image: %q (the project has %s)", name, strings.Join(p.Names(), ", "))
+	return Spec{}, fmt.Errorf("no such image: %q (the project has %s)", name, names)
 }
 
 // Names lists the project's images, without the embedded ones.
@@ -92,35 +99,5 @@ func (p Project) Names() []string {
 	return names
 }
 
-// ErrNoImages is the error of a project with nothing to build.
+// ErrNoImages is returned for a project that has nothing to build.
 var ErrNoImages = errors.New(`the project has no images: add a Dockerfile, or run "docker harness init AGENT"`)
-
-var notInTag = regexp.MustCompile(`^[.-]|[^\w.-]`)
-
-// Tag is a version with an underscore for each character that a tag cannot hold.
-func Tag(version string) string { return notInTag.ReplaceAllString(version, "_") }
-
-// familiar writes a reference as the engine lists it, so that docker.io/library/x equals x.
-func familiar(ref string) string {
-	named, err := reference.ParseNormalizedNamed(ref)
-	if err != nil {
-		return ref
-	}
-	return reference.FamiliarString(named)
-}
-
-// SplitReference separates the repository from the tag or digest. A colon before a slash belongs to a port.
-func SplitReference(ref string) (repository, tag string) {
-	if repository, digest, ok := strings.Cut(ref, "@"); ok {
-		return repository, digest
-	}
-	if i := strings.LastIndexByte(ref, ':'); i > strings.LastIndexByte(ref, '/') {
-		return ref[:i], ref[i+1:]
-	}
-	return ref, ""
-}
-
-func shortID(id string) string {
-	id = strings.TrimPrefix(id, "sha256:")
-	return id[:min(len(id), 12)]
-}

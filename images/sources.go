@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/solver/pb"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -27,7 +26,7 @@ type sources struct {
 // copiedFiles are what a build took from one of its contexts.
 type copiedFiles struct {
 	Context string `json:"context"`
-	// Paths is empty if it took the whole context.
+	// Paths is empty if the build took the whole context.
 	Paths  []string `json:"paths,omitempty"`
 	Digest string   `json:"digest"`
 }
@@ -35,7 +34,7 @@ type copiedFiles struct {
 // parent is an image that a build started from or copied from.
 type parent struct {
 	Reference string `json:"reference"`
-	// ID is what the reference named on the engine. It is empty if the engine had no such image.
+	// ID is the image that had this reference on the engine. It is empty if the engine had no such image.
 	ID string `json:"id,omitempty"`
 	// Digest is what BuildKit resolved the reference to. An image on the classic store has none.
 	Digest string `json:"digest,omitempty"`
@@ -43,30 +42,36 @@ type parent struct {
 
 // selection says where on this machine the files are that a build took from a context.
 func (t *target) selection(files copiedFiles) contextfiles.Selection {
-	s := contextfiles.Selection{Dir: cmp.Or(t.directories()[files.Context], t.layouts()[files.Context]), Paths: files.Paths}
+	dir := cmp.Or(t.directories()[files.Context], t.layouts()[files.Context])
+	s := contextfiles.Selection{Dir: dir, Paths: files.Paths}
 	if files.Context == mainContext {
 		s.IgnoreFile = t.Dockerfile + ignoreSuffix
 	}
 	return s
 }
 
-// readSources asks the build's own steps what they read. So it follows whatever the Dockerfile's frontend
-// does with variables, unused stages and ONBUILD. It runs before BuildKit fetches the files: one that
-// changes in between makes the image look stale, and never fresh.
-func (b *builder) readSources(ctx context.Context, t *target, result *gateway.Result, session string) (*sources, error) {
+// readSources finds the files and images that a build reads. It looks at the build's steps and not at the Dockerfile,
+// so the frontend has already dealt with variables, unused stages and ONBUILD.
+//
+// It runs before BuildKit fetches the files. If a file changes in between, the image
+// wrongly looks stale, which is safer than wrongly looking up to date.
+func (b *builder) readSources(
+	ctx context.Context, t *target, result *gateway.Result, session string,
+) (*sources, error) {
 	steps, err := sourceSteps(ctx, result)
 	if err != nil {
 		return nil, err
 	}
 	paths, digests := map[string][]string{}, map[string]string{}
 	for _, step := range steps {
-		switch scheme, name, _ := strings.Cut(step.Identifier, "://"); {
+		scheme, name, _ := strings.Cut(step.Identifier, "://")
+		switch {
 		case scheme == "docker-image":
 			tagged, digest, _ := strings.Cut(name, "@")
-			if _, tag := SplitReference(tagged); tag != "" && !t.pins(digest) {
+			if tagOf(tagged) != "" && !t.pins(digest) {
 				digests[familiar(tagged)] = digest
 			}
-		// On a remote builder, the steps of siblings are there too, with sessions of their own.
+		// On a remote builder the result includes the siblings' steps. Those have other session IDs.
 		case scheme == "local" && step.Attrs[pb.AttrLocalSessionID] == session && t.directories()[name] != "":
 			followed := []string{"."}
 			if encoded := step.Attrs[pb.AttrFollowPaths]; encoded != "" {
@@ -114,12 +119,12 @@ func sourceSteps(ctx context.Context, result *gateway.Result) ([]*pb.SourceOp, e
 	return steps, err
 }
 
-// pins reports whether the image's own settings name a digest. Then it does not matter where a tag moves.
+// pins reports whether the Dockerfile or a named context asks for an image by this digest.
+// Such a parent cannot change, even if its tag moves to another image.
 func (t *target) pins(digest string) bool {
-	return slices.ContainsFunc(slices.AppendSeq(t.file.Images(), maps.Values(t.Contexts)), func(image string) bool {
-		named, _ := reference.ParseNormalizedNamed(strings.TrimPrefix(image, "docker-image://"))
-		pinned, isPinned := named.(reference.Digested)
-		return isPinned && pinned.Digest().String() == digest
+	images := slices.AppendSeq(t.file.Images(), maps.Values(t.Contexts))
+	return digest != "" && slices.ContainsFunc(images, func(image string) bool {
+		return pinnedDigest(strings.TrimPrefix(image, "docker-image://")) == digest
 	})
 }
 
@@ -129,9 +134,10 @@ func (b *builder) readParents(ctx context.Context, digests map[string]string) ([
 		p := parent{Reference: ref, Digest: digests[ref]}
 		if !b.remote() || !b.options.Push {
 			details, err := engine.InspectImage(ctx, b.api, ref)
-			if p.ID, err = details.ID, engine.IgnoreNotFound(err); err != nil {
+			if engine.IgnoreNotFound(err) != nil {
 				return nil, fmt.Errorf("inspecting %s: %w", ref, err)
 			}
+			p.ID = details.ID
 		}
 		parents = append(parents, p)
 	}
@@ -146,7 +152,7 @@ func (b *builder) readFiles(ctx context.Context, t *target, paths map[string][]s
 		if !slices.Contains(paths[name], ".") {
 			files.Paths = slices.Compact(slices.Sorted(slices.Values(paths[name])))
 		}
-		// BuildKit says whether a file that cannot be read matters. Without a digest, the image never counts as fresh.
+		// If an unreadable file matters, BuildKit reports it. Without a digest, the image never counts as up to date.
 		if listing, err := cache.List(ctx, t.selection(files)); err == nil {
 			files.Digest, t.listings[name] = listing.Digest(), listing
 		}
@@ -155,7 +161,7 @@ func (b *builder) readFiles(ctx context.Context, t *target, paths map[string][]s
 	return all
 }
 
-// rememberFiles lets a later check name the very files that have changed since this build.
+// rememberFiles caches this build's listings, so that a later check can say exactly which files have changed.
 func (b *builder) rememberFiles(t *target) {
 	for _, files := range t.sources.Files {
 		if listing, read := t.listings[files.Context]; read {

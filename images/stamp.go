@@ -13,8 +13,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// labelProject only narrows the search for our images. It proves nothing,
-// because labels pass to derived images and to commits.
+// labelProject only narrows the search for the project's images. It does not prove that the project built an image,
+// because derived images and committed containers inherit labels.
 const labelProject = "harness.image.project"
 
 const (
@@ -22,24 +22,25 @@ const (
 	stampFormat = 1
 )
 
-// stamp is the last entry in the history of each image that we build. A derived image or a commit
-// adds entries after it, so being last proves that the image is ours.
-// It holds no time, so that a cached build keeps its image ID.
+// stamp is the last entry in the history of each image that we build. A derived image or a committed container
+// has more entries after it, so an image is ours only if the stamp is its last entry.
+// It contains no time, so that a fully cached build keeps its image ID.
 type stamp struct {
 	Format  int    `json:"format"`
 	Project string `json:"project"`
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// Tags are the references that the build made. Any other is the user's.
+	// Tags are the references that the build made. Any other tag was added by the user.
 	Tags   []string `json:"tags"`
 	Recipe recipe   `json:"recipe"`
 	// Sources is nil in the images of the first release.
 	Sources *sources `json:"sources,omitempty"`
-	// Labels is a digest of the image's labels: "docker build --label" derives an image without adding history.
+	// Labels is a digest of the image's labels, because "docker build --label" derives an image without adding history.
 	Labels string `json:"labels"`
 }
 
-// readStamp returns the stamp of an image that project built.
+// readStamp returns an image's stamp, or nil if the project did not build the image.
+// A stamp with an unknown format also gives nil, so that its image is never removed.
 func readStamp(project string, history []image.HistoryResponseItem, labels map[string]string) *stamp {
 	if len(history) == 0 {
 		return nil
@@ -56,7 +57,7 @@ func readStamp(project string, history []image.HistoryResponseItem, labels map[s
 }
 
 // apply adds the stamp to an image's configuration, leaving alone the fields that it does not know.
-// baseConfig is that of the image in FROM, if the frontend gave it.
+// baseConfig is the configuration of the image in FROM. It is empty if the frontend did not report it.
 func (s stamp) apply(config, baseConfig []byte) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	var known ocispec.Image
@@ -72,19 +73,22 @@ func (s stamp) apply(config, baseConfig []byte) ([]byte, error) {
 		return nil, err
 	}
 	entry := ocispec.History{CreatedBy: stampPrefix + string(encoded), Comment: "docker harness", EmptyLayer: true}
-	if fields["history"], err = json.Marshal(slices.Concat(missingHistory(known, baseConfig), known.History, []ocispec.History{entry})); err != nil {
+	history := slices.Concat(missingHistory(known, baseConfig), known.History, []ocispec.History{entry})
+	fields["history"], err = json.Marshal(history)
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(fields)
 }
 
-// missingHistory returns an entry for each layer of the base image that has none. Some tools make such images,
-// and BuildKit's exporter would make up the entries itself, after the stamp.
+// missingHistory returns a history entry for each layer of the base image that has none. Some tools make such images.
+// BuildKit's exporter would otherwise add the entries itself, and the stamp would no longer be last.
 func missingHistory(built ocispec.Image, baseConfig []byte) []ocispec.History {
 	var base ocispec.Image
 	if json.Unmarshal(baseConfig, &base) != nil {
 		// Before the export, the layers are still the base's alone, and the entries of new steps have no time.
-		base.RootFS, base.History = built.RootFS, slices.DeleteFunc(slices.Clone(built.History), func(entry ocispec.History) bool {
+		base.RootFS = built.RootFS
+		base.History = slices.DeleteFunc(slices.Clone(built.History), func(entry ocispec.History) bool {
 			return entry.Created == nil && entry.Comment == "buildkit.dockerfile.v0"
 		})
 	}
@@ -94,8 +98,9 @@ func missingHistory(built ocispec.Image, baseConfig []byte) []ocispec.History {
 			missing--
 		}
 	}
-	// Without a time of its own, an entry would get that of its layer's arrival, which differs between builders.
-	return slices.Repeat([]ocispec.History{{Created: new(time.Unix(0, 0).UTC()), Comment: "a layer of the base image"}}, max(missing, 0))
+	// An entry without a time would get the time at which its layer was pulled, which differs between builders.
+	filler := ocispec.History{Created: new(time.Unix(0, 0).UTC()), Comment: "a layer of the base image"}
+	return slices.Repeat([]ocispec.History{filler}, max(missing, 0))
 }
 
 func digestOf(parts ...string) string {

@@ -10,11 +10,11 @@ import (
 	"github.com/hashicorp/go-version"
 )
 
-// order is how one version stands to another.
+// order says whether one version is older or newer than another.
 type order int
 
 const (
-	// orderUnknown is two versions that are equal, or whose order is in doubt.
+	// orderUnknown means that the versions are equal, or that their order is not certain.
 	orderUnknown order = iota
 	orderOlder
 	orderNewer
@@ -27,7 +27,7 @@ type dottedVersion struct {
 	digits []string
 	// suffix is all that follows the numbers.
 	suffix string
-	// stage is "alpha", "rc" or the like if the suffix is that of a pre-release, and count is the number after it.
+	// stage and count are set only for a pre-release. For 1.0-rc.3, they are "rc" and 3.
 	stage string
 	count int
 }
@@ -36,8 +36,9 @@ var (
 	// dotted is stricter than go-version, which reads the commit hash 3f2a1bc as a version above 1.10.
 	dotted     = regexp.MustCompile(`^v?(\d+(?:\.\d+)+)([-+].*)?$`)
 	preRelease = regexp.MustCompile(`^-(alpha|beta|rc|pre|preview)[.-]?(\d{0,9})$`)
-	// dayFirst is a date that cannot be a version: it ends in a whole year, or starts with a padded day or month.
-	dayFirst = regexp.MustCompile(`^(?:(?:(?:0?[1-9]|[12]\d|3[01])\.){1,2}(?:19|20)\d\d|0[1-9]\.\d+\.\d+)(?:\.|$)`)
+	// dayFirstDate matches a date that is surely not a version, such as 31.01.2026 or 01.02.26:
+	// it ends in a four-digit year, or starts with a zero.
+	dayFirstDate = regexp.MustCompile(`^(?:(?:(?:0?[1-9]|[12]\d|3[01])\.){1,2}(?:19|20)\d\d|0[1-9]\.\d+\.\d+)(?:\.|$)`)
 	// shortDate is a date such as 15.11.26, which may also be a version.
 	shortDate = regexp.MustCompile(`^([1-9]|[12]\d|3[01])\.(0?[1-9]|[12]\d|3[01])\.([2-9]\d)$`)
 )
@@ -45,7 +46,7 @@ var (
 // parseVersion returns nil for a version that has no order at all, such as a branch or a commit hash.
 func parseVersion(written string) *dottedVersion {
 	match := dotted.FindStringSubmatch(written)
-	if match == nil || dayFirst.MatchString(match[1]) {
+	if match == nil || dayFirstDate.MatchString(match[1]) {
 		return nil
 	}
 	numbers, err := version.NewVersion(match[1])
@@ -63,7 +64,7 @@ func parseVersion(written string) *dottedVersion {
 func (v *dottedVersion) isRelease() bool    { return v != nil && v.suffix == "" }
 func (v *dottedVersion) isPreRelease() bool { return v.stage != "" }
 
-// compare is the likeliest order of two versions. It is a total order, for sorting, and no ground for a removal.
+// compare returns the most likely order of two versions. It is for sorting, and is not certain enough for a removal.
 func (v *dottedVersion) compare(other *dottedVersion) int {
 	switch byNumbers := v.numbers.Compare(other.numbers); {
 	case byNumbers != 0:
@@ -78,8 +79,8 @@ func (v *dottedVersion) compare(other *dottedVersion) int {
 	return 0
 }
 
-// orderOf says how an image's version stands to the project's. The two answers need different proof, because
-// a newer image is kept and an older one is removed at once: likely is enough for newer, and older must be certain.
+// orderOf says whether an image's version is older or newer than the project's. A newer image is kept, so it is enough
+// that it is probably newer. An older image is removed at once, so it has to be certainly older.
 func orderOf(image, project string) order {
 	own, current := parseVersion(image), parseVersion(project)
 	switch {
@@ -93,16 +94,17 @@ func orderOf(image, project string) order {
 	return orderUnknown
 }
 
-// replaces reports whether there is no doubt that v follows a version that sorts before it.
+// replaces reports whether v is certainly newer than a version that compare sorts before it.
 func (v *dottedVersion) replaces(lower *dottedVersion) bool {
 	if v.numbers.Equal(lower.numbers) {
 		return v.isRelease() || v.isPreRelease() && v.followsPreRelease(lower)
 	}
-	// 2026.1 is a year and a month, and says nothing about 3.0. And as a decimal fraction, 1.05 is less than 1.1.
+	// 2026.1 is a year and a month, which cannot be compared with 3.0.
+	// And 1.05 may be meant as a decimal fraction, which is less than 1.1.
 	if v.startsWithYear() != lower.startsWithYear() || v.mayBeFraction(lower) {
 		return false
 	}
-	// A suffix that is no pre-release may name a variant, such as -gpu, or count the commits since a tag.
+	// A suffix that is not a pre-release may name a variant, such as -gpu, or count the commits since a tag.
 	return v.suffix == lower.suffix || lower.isPreRelease() && (v.isRelease() || v.isPreRelease())
 }
 
@@ -124,14 +126,17 @@ func (v *dottedVersion) mayBeFraction(lower *dottedVersion) bool {
 	return padded && v.digits[0] == lower.digits[0] && v.digits[1] < lower.digits[1]
 }
 
-// datesDisagree reports whether both versions can be dates that end in the year, and would then have another order.
+// datesDisagree reports whether both versions could be dates that end in the year, such as 15.11.26,
+// and would have a different order as dates than as versions.
 func datesDisagree(a, b *dottedVersion) bool {
 	if !shortDate.MatchString(strings.Join(a.digits, ".")) || !shortDate.MatchString(strings.Join(b.digits, ".")) {
 		return false
 	}
 	const december = 12
 	x, y := a.numbers.Segments(), b.numbers.Segments()
-	for month, day := range []int{1, 0} {
+	// The date may be month first or day first.
+	for _, position := range []struct{ month, day int }{{0, 1}, {1, 0}} {
+		month, day := position.month, position.day
 		asDates := cmp.Or(cmp.Compare(x[2], y[2]), cmp.Compare(x[month], y[month]), cmp.Compare(x[day], y[day]))
 		if x[month] <= december && y[month] <= december && asDates != a.numbers.Compare(b.numbers) {
 			return true
