@@ -27,6 +27,9 @@ type Network struct {
 
 type networkRecord = network.Network
 
+// builtInDrivers maps the networks that every engine has to their drivers. They can be inspected, but are not listed.
+var builtInDrivers = map[string]string{"bridge": "bridge", "host": "host", "none": "null"}
+
 // AddNetwork adds a network and returns its ID.
 func (e *Engine) AddNetwork(spec Network) string {
 	defer e.lock()()
@@ -122,7 +125,7 @@ func (e *Engine) attach(c *containerRecord, ref string, settings *network.Endpoi
 // assignAddresses gives a container an address on each of its networks where it has none.
 func (e *Engine) assignAddresses(c *containerRecord) error {
 	for name, endpoint := range c.NetworkSettings.Networks {
-		if endpoint.IPAddress.IsValid() || slices.Contains([]string{"bridge", "host", "none"}, name) {
+		if endpoint.IPAddress.IsValid() || builtInDrivers[name] != "" {
 			continue
 		}
 		n, err := e.findNetwork(name)
@@ -196,7 +199,14 @@ func (e *Engine) NetworkList(ctx context.Context, options client.NetworkListOpti
 func (e *Engine) NetworkInspect(
 	ctx context.Context, ref string, _ client.NetworkInspectOptions,
 ) (client.NetworkInspectResult, error) {
-	return onNetwork(ctx, e, "NetworkInspect", ref, func(n *networkRecord) (client.NetworkInspectResult, error) {
+	return request(ctx, e, "NetworkInspect", ref, func() (client.NetworkInspectResult, error) {
+		n, err := e.findNetwork(ref)
+		if driver := builtInDrivers[ref]; driver != "" {
+			n, err = &networkRecord{ID: ref, Name: ref, Driver: driver, Scope: "local"}, nil
+		}
+		if err != nil {
+			return client.NetworkInspectResult{}, err
+		}
 		return client.NetworkInspectResult{Network: e.describeNetwork(n)}, nil
 	})
 }
