@@ -6,17 +6,24 @@ DESTDIR ?= bin
 FUZZTIME ?= 50000x
 OPERATIONS ?= 10000
 SEED ?= 1
+# The race detector needs a C compiler. Without one, or with "RACE=", the unit tests run without the detector.
+RACE ?= $(if $(shell command -v $(firstword $(shell go env CC))),-race)
+MIN_COVERAGE := 60
 
 MODULE := github.com/docker-harness/docker-harness
 PLUGIN := docker-harness$(shell go env GOEXE)
 LDFLAGS := -s -w -X $(MODULE)/internal/base/version.Version=$(VERSION) -X $(MODULE)/internal/base/version.Commit=$(COMMIT)
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
 NFPM := bin/tools/nfpm-v2.48.0
-TAGS := throwaway,release,agents
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := bin/tools/apidiff-$(APIDIFF_VERSION)
+TAGS := throwaway,release,agents,compat
 
 export CGO_ENABLED := 0
 
-.PHONY: build install uninstall demo test test-unit test-e2e test-engines test-release test-agents soak faults lint cross fuzz bench docs validate-docs dist clean
+.PHONY: build install uninstall demo lint cross docs validate-docs dist clean
+.PHONY: test test-unit cover test-e2e test-engines test-release test-agents soak faults fuzz bench
+.PHONY: compat compat-commands compat-api compat-behaviour
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o '$(DESTDIR)/$(PLUGIN)' ./cli-plugins/docker-harness
@@ -34,7 +41,13 @@ demo: install
 test: test-unit test-e2e
 
 test-unit:
-	go test $$(go list ./... | grep -v /e2e)
+	$(if $(RACE),,@echo 'Running the unit tests without the race detector, which needs a C compiler.' >&2)
+	@mkdir -p bin
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 5m -coverprofile bin/unit.cover $$(go list ./... | grep -v /e2e)
+
+# "make test cover" runs the unit tests only once.
+cover: test-unit
+	hack/coverage bin/unit.cover $(MIN_COVERAGE)
 
 test-e2e:
 	hack/with-engine $(or $(ENGINE),any) hack/e2e $(TESTFLAGS)
@@ -46,6 +59,19 @@ test-release:
 test-agents:
 	$(if $(filter vm,$(ENGINE)),$(error The mocks cannot stand beside the vm engine: choose old, classic or containerd))
 	TAGS=agents hack/with-engine $(or $(ENGINE),containerd) hack/e2e -v -run '^TestAgents$$/$(AGENT)' $(TESTFLAGS)
+
+$(APIDIFF):
+	GOBIN='$(CURDIR)/bin/tools' go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+	mv bin/tools/apidiff $@
+
+# Compares the working tree with each release in hack/releases.
+compat: compat-commands compat-api compat-behaviour
+
+compat-commands compat-api: $(APIDIFF)
+	APIDIFF='$(CURDIR)/$(APIDIFF)' hack/compat $(@:compat-%=%)
+
+compat-behaviour: $(APIDIFF)
+	APIDIFF='$(CURDIR)/$(APIDIFF)' hack/with-engine $(or $(ENGINE),containerd) hack/compat behaviour $(TESTFLAGS)
 
 test-engines:
 	for engine in old classic containerd vm; do $(MAKE) test-e2e ENGINE=$$engine || exit; done
@@ -64,7 +90,7 @@ $(GOLANGCI_LINT):
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags $(TAGS) ./...
-	$(GOLANGCI_LINT) run
+	$(GOLANGCI_LINT) run --build-tags $(TAGS)
 
 # Without optimisation, since this only has to show that they compile. macOS gets the code that Windows does, and "dist" builds it whole.
 cross:

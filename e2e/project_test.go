@@ -26,6 +26,8 @@ type project struct {
 	dir  string
 	home string
 	env  []string
+	// plugin is the binary that the project's Docker configuration has.
+	plugin string
 	// alone is set if its engine goes with the test, so that there is nothing to remove.
 	alone bool
 }
@@ -33,7 +35,7 @@ type project struct {
 func newProject(t testing.TB, env ...string) *project {
 	t.Helper()
 	deadlineOf(t)
-	p := &project{t: t, name: "e2e-" + strings.ToLower(rand.Text()[:8]), home: t.TempDir()}
+	p := &project{t: t, name: "e2e-" + strings.ToLower(rand.Text()[:8]), home: t.TempDir(), plugin: plugin}
 	p.dir = filepath.Join(p.home, p.name)
 	assert.NilError(t, os.Mkdir(p.dir, 0o755))
 	assert.NilError(t, os.MkdirAll(filepath.Join(p.home, "docker", "cli-plugins"), 0o755))
@@ -220,7 +222,7 @@ func (p *project) start(cmd *exec.Cmd) *process {
 // background runs the plugin by itself, so that signals reach it and not docker.
 func (p *project) background(args ...string) *process {
 	p.t.Helper()
-	proc := p.start(p.command(plugin, args...))
+	proc := p.start(p.command(p.plugin, args...))
 	p.t.Cleanup(proc.kill)
 	return proc
 }
