@@ -15,7 +15,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
-// The stand-ins for the official Node image differ in their npm.
+// These images replace the official Node image. One has the npm that comes with Node, and one the newest.
 const (
 	nodeWithOwnNPM    = "harness-test/node:own-npm"
 	nodeWithNewestNPM = "harness-test/node:newest-npm"
@@ -26,8 +26,8 @@ var (
 	aptInstallPattern = regexp.MustCompile(`apt-get install -y --no-install-recommends ([\w .+-]+)`)
 )
 
-// agentEngine is a throwaway engine on which init's Dockerfiles and the proxy's build unchanged:
-// it has their base images, and mocks of all the hosts that they and the agents need.
+// agentEngine is a throwaway engine that can build init's Dockerfiles and the proxy's Dockerfile without changes. It
+// has their base images, and mocks of all the hosts that the builds and the agents need.
 type agentEngine struct {
 	*throwaway
 
@@ -66,28 +66,28 @@ func newAgentEngine(t *testing.T) *agentEngine {
 	const useMockApt = "echo 'deb [trusted=yes] http://" + aptHost + "/ ./' >/etc/apt/sources.list"
 	p.docker("import", p.hack("base-image", "debian", suite)[0], "harness-test/debian")
 	// If Squid were there already, the proxy's Dockerfile would skip its apt step.
-	e.derive(debian, "harness-test/debian", useMockApt+" && ! command -v squid")
+	e.deriveImage(debian, "harness-test/debian", useMockApt+" && ! command -v squid")
 
 	const authority = "/usr/local/share/ca-certificates/made-up.crt"
 	p.docker("import", "--change", "ENV NODE_EXTRA_CA_CERTS="+authority, p.hack("base-image", "node", suite, nodeMajor)[0], "harness-test/node")
-	e.derive(nodeWithOwnNPM, "harness-test/node", useMockApt+
+	e.deriveImage(nodeWithOwnNPM, "harness-test/node", useMockApt+
 		" && npm config set --global registry http://"+npmHost+
 		" && echo '"+p.read("authority.crt")+"' | install -D -m 644 /dev/stdin "+authority)
 	newest := p.hack("npm-packages", e.npmFolder, "npm", "1")[0]
-	e.derive(nodeWithNewestNPM, nodeWithOwnNPM, "npm install --global npm@"+newest+" && test $(npm --version) = "+newest)
+	e.deriveImage(nodeWithNewestNPM, nodeWithOwnNPM, "npm install --global npm@"+newest+" && test $(npm --version) = "+newest)
 	t.Logf("Node %s with npm %s, and with npm %s", p.docker("run", "--rm", nodeWithOwnNPM, "node", "--version"),
 		p.docker("run", "--rm", nodeWithOwnNPM, "npm", "--version"), newest)
 	return e
 }
 
-// hack runs one of the scripts in that folder, and returns the lines that it printed.
+// hack runs a script from the hack folder, and returns the lines that it printed.
 func (p *project) hack(script string, args ...string) []string {
 	p.t.Helper()
 	return p.setUp(filepath.Join(repository, "hack", script), args...).lines()
 }
 
-// derive makes an image by running a shell line in another.
-func (e *agentEngine) derive(image, from, script string) {
+// deriveImage makes a new image by running a shell command in an existing one.
+func (e *agentEngine) deriveImage(image, from, script string) {
 	e.t.Helper()
 	e.setup.docker("run", "--name", "derive", from, "timeout", "5m", "sh", "-c", script)
 	e.setup.docker("commit", "--change", `CMD ["bash"]`, "derive", image)

@@ -16,7 +16,7 @@ import (
 	"path/filepath"
 )
 
-// The mock DNS server gives every name the same address, where all names but these answer 404.
+// The mock DNS server gives every name the same address. The server there answers 404 for all names except these.
 const (
 	aptHost       = "apt.example.com"
 	npmHost       = "npm.example.com"
@@ -33,7 +33,7 @@ const (
 	npmFolderVariable  = "HARNESS_TEST_NPM_FOLDER"
 )
 
-func init() { roles["agent-hosts"] = serveAgentHosts }
+func init() { helperPrograms["agent-hosts"] = serveAgentHosts }
 
 // serveAgentHosts stands in for all the hosts that building and running an agent needs, and prints each request.
 func serveAgentHosts() error {
@@ -62,7 +62,7 @@ func serveAgentHosts() error {
 	}
 	secure, err := tls.Listen("tcp", mockPublic+":443", &tls.Config{
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return certify(authority, hello.ServerName)
+			return certificateFor(authority, hello.ServerName)
 		},
 	})
 	if err != nil {
@@ -73,8 +73,8 @@ func serveAgentHosts() error {
 	return serveDNS()
 }
 
-// certify makes a certificate for any host, so that the log shows what an agent wanted from it.
-func certify(authority tls.Certificate, host string) (*tls.Certificate, error) {
+// certificateFor makes a certificate for any host, so that the log shows what an agent wanted from it.
+func certificateFor(authority tls.Certificate, host string) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ var taskPattern = regexp.MustCompile(taskFor(`(\w+)`))
 type conversation struct {
 	// messages is the JSON of all that has been said.
 	messages string
-	// hasShell is false in the side requests of an agent, such as for a title.
+	// hasShell is false when the agent offers no tool for running commands, as when it only asks for a title.
 	hasShell bool
 	// toolOutput is the JSON of what a command printed, once the agent has run one.
 	toolOutput string

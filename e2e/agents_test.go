@@ -92,7 +92,7 @@ func testAgent(t *testing.T, e *agentEngine, name string) {
 	})
 	p.step("headless before the upgrade", func(p agentProject) { p.editsHeadless() })
 	p.step("upgrade", func(p agentProject) {
-		first := p.inspect(p.agent("0.1.0"), "{{.Id}}")
+		first := p.inspect(p.agentImage("0.1.0"), "{{.Id}}")
 		e.release(agent.Package, newer)
 		p.withDeadline("images", "build").exits(0)
 		p.hasAgentVersion(older)
@@ -122,7 +122,7 @@ func testAgent(t *testing.T, e *agentEngine, name string) {
 	})
 	p.step("interactive", func(p agentProject) {
 		p.editsInTerminal(p.screenOf("run -it --name " + p.container("terminal") + " -u " + otherUser + " -v " + p.mount()))
-		// Left to itself, Codex copies 400 MB into the home of each sandbox.
+		// By default, Codex copies 400 MB into the home directory of each sandbox.
 		large := p.docker("exec", p.container("terminal"), "sh", "-c", `find "$HOME" -ignore_readdir_race -size +50M`)
 		assert.Check(p.t, is.Equal(large, ""))
 	})
@@ -178,8 +178,8 @@ func (p agentProject) hasAgentVersion(version string) {
 	assert.Check(p.t, is.Equal(regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(printed), version))
 }
 
-// newTask commits an empty notes.txt that anyone may edit, and returns a word to add to it.
-// The repository stays root's, so for every other user git's check of its owner is put to the test.
+// newTask commits an empty notes.txt that anyone may edit, and returns a word to add to it. Root still owns the
+// repository, so a test with any other user also exercises git's ownership check.
 func (p agentProject) newTask() (word string) {
 	p.t.Helper()
 	p.write("notes.txt", "")
@@ -204,7 +204,7 @@ func (p agentProject) editsInTerminal(ui screen) {
 	p.t.Helper()
 	word := p.newTask()
 	ui.shows(p.usage.prompt).press(taskFor(word)).shows(word)
-	// An agent takes an Enter that follows other keys at once for a part of a paste.
+	// If Enter follows the other keys immediately, an agent treats it as part of pasted text.
 	time.Sleep(time.Second)
 	ui.press("Enter")
 	if p.usage.permission != "" {

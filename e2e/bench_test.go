@@ -23,28 +23,31 @@ func BenchmarkCachedBuild(b *testing.B) {
 	p.write("Dockerfile", "FROM "+base+"\nRUN echo one >/one\nCOPY file /file\nRUN echo two >/two\n")
 	p.write("file", "content")
 	ours, theirs := p.shell("docker harness images build"), p.shell("docker buildx build -t peer:dev .")
-	race(b, 1, ours, theirs)
-	report(b, 0.5, race(b, 25, ours, theirs))
+	measureInTurns(b, 1, ours, theirs)
+	report(b, 0.5, measureInTurns(b, 25, ours, theirs))
 }
 
 func BenchmarkList500(b *testing.B) {
 	p := benchProject(b)
-	p.populate(500)
-	report(b, 0.7, race(b, 15, p.shell("docker harness sandboxes ls >/dev/null"), p.shell("docker inspect $(docker ps -aq) >/dev/null")))
+	p.createSandboxes(500)
+	report(b, 0.7, measureInTurns(b, 15,
+		p.shell("docker harness sandboxes ls >/dev/null"),
+		p.shell("docker inspect $(docker ps -aq) >/dev/null"),
+	))
 }
 
-// BenchmarkPrune450 has one round, since starting its containers takes minutes.
-// Its floor is the bare removals, as many at a time as prune makes, with nothing judged or recorded.
+// BenchmarkPrune450 runs only once, because starting its containers takes minutes. Its lower bound is the time to
+// remove them through the API, as many at a time as prune does, without verdicts or a history.
 func BenchmarkPrune450(b *testing.B) {
 	p := benchProject(b)
 	var ids []string
 	ours, theirs := p.shell("docker harness prune -f --min-age 0"), p.shell("docker container prune -f")
 	ours.prepare = func() {
-		ids = p.populate(450, "true")
+		ids = p.createSandboxes(450, "true")
 		until(b, "all have stopped", func() bool { return p.docker("ps", "-q") == "" })
 	}
 	theirs.prepare = ours.prepare
-	costs := race(b, 1, ours, theirs)
+	costs := measureInTurns(b, 1, ours, theirs)
 	report(b, 0.55, costs)
 
 	ours.prepare()
@@ -57,15 +60,22 @@ func BenchmarkRunAsAUser(b *testing.B) {
 	p := benchProject(b)
 	p.try("chown", "1001", ".").exits(0)
 	flags := " -u 1001:1001 -v " + p.dir + ":/workspace "
-	report(b, 1.25, race(b, 15, p.shell("docker harness run"+flags+"--image "+base+" -- true"), p.shell("docker run --rm --init"+flags+base+" true")))
+	report(b, 1.25, measureInTurns(b, 15,
+		p.shell("docker harness run"+flags+"--image "+base+" -- true"),
+		p.shell("docker run --rm --init"+flags+base+" true"),
+	))
 }
 
 func BenchmarkRun(b *testing.B) {
 	p := benchProject(b)
-	report(b, 1.25, race(b, 15, p.shell("docker harness run --image "+base+" -- true"), p.shell("docker run --rm --init "+base+" true")))
+	report(b, 1.25, measureInTurns(b, 15,
+		p.shell("docker harness run --image "+base+" -- true"),
+		p.shell("docker run --rm --init "+base+" true"),
+	))
 }
 
-// BenchmarkFreshness50k compares two runs of one image. Named by its ID, it is not the project's, and so is not checked.
+// BenchmarkFreshness50k runs the same image in two ways. When the image is named by its ID, run does not check whether
+// it is stale, so the difference is the cost of that check.
 func BenchmarkFreshness50k(b *testing.B) {
 	p := benchProject(b)
 	p.write("Dockerfile", "FROM "+base+"\nCOPY src /src\n")
@@ -75,13 +85,13 @@ func BenchmarkFreshness50k(b *testing.B) {
 	}
 	unchecked := p.shell("docker harness run --image " + p.build() + " -- true")
 	p.must("run", "true").omits("stale", "not known")
-	report(b, 1.25, race(b, 25, p.shell("docker harness run -- true"), unchecked))
+	report(b, 1.25, measureInTurns(b, 25, p.shell("docker harness run -- true"), unchecked))
 }
 
 func BenchmarkWatch200(b *testing.B) {
 	const window = 20 * time.Second
 	p := benchProject(b)
-	p.populate(200, "sleep", "3600")
+	p.createSandboxes(200, "sleep", "3600")
 	watch := p.background("watch")
 	watch.await("Nothing to prune")
 	before := cpuTime(b, watch.pid())
@@ -94,29 +104,29 @@ func BenchmarkWatch200(b *testing.B) {
 
 func BenchmarkDoctor100(b *testing.B) {
 	p := benchProject(b)
-	p.dockerfile()
+	p.writeDockerfile()
 	p.write("harness.yaml", "images: {agent: {requires: [tar, base64]}}\nlimits: {cpus: 1, memory: 1g}")
 	p.build()
-	p.populate(100, "sleep", "3600")
+	p.createSandboxes(100, "sleep", "3600")
 	b.Run("no-probe", func(b *testing.B) {
-		report(b, 3, race(b, 9, p.shell("docker harness doctor --no-probe"), p.shell("docker harness sandboxes ls")))
+		report(b, 3, measureInTurns(b, 9, p.shell("docker harness doctor --no-probe"), p.shell("docker harness sandboxes ls")))
 	})
 	b.Run("full", func(b *testing.B) {
-		report(b, 3, race(b, 9, p.shell("docker harness doctor"), p.shell("docker run --rm "+base+" true")))
+		report(b, 3, measureInTurns(b, 9, p.shell("docker harness doctor"), p.shell("docker run --rm "+base+" true")))
 	})
 }
 
 func BenchmarkStats50(b *testing.B) {
 	p := benchProject(b)
-	p.populate(50, "sleep", "3600")
-	report(b, 0.3, race(b, 5, p.shell("docker harness stats --no-stream"), p.shell("docker stats --no-stream")))
+	p.createSandboxes(50, "sleep", "3600")
+	report(b, 0.3, measureInTurns(b, 5, p.shell("docker harness stats --no-stream"), p.shell("docker stats --no-stream")))
 }
 
 func BenchmarkDiskUsage200k(b *testing.B) {
 	p := benchProject(b)
 	name := p.running("a")
 	p.docker("exec", name, "sh", "-c", "for d in $(seq 2000); do mkdir /tmp/$d && cd /tmp/$d && seq 100 | xargs touch; done")
-	report(b, 3, race(b, 5, p.shell("docker harness df "+name), p.shell("docker exec "+name+" du -sx /")))
+	report(b, 3, measureInTurns(b, 5, p.shell("docker harness df "+name), p.shell("docker exec "+name+" du -sx /")))
 }
 
 func BenchmarkFourImages(b *testing.B) {
@@ -131,20 +141,24 @@ func BenchmarkFourImages(b *testing.B) {
 }`)
 	for _, c := range [][2]string{{"cold", " --no-cache"}, {"cached", ""}} {
 		b.Run(c[0], func(b *testing.B) {
-			report(b, 1, race(b, 7, p.shell("docker harness images build"+c[1]), p.shell("docker buildx bake"+c[1])))
+			report(b, 1, measureInTurns(b, 7, p.shell("docker harness images build"+c[1]), p.shell("docker buildx bake"+c[1])))
 		})
 	}
 }
 
-// BenchmarkAllowList gives what the policy adds to a start, as a multiple of a whole docker run.
+// BenchmarkAllowList measures the time that an allow-list adds to a start, relative to a whole docker run.
 func BenchmarkAllowList(b *testing.B) {
 	e := newThrowaway(b)
 	p := e.project()
-	e.internet(p)
+	e.startMockInternet(p)
 	p.allow("ok.example.com")
 	p.write("open/harness.yaml", "project: "+p.name+"\nsandboxes: {image: '"+debian+"'}")
 	p.must("run", "-d", "sleep", "3600")
-	costs := race(b, 9, p.shell("docker harness run -d true"), p.shell("docker run --rm "+debian+" true"), p.shell("docker harness -C open run -d true"))
+	costs := measureInTurns(b, 9,
+		p.shell("docker harness run -d true"),
+		p.shell("docker run --rm "+debian+" true"),
+		p.shell("docker harness -C open run -d true"),
+	)
 	costs[0].wall -= costs[2].wall
 	report(b, 1, costs)
 
@@ -165,7 +179,7 @@ func BenchmarkAllowList(b *testing.B) {
 func BenchmarkDashboard(b *testing.B) {
 	e := newThrowaway(b)
 	p := e.project()
-	p.populate(50, "sleep", "3600")
+	p.createSandboxes(50, "sleep", "3600")
 	b.Run("cpu-on-50", func(b *testing.B) {
 		daemon := e.processes()
 		burn := func(term *terminal, ready string) time.Duration {
@@ -185,7 +199,7 @@ func BenchmarkDashboard(b *testing.B) {
 		ours, theirs := burn(p.inTerminal(p.command(plugin, "ui")), "in-use"), burn(p.inTerminal(p.command("docker", "stats")), "PIDS")
 		report(b, 1, []cost{{wall: ours}, {wall: theirs}})
 	})
-	p.populate(150)
+	p.createSandboxes(150)
 	b.Run("first-frame-on-200", func(b *testing.B) {
 		var frames []time.Duration
 		for range 9 {
@@ -197,7 +211,7 @@ func BenchmarkDashboard(b *testing.B) {
 			frames = append(frames, time.Since(began))
 			term.send("q").wait()
 		}
-		report(b, 2, append([]cost{{wall: median(frames)}}, race(b, 9, p.shell("docker harness sandboxes ls"))...))
+		report(b, 2, append([]cost{{wall: median(frames)}}, measureInTurns(b, 9, p.shell("docker harness sandboxes ls"))...))
 	})
 	b.Run("start-up", func(b *testing.B) {
 		var total float64

@@ -28,13 +28,13 @@ func TestNamedContexts(t *testing.T) {
 	p.write("Dockerfile", dockerfile)
 	p.write("../docs/guide", "1")
 	p.write("other/file", "")
-	if !p.modern() {
+	if !p.isNewerThanEngine20() {
 		p.harness("images", "build").exits(2).says("Engine 23", "# syntax=")
 		p.write("Dockerfile", p.frontend()+dockerfile)
 	}
 	p.must("run", "--build", "cat", "/guide", "/other/file").says("1")
 	p.write("../docs/guide", "2")
-	assert.Check(t, is.Contains(p.stale("agent"), "since: guide in "+p.home+"/docs"))
+	assert.Check(t, is.Contains(p.staleReason("agent"), "since: guide in "+p.home+"/docs"))
 
 	p.write("sub/flag/guide", "from the flag")
 	p.must("images", "build", "--build-context", "docs=flag", "-C", "sub")
@@ -42,28 +42,28 @@ func TestNamedContexts(t *testing.T) {
 	p.harness("images", "build", "--build-context", "docs").exits(125).says("needs a directory")
 	p.harness("images", "build", "--build-context", "docs=missing").exits(2).says("missing")
 
-	if !p.modern() {
+	if !p.isNewerThanEngine20() {
 		return
 	}
 	p.try("sh", "-ec", "mkdir ../layout; docker save "+base+" | tar -x -C ../layout").exits(0)
 	p.write("harness.yaml", "images: {agent: {contexts: [docs=../docs, context=other, 'tools=oci-layout://../layout']}}")
-	if !p.containerdStore() {
+	if !p.usesContainerdStore() {
 		p.harness("images", "build").exits(2).says("containerd image store")
 		return
 	}
 	p.must("run", "--build", "cat", "/guide").says("Building")
-	assert.Check(t, is.Equal(p.stale("agent"), ""))
+	assert.Check(t, is.Equal(p.staleReason("agent"), ""))
 }
 
 func TestDockerfileWithItsOwnFrontend(t *testing.T) {
 	p := parallel(t)
 	p.write("Dockerfile", p.frontend()+"FROM "+base+"\nCOPY file /file\nRUN <<END\necho heredoc >/out\nEND\n")
 	p.write("file", "1")
-	p.at("1.0").build()
-	p.at("1.1").must("run", "--build", "cat", "/out").says("heredoc\n")
+	p.atVersion("1.0").build()
+	p.atVersion("1.1").must("run", "--build", "cat", "/out").says("heredoc\n")
 	p.hasTags("1.1")
 	p.write("file", "2")
-	assert.Check(t, is.Contains(p.at("1.1").stale("agent"), "since: file in"))
+	assert.Check(t, is.Contains(p.atVersion("1.1").staleReason("agent"), "since: file in"))
 }
 
 func TestBuildWithSSHAndExtraHosts(t *testing.T) {
@@ -75,7 +75,7 @@ func TestBuildWithSSHAndExtraHosts(t *testing.T) {
 	p.must("run", "cat", "/hosts").says("192.0.2.5\tmirror", "192.0.2.7\tother").omits("192.0.2.6", "stale")
 	p.harness("images", "build", "--ssh", "default").exits(2).says("SSH_AUTH_SOCK", "ssh-agent")
 	p.harness("images", "build", "--add-host", "mirror").exits(125).says("HOST:ADDRESS")
-	if p.modern() {
+	if p.isNewerThanEngine20() {
 		p.build("--add-host", "gateway=host-gateway")
 		assert.Check(t, is.Regexp(`\d+\.\d+\.\d+\.1\tgateway`, p.must("run", "cat", "/hosts").stdout))
 	}
@@ -96,10 +96,10 @@ func TestDefaultPlatform(t *testing.T) {
 	p.write("Dockerfile", "FROM scratch\nCOPY Dockerfile /\n")
 	architecture := func(flags ...string) string {
 		p.build(flags...)
-		return p.inspect(p.agent("dev"), "{{.Architecture}}")
+		return p.inspect(p.agentImage("dev"), "{{.Architecture}}")
 	}
 	assert.Check(t, is.Equal(architecture(), "riscv64"))
-	assert.Check(t, is.Equal(p.stale("agent"), ""))
+	assert.Check(t, is.Equal(p.staleReason("agent"), ""))
 	p.harness("run", "/missing").exits(127).omits("platform")
 	assert.Check(t, is.Equal(architecture("--platform", "linux/s390x"), "s390x"))
 	p.with("DOCKER_DEFAULT_PLATFORM=a b").harness("images", "build").exits(2).says("DOCKER_DEFAULT_PLATFORM")
@@ -107,7 +107,7 @@ func TestDefaultPlatform(t *testing.T) {
 
 func TestGitHubCacheIsSkippedElsewhere(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
+	p.writeDockerfile()
 	p.try("env", "-u", "ACTIONS_RUNTIME_TOKEN", "docker", "harness", "images", "build", "--cache-from", "type=gha", "--cache-to", "type=gha,mode=max").exits(0).
 		says("--cache-from type=gha is skipped", "--cache-to type=gha is skipped", "ACTIONS_RUNTIME_TOKEN")
 }
@@ -126,15 +126,15 @@ func TestAttestationsOnAPush(t *testing.T) {
 	p.build("scanner")
 	flags := []string{"agent", "--sbom", "generator=" + p.name + "-scanner:dev", "--provenance", "mode=max"}
 	p.harness("images", "build", "--sbom", "maybe").exits(125).says("true, false")
-	if !p.containerdStore() {
+	if !p.usesContainerdStore() {
 		p.harness(append([]string{"images", "build", "--push"}, flags...)...).exits(2).says("containerd image store")
 		p.publish("agent", "--provenance=false")
 		return
 	}
-	first := p.at("1.0").publish(flags...)[0]
+	first := p.atVersion("1.0").publish(flags...)[0]
 	stored := func(phrase string) bool { return p.try("grep", "-rqF", phrase, "../registry").code == 0 }
 	assert.Check(t, stored("scanned-42") && stored("https://slsa.dev/provenance") && stored("attestation-manifest"))
-	assert.Check(t, is.Equal(p.at("1.0").stale("agent"), ""))
-	p.at("1.1").publish(flags...)
+	assert.Check(t, is.Equal(p.atVersion("1.0").staleReason("agent"), ""))
+	p.atVersion("1.1").publish(flags...)
 	assert.Check(t, !strings.Contains(p.docker("images", "-aq", "--no-trunc"), first.ID), "an image with attestations is not known as ours")
 }

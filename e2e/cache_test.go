@@ -13,7 +13,7 @@ func TestBuildCacheGoesOnlyWhenAskedFor(t *testing.T) {
 	_, p := alone(t)
 	p.write("Dockerfile", "FROM "+base+"\nRUN head -c 5000000 /dev/urandom >/big\n")
 	id := p.build()
-	p.found(p.doctor("--no-probe")["build-cache"], "info", "MB in all")
+	p.checkStatus(p.doctor("--no-probe")["build-cache"], "info", "MB in all")
 	assert.Check(t, is.Regexp(`would free at least [\d.]+k?B`, p.doctor("--no-probe")["build-cache"].Detail), "an image holds the layer")
 	p.docker("rmi", id)
 	p.must("limits", "set", "--default", "--pids", "77")
@@ -23,7 +23,7 @@ func TestBuildCacheGoesOnlyWhenAskedFor(t *testing.T) {
 	freed := *p.prune("-f", "--build-cache")["build cache"].FreedBytes
 	// The containerd store holds a layer twice: packed and unpacked.
 	assert.Check(t, freed >= 5_000_000 && freed < 10_500_000, "freed %d", freed)
-	p.found(p.doctor("--no-probe")["build-cache"], "ok", "would free nothing")
+	p.checkStatus(p.doctor("--no-probe")["build-cache"], "ok", "would free nothing")
 
 	p.docker("system", "prune", "-f", "--volumes")
 	p.must("limits", "ls").says("77", "recorded on the engine")

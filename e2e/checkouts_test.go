@@ -24,7 +24,7 @@ func (p *project) checkoutAt(dir, version string) *project {
 func TestAWorktreesCurrentImageStays(t *testing.T) {
 	p := parallel(t)
 	main := p.checkoutAt(p.dir+"/service", "1.0.0")
-	main.dockerfile()
+	main.writeDockerfile()
 	p.git("init", "-q")
 	p.git("add", ".")
 	p.git("commit", "-qm", "first")
@@ -33,7 +33,7 @@ func TestAWorktreesCurrentImageStays(t *testing.T) {
 	next := p.checkoutAt(p.home+"/next/service", "1.1.0")
 
 	main.build()
-	next.must("images", "build").says("kept "+p.agent("1.0.0"), main.dir, p.home+"/unused/service")
+	next.must("images", "build").says("kept "+p.agentImage("1.0.0"), main.dir, p.home+"/unused/service")
 	main.must("run", "true")
 	main.prune("-f", "--min-age", "0", "--include-kept")
 	next.prune("-f", "--min-age", "0", "--include-kept")
@@ -54,7 +54,7 @@ func TestAnotherClonesCurrentImageStays(t *testing.T) {
 	clone := func(name, version string) *project {
 		// Each has a state directory of its own, as another user's would.
 		there := p.with("XDG_STATE_HOME="+p.home+"/state-"+name).checkoutAt(p.home+"/"+name, version)
-		there.dockerfile()
+		there.writeDockerfile()
 		return there
 	}
 	builder, runner := clone("builder", "1.0"), clone("runner", "1.0")
@@ -73,6 +73,6 @@ func TestAnotherClonesCurrentImageStays(t *testing.T) {
 	p.hasTags("1.1")
 	assert.Check(t, is.Len(p.marks(), 1))
 
-	builder.at("1.2").build()
+	builder.atVersion("1.2").build()
 	p.hasTags("1.2")
 }

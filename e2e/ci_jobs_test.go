@@ -28,10 +28,11 @@ func (r ciRunner) example(name string) string {
 	return string(content)
 }
 
-// bash runs in the engine's network namespace, where the test's registry is the only one, and with none of this machine's variables.
+// bash runs a script in the engine's network namespace, where only the test's registry can be reached. The script gets
+// none of this machine's environment variables.
 func (r ciRunner) bash(script string, env ...string) {
 	r.t.Helper()
-	cmd := r.engine.beside(r.project, "bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script)
+	cmd := r.engine.commandInNetwork(r.project, "bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script)
 	cmd.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.home}, r.env, env)
 	r.start(cmd).wait().exits(0).omits("hunter2")
 }

@@ -62,12 +62,12 @@ func TestRunsByItself(t *testing.T) {
 func TestInterrupt(t *testing.T) {
 	p := parallel(t)
 	asked := make(chan struct{}, 1)
-	stalled := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+	stalled := p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 		if !strings.HasSuffix(r.URL.Path, "/containers/json") {
 			return false
 		}
 		asked <- struct{}{}
-		return stall(r)
+		return neverAnswer(r)
 	})
 	proc := stalled.background("sandboxes", "ls")
 	receive(t, "the request for the list of containers", asked)
@@ -76,7 +76,7 @@ func TestInterrupt(t *testing.T) {
 
 func TestCompletion(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
+	p.writeDockerfile()
 	name := p.created("a", base, "--label", "harness.run=nightly")
 	p.try("docker", "__complete", "harness", "sandboxes", "rm", "").says(name)
 	p.try("docker", "__complete", "harness", "prune", "--run", "").says("nightly")
@@ -113,7 +113,7 @@ func TestInit(t *testing.T) {
 	assert.Check(t, is.Contains(p.read("Dockerfile"), "@anthropic-ai/claude-code"))
 	assert.Check(t, is.Contains(p.read("Dockerfile"), "USER node"))
 	p.must("config").says("sandboxes.keep-failed", "24h", "harness.yaml:")
-	assert.Check(t, is.Equal(p.must("images", "ref").stdout, p.agent("0.1.0")+"\n"))
+	assert.Check(t, is.Equal(p.must("images", "ref").stdout, p.agentImage("0.1.0")+"\n"))
 
 	p.write("harness.yaml", "version: 7.0\n")
 	p.write("Dockerfile", "FROM mine\n")
@@ -123,18 +123,18 @@ func TestInit(t *testing.T) {
 
 func TestInitWithADockerfile(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
+	p.writeDockerfile()
 	p.write(".devcontainer/devcontainer.json", "broken")
 	p.must("init").says("The project's Dockerfile is used", "--devcontainer PATH")
 	assert.Check(t, is.Contains(p.read("harness.yaml"), "\n  # user: host\n"))
-	assert.Check(t, is.Equal(p.must("images", "ref").stdout, p.agent("0.1.0")+"\n"))
+	assert.Check(t, is.Equal(p.must("images", "ref").stdout, p.agentImage("0.1.0")+"\n"))
 }
 
 func TestRegistry(t *testing.T) {
 	p := parallel(t).with("HARNESS_REGISTRY=GHCR.io/Acme/Shop/")
 	p.write("harness.yaml", "images: {agent: {}, base: {repository: example.com/base}}\nnetwork: {allow: []}\n")
-	assert.Check(t, is.Equal(p.must("images", "ref").stdout, "ghcr.io/acme/shop/"+p.agent("dev")+"\n"))
-	assert.Check(t, is.Equal(p.must("--registry", "localhost:5000", "images", "ref").stdout, "localhost:5000/"+p.agent("dev")+"\n"))
+	assert.Check(t, is.Equal(p.must("images", "ref").stdout, "ghcr.io/acme/shop/"+p.agentImage("dev")+"\n"))
+	assert.Check(t, is.Equal(p.must("--registry", "localhost:5000", "images", "ref").stdout, "localhost:5000/"+p.agentImage("dev")+"\n"))
 	assert.Check(t, is.Equal(p.must("images", "ref", "base").stdout, "example.com/base:dev\n"))
 	p.must("config").says("HARNESS_REGISTRY", "ghcr.io/acme/shop/"+p.name+"-network-proxy")
 	p.with("HARNESS_REGISTRY=https://ci:hunter2@ghcr.io").harness("config").exits(2).says("HARNESS_REGISTRY: ").omits("hunter2")

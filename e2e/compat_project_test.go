@@ -97,10 +97,10 @@ func (p *project) fillWithRelease() (release, current *project) {
 
 func (p *project) makeImages() {
 	// The build of 1.7 removes the base image of 1.6, which puts an image into the history.
-	p.at("1.6").build()
-	p.at("1.7").build()
+	p.atVersion("1.6").build()
+	p.atVersion("1.7").build()
 	for _, version := range []string{"1.9", "1.10"} {
-		p.at(version).build("--no-prune")
+		p.atVersion(version).build("--no-prune")
 	}
 }
 

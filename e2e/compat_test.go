@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -93,8 +94,14 @@ func TestCompatReadsWhatTheReleaseStored(t *testing.T) {
 }
 
 func TestCompatActsOnWhatTheReleaseStored(t *testing.T) {
-	release, _ := parallel(t).fillWithRelease()
-	_, current := newProject(t).fillWithRelease()
+	release, current := parallel(t), newProject(t)
+	var filling sync.WaitGroup
+	filling.Go(func() { release, _ = release.fillWithRelease() })
+	filling.Go(func() { _, current = current.fillWithRelease() })
+	filling.Wait()
+	if t.Failed() {
+		return
+	}
 	before := current.objectsOnEngine()
 	for _, c := range actionComparisons {
 		c.check(t, release, current)

@@ -50,9 +50,9 @@ func (s screen) pick(name string) screen {
 
 func TestDashboard(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
+	p.writeDockerfile()
 	p.write("harness.yaml", "sandboxes: {min-age: 0}")
-	busy := p.working("busy", "echo at work; sleep 1; echo x >/tmp/junk; "+idle, p.labels("--title", "Fix the login")...)
+	busy := p.runningScript("busy", "echo at work; sleep 1; echo x >/tmp/junk; "+idleScript, p.labels("--title", "Fix the login")...)
 	done, revived := p.created("done", base), p.created("revived", base)
 	theirs := p.created("theirs", base, "--label", "harness.project=other-"+p.name)
 	ui := p.dashboard().shows("Fix the login", "1 in-use 2 left-over")
@@ -89,7 +89,9 @@ func TestDashboardOverALostEngine(t *testing.T) {
 	p := parallel(t)
 	name := p.created("a", base)
 	var down atomic.Bool
-	ui := p.through(func(w http.ResponseWriter, _ *http.Request) bool { return down.Load() && refuse(w) }).dashboard().shows(name)
+	ui := p.withRelay(func(w http.ResponseWriter, _ *http.Request) bool {
+		return down.Load() && answerWithError(w)
+	}).dashboard().shows(name)
 	down.Store(true)
 	ui.press("r").shows("ENGINE LOST", name).press("?").shows("a shell in it").press("1")
 	later := p.created("b", base)

@@ -15,8 +15,8 @@ func TestPruneFreesAFullDisk(t *testing.T) {
 	e := newThrowaway(t)
 	e.shrinkDisk("100m")
 	p := e.project()
-	p.dockerfile()
-	p.at("1.0").build()
+	p.writeDockerfile()
+	p.atVersion("1.0").build()
 	kept := p.created("kept", base)
 	p.must("sandboxes", "keep", kept)
 	p.created("small", base, "-v", "/data")
@@ -24,17 +24,17 @@ func TestPruneFreesAFullDisk(t *testing.T) {
 	p.docker("exec", p.container("hog"), "sh", "-c", "cat /dev/zero >/fill; true")
 
 	p.write("Dockerfile", "FROM "+base+"\nRUN head -c 1000000 /dev/zero >/file")
-	failed := p.at("1.1").harness("images", "build").says("no space left")
+	failed := p.atVersion("1.1").harness("images", "build").says("no space left")
 	assert.Check(t, failed.code != 0)
-	assert.Check(t, p.exists("image", p.agent("1.0")))
-	p.judged(p.sandboxes("--min-age", "0")["kept"], "kept")
-	p.found(p.at("1.0").doctor()["disk"], "warn", "prune")
+	assert.Check(t, p.exists("image", p.agentImage("1.0")))
+	p.checkVerdict(p.sandboxes("--min-age", "0")["kept"], "kept")
+	p.checkStatus(p.atVersion("1.0").doctor()["disk"], "warn", "prune")
 
 	// The first pass frees the disk, but the engine may have had no room to record all of it.
-	p.at("1.0").harness("prune", "-f", "--min-age", "0").says("Removed")
-	p.at("1.0").must("prune", "-f", "--min-age", "0")
+	p.atVersion("1.0").harness("prune", "-f", "--min-age", "0").says("Removed")
+	p.atVersion("1.0").must("prune", "-f", "--min-age", "0")
 	p.hasOnly("kept")
-	p.at("1.1").build()
+	p.atVersion("1.1").build()
 }
 
 func TestAStateDirectoryThatCannotBeWritten(t *testing.T) {

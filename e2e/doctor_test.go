@@ -15,32 +15,32 @@ import (
 
 func TestDoctorFollowsAnImagesLife(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
+	p.writeDockerfile()
 	p.write("harness.yaml", "version: 1.0")
-	p.found(p.doctor("--no-probe")["image/agent"], "fail", "not built", "images build agent")
-	p.found(p.doctor("--no-probe", "--build-images")["image/agent"], "ok")
+	p.checkStatus(p.doctor("--no-probe")["image/agent"], "fail", "not built", "images build agent")
+	p.checkStatus(p.doctor("--no-probe", "--build-images")["image/agent"], "ok")
 
 	p.write("harness.yaml", "version: 1.0\nimages: {agent: {args: {V: 2}}}")
-	p.found(p.doctor("--no-probe")["image/agent"], "warn", "other args")
+	p.checkStatus(p.doctor("--no-probe")["image/agent"], "warn", "other args")
 	p.harness("doctor", "--no-probe", "--strict").exits(1).says("1 warning", "fix: docker harness images build agent")
 	p.write("Dockerfile", "FROM "+base+"\nENV NEW=1\n")
-	p.found(p.doctor("--no-probe")["image/agent"], "warn", "older Dockerfile")
+	p.checkStatus(p.doctor("--no-probe")["image/agent"], "warn", "older Dockerfile")
 
-	p.at("1.1").build("--no-prune")
-	p.found(p.at("1.1").doctor("--no-probe")["old-images"], "warn", p.agent("1.0"), "images prune")
-	p.found(p.at("1.1").doctor("--no-probe", "--build-images")["old-images"], "ok")
+	p.atVersion("1.1").build("--no-prune")
+	p.checkStatus(p.atVersion("1.1").doctor("--no-probe")["old-images"], "warn", p.agentImage("1.0"), "images prune")
+	p.checkStatus(p.atVersion("1.1").doctor("--no-probe", "--build-images")["old-images"], "ok")
 	p.hasTags("1.1")
 
 	p.write("Dockerfile", "FROM "+base+"\nCOPY missing /\n")
-	p.found(p.at("1.1").doctor("--no-probe", "--build-images")["image/agent"], "fail", "the build failed")
+	p.checkStatus(p.atVersion("1.1").doctor("--no-probe", "--build-images")["image/agent"], "fail", "the build failed")
 }
 
 func TestDoctorFindsLeftOvers(t *testing.T) {
 	p := parallel(t)
 	p.write("harness.yaml", "sandboxes: {min-age: 0}")
-	p.found(p.doctor("--no-probe")["left-overs"], "ok")
+	p.checkStatus(p.doctor("--no-probe")["left-overs"], "ok")
 	name := p.running("a", p.deadOwner()...)
-	p.found(p.doctor("--no-probe")["left-overs"], "warn", name, "1 still running", "docker harness prune")
+	p.checkStatus(p.doctor("--no-probe")["left-overs"], "warn", name, "1 still running", "docker harness prune")
 	assert.Check(t, is.Equal(p.inspect(name, "{{.State.Status}}"), "running"))
 }
 
@@ -48,10 +48,10 @@ func TestDoctorWithABadConfigStillLooksAtTheEngine(t *testing.T) {
 	p := parallel(t)
 	p.write("harness.yaml", "limits: {memory: 4}")
 	checks := p.doctor()
-	p.found(checks["config"], "fail", "harness.yaml:1", "no unit")
-	p.found(checks["engine"], "ok", "cgroup v", "image store")
-	p.found(checks["buildkit"], "ok")
-	p.found(checks["left-overs"], "skip", "needs config")
+	p.checkStatus(checks["config"], "fail", "harness.yaml:1", "no unit")
+	p.checkStatus(checks["engine"], "ok", "cgroup v", "image store")
+	p.checkStatus(checks["buildkit"], "ok")
+	p.checkStatus(checks["left-overs"], "skip", "needs config")
 }
 
 func TestDoctorIsQuietOnAHealthyProject(t *testing.T) {
@@ -69,11 +69,11 @@ probes: {service: {url: "`+service.URL+`", expect: healthy}}`)
 
 	checks := p.doctor()
 	for _, name := range strings.Fields("config engine buildkit submodules image/agent image/agent/tools old-images left-overs limits capacity oom logs env confinement probe/service") {
-		p.found(checks[name], "ok")
+		p.checkStatus(checks[name], "ok")
 	}
-	p.found(checks["limits"], "ok", "each is enforced")
-	p.found(checks["capacity"], "ok", "2 in parallel × 1GiB = 2GiB")
-	p.found(checks["env"], "ok", "passed in: EDITOR", "for role checks: nothing")
+	p.checkStatus(checks["limits"], "ok", "each is enforced")
+	p.checkStatus(checks["capacity"], "ok", "2 in parallel × 1GiB = 2GiB")
+	p.checkStatus(checks["env"], "ok", "passed in: EDITOR", "for role checks: nothing")
 	assert.Check(t, is.Contains(checks["disk"].Detail, "free of"))
 	p.must("verify", id).says(": confined\n", "sandbox → no network")
 	p.terminal("doctor", "--no-probe").wait().says("\x1b[32mok")
@@ -97,48 +97,48 @@ limits: {cpus: 0.2, memory: 48m}`)
 	p.docker("run", "-d", "--name", loose, "--label", "harness.project="+p.name, "--cap-add", "SYS_ADMIN", "-e", "API_TOKEN=hunter2", base, "sleep", "3600")
 
 	checks := p.doctor()
-	p.found(checks["image/agent/tools"], "fail", "lacks git, jq")
-	p.found(checks["submodules"], "warn", ".gitmodules")
-	p.found(checks["limits"], "warn", loose, "under 0.5", "under 1GiB")
-	p.found(checks["capacity"], "warn", "1000 in parallel × 0.2 = 200")
-	p.found(checks["oom"], "warn", starved+" (running, cap 48MiB)")
-	p.found(checks["env"], "warn", "NOT_SET_ANYWHERE is unset", loose+" (API_TOKEN)")
-	p.found(checks["confinement"], "fail", loose+": not confined", starved+": confined")
+	p.checkStatus(checks["image/agent/tools"], "fail", "lacks git, jq")
+	p.checkStatus(checks["submodules"], "warn", ".gitmodules")
+	p.checkStatus(checks["limits"], "warn", loose, "under 0.5", "under 1GiB")
+	p.checkStatus(checks["capacity"], "warn", "1000 in parallel × 0.2 = 200")
+	p.checkStatus(checks["oom"], "warn", starved+" (running, cap 48MiB)")
+	p.checkStatus(checks["env"], "warn", "NOT_SET_ANYWHERE is unset", loose+" (API_TOKEN)")
+	p.checkStatus(checks["confinement"], "fail", loose+": not confined", starved+": confined")
 	p.harness("doctor").omits("hunter2")
 }
 
 func TestDoctorSeesACapThatIsNotEnforced(t *testing.T) {
 	p := parallel(t).withBase("limits: {memory: 1g, pids: 77}")
 	// An engine whose kernel lacks a controller drops the cap, as this relay does.
-	checks := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+	checks := p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 		if strings.HasSuffix(r.URL.Path, "/containers/create") {
 			body, _ := io.ReadAll(r.Body)
 			r.Body = io.NopCloser(bytes.NewReader(bytes.Replace(body, []byte(`"PidsLimit":77`), []byte(`"PidsLimit":-1`), 1)))
 		}
 		return false
 	}).doctor()
-	p.found(checks["limits"], "warn", "does not enforce the pids cap of 77")
+	p.checkStatus(checks["limits"], "warn", "does not enforce the pids cap of 77")
 }
 
 func TestNoProbeOnlyReads(t *testing.T) {
 	p := parallel(t).withBase("limits: {memory: 1g}", "probes: {service: {url: 'http://127.0.0.1:1'}}")
-	checks := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+	checks := p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 		assert.Check(t, r.Method != http.MethodPost || r.URL.Path == "/grpc", r.URL.Path)
 		return false
 	}).doctor("--no-probe")
-	p.found(checks["probe/service"], "skip")
-	p.found(checks["disk"], "skip", "outside a container")
+	p.checkStatus(checks["probe/service"], "skip")
+	p.checkStatus(checks["disk"], "skip", "outside a container")
 }
 
 func TestKilledDoctorsContainerIsPruned(t *testing.T) {
 	p := parallel(t).withBase()
 	starting := make(chan struct{})
-	doctor := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+	doctor := p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 		if !strings.HasSuffix(r.URL.Path, "/start") {
 			return false
 		}
 		close(starting)
-		return stall(r)
+		return neverAnswer(r)
 	}).background("doctor")
 	receive(t, "doctor to start its container", starting)
 	assert.Check(t, is.Len(p.sandboxes(), 0))
@@ -159,7 +159,7 @@ func TestDoctorTellsServicesApart(t *testing.T) {
 	defer service.Close()
 	stopped := httptest.NewServer(nil)
 	stopped.Close()
-	// The service is also the proxy, so a name that is not loopback leads only to it.
+	// The test's server is also the HTTP proxy, so a request for any host other than loopback goes to it as well.
 	p = p.with("HTTP_PROXY="+service.URL, "http_proxy="+service.URL, "NO_PROXY=", "no_proxy=")
 	p.write("harness.yaml", fmt.Sprintf(`probes:
   down: {url: "%s"}
@@ -168,11 +168,11 @@ func TestDoctorTellsServicesApart(t *testing.T) {
   keyless: {url: "http://service.test/health", key-env: NOT_SET_ANYWHERE}
   keyed: {url: "http://service.test/health", key-env: SERVICE_KEY}`, stopped.URL, service.URL))
 	checks := p.doctor()
-	p.found(checks["probe/down"], "warn", "unreachable")
-	p.found(checks["probe/other"], "warn", "404", "something else holds the port")
-	p.found(checks["probe/body"], "warn", "unexpected body", "starting")
-	p.found(checks["probe/keyless"], "warn", "NOT_SET_ANYWHERE is unset")
-	p.found(checks["probe/keyed"], "ok")
+	p.checkStatus(checks["probe/down"], "warn", "unreachable")
+	p.checkStatus(checks["probe/other"], "warn", "404", "something else holds the port")
+	p.checkStatus(checks["probe/body"], "warn", "unexpected body", "starting")
+	p.checkStatus(checks["probe/keyless"], "warn", "NOT_SET_ANYWHERE is unset")
+	p.checkStatus(checks["probe/keyed"], "ok")
 }
 
 func TestDoctorTellsEngineFaultsApart(t *testing.T) {
@@ -180,13 +180,13 @@ func TestDoctorTellsEngineFaultsApart(t *testing.T) {
 	diagnose := func(p *project, phrases ...string) {
 		t.Helper()
 		checks := p.doctor("--build-images")
-		p.found(checks["engine"], "fail", phrases...)
-		p.found(checks["left-overs"], "skip", "needs engine")
+		p.checkStatus(checks["engine"], "fail", phrases...)
+		p.checkStatus(checks["left-overs"], "skip", "needs engine")
 	}
-	p.dockerfile()
+	p.writeDockerfile()
 	diagnose(p.with("DOCKER_HOST=unix://"+p.dir+"/none"), "no engine answers", "start Docker")
-	diagnose(p.through(func(_ http.ResponseWriter, r *http.Request) bool { return stall(r) }), "did not answer within")
-	diagnose(p.through(func(w http.ResponseWriter, _ *http.Request) bool {
+	diagnose(p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool { return neverAnswer(r) }), "did not answer within")
+	diagnose(p.withRelay(func(w http.ResponseWriter, _ *http.Request) bool {
 		w.Header().Set("Api-Version", "1.39")
 		return true
 	}), "API 1.39", "upgrade")
@@ -201,10 +201,10 @@ func TestDoctorUnderGitHubActions(t *testing.T) {
 		fmt.Fprint(w, "100%\n::error::x ##[error] |<b>")
 	}))
 	defer service.Close()
-	p.dockerfile()
+	p.writeDockerfile()
 	p.write("harness.yaml", "probes: {'a,b': {url: '"+service.URL+"', expect: healthy}}")
 	p = p.with("GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY="+p.dir+"/summary")
 	p.harness("doctor").exits(1).says("\n::error title=image/agent::", "\n::warning title=probe/a%2Cb::", "100%25").omits("\n::error::x", "##[")
 	assert.Check(t, is.Contains(p.read("summary"), "&#124;&#60;b&#62;"))
-	p.found(p.doctor()["image/agent"], "fail")
+	p.checkStatus(p.doctor()["image/agent"], "fail")
 }

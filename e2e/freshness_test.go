@@ -17,8 +17,8 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 )
 
-// stale returns what images ls says of the freshness of a current image.
-func (p *project) stale(name string) string {
+// staleReason returns why images ls calls a current image stale, or nothing if it is up to date.
+func (p *project) staleReason(name string) string {
 	p.t.Helper()
 	listed := rows[struct{ Stale string }](p.must("images", "ls", "--format", "json", "--filter", "verdict=current", "--filter", "name="+name))
 	assert.Assert(p.t, is.Len(listed, 1))
@@ -33,7 +33,7 @@ func TestFreshnessFollowsTheCopiedFiles(t *testing.T) {
 		p.write(name, "1")
 	}
 	p.harness("run", "true").exits(125).says("not built yet", "--build")
-	first := p.must("run", "--build", "cat", "/src/a").says("Building " + p.agent("dev"))
+	first := p.must("run", "--build", "cat", "/src/a").says("Building " + p.agentImage("dev"))
 	assert.Check(t, is.Equal(first.stdout, "1"), "the build wrote to the command's output")
 
 	p.write("notes", "2")
@@ -50,10 +50,10 @@ func TestFreshnessFollowsTheCopiedFiles(t *testing.T) {
 		"debug.log (new)": func() { p.write("Dockerfile.dockerignore", "nothing") },
 	} {
 		change()
-		assert.Check(t, is.Contains(p.stale("agent"), want))
+		assert.Check(t, is.Contains(p.staleReason("agent"), want))
 		p.must("run", "true").says("is stale", want, "run --build")
 		p.must("run", "--build", "true").says("Building", want)
-		assert.Check(t, is.Equal(p.stale("agent"), ""), want)
+		assert.Check(t, is.Equal(p.staleReason("agent"), ""), want)
 	}
 	assert.Check(t, is.Len(strings.Fields(p.docker("images", "-aq", "--filter", "label=harness.image.project="+p.name)), 1), "run --build left old images")
 
@@ -63,7 +63,7 @@ func TestFreshnessFollowsTheCopiedFiles(t *testing.T) {
 	p.must("-C", "../copy", "--project", p.name, "images", "ls").says("but stale: built from files that have changed since: some of mounted, src")
 
 	p.write("harness.yaml", "images: {agent: {args: {A: b}}}")
-	p.found(p.doctor("--no-probe")["image/agent"], "warn", "stale", "other args")
+	p.checkStatus(p.doctor("--no-probe")["image/agent"], "warn", "stale", "other args")
 	p.write("Dockerfile", "FROM "+base+"\nRUN false\n")
 	p.harness("run", "--build", "echo", "it ran").exits(125).says("older Dockerfile").omits("it ran")
 	p.harness("run", "--build", "--image", base, "true").exits(125).says("does not build")
@@ -79,33 +79,34 @@ func TestFreshnessFollowsTheParents(t *testing.T) {
 	p.write("extra", "1")
 	p.write("Dockerfile", "FROM base\n")
 	p.build()
-	p.found(p.doctor("--no-probe")["image/agent"], "ok")
+	p.checkStatus(p.doctor("--no-probe")["image/agent"], "ok")
 
 	p.write("base/s", "2")
-	assert.Check(t, is.Contains(p.stale("agent"), "parent image that is stale: "+p.name+"-base:dev was built from files that have changed since: s in"))
+	assert.Check(t, is.Contains(p.staleReason("agent"),
+		"parent image that is stale: "+p.name+"-base:dev was built from files that have changed since: s in"))
 	p.build("base")
-	assert.Check(t, is.Equal(p.stale("base"), ""))
-	p.found(p.doctor("--no-probe")["image/agent"], "warn", "parent image that has changed since: "+p.name+"-base:dev")
+	assert.Check(t, is.Equal(p.staleReason("base"), ""))
+	p.checkStatus(p.doctor("--no-probe")["image/agent"], "warn", "parent image that has changed since: "+p.name+"-base:dev")
 	assert.Check(t, is.Equal(p.must("run", "--build", "cat", "/s").stdout, "2"))
 
 	p.write("extra", "2")
-	assert.Check(t, is.Contains(p.stale("agent"), "since: extra in"))
+	assert.Check(t, is.Contains(p.staleReason("agent"), "since: extra in"))
 	p.build()
 
 	p.docker("commit", p.bystander("newer", base), outside)
-	assert.Check(t, is.Contains(p.stale("base"), outside))
+	assert.Check(t, is.Contains(p.staleReason("base"), outside))
 	p.must("run", "true").says("is stale", outside)
 	p.build()
-	assert.Check(t, is.Equal(p.stale("agent"), ""))
+	assert.Check(t, is.Equal(p.staleReason("agent"), ""))
 
 	assert.NilError(t, os.Rename(p.dir+"/base", p.dir+"/moved"))
 	p.write("harness.yaml", "images: {base: {context: base, dockerfile: moved/Dockerfile}, agent: {}}")
-	assert.Check(t, is.Regexp("^not known: the build context cannot be read", p.stale("agent")))
+	assert.Check(t, is.Regexp("^not known: the build context cannot be read", p.staleReason("agent")))
 	p.must("run", "true").says("is not known")
-	p.found(p.doctor("--no-probe")["image/base"], "warn", "not known")
+	p.checkStatus(p.doctor("--no-probe")["image/base"], "warn", "not known")
 }
 
-// loadImage gives the engine an image with busybox and one more layer, and with whatever history and labels it is told.
+// loadImage loads an image into the engine that has busybox, one more layer, and the given history and labels.
 func (p *project) loadImage(tag string, labels map[string]string, history ...ocispec.History) {
 	p.t.Helper()
 	pack := func(files map[string][]byte) []byte {
@@ -136,19 +137,19 @@ func (p *project) loadImage(tag string, labels map[string]string, history ...oci
 
 func TestImageOfTheFirstReleaseStaysOurs(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
-	id := p.at("1.0").build()
+	p.writeDockerfile()
+	id := p.atVersion("1.0").build()
 	stamp := p.try("docker", "history", "--no-trunc", "--format", "{{.CreatedBy}}", id).lines()[0]
 	released := regexp.MustCompile(`"sources":.*,"labels"`).ReplaceAllString(stamp, `"labels"`)
 	assert.Assert(t, released != stamp)
 	p.docker("rmi", id)
 	made := new(time.Unix(1, 0))
-	p.loadImage(p.agent("1.0"), map[string]string{"harness.image.project": p.name},
+	p.loadImage(p.agentImage("1.0"), map[string]string{"harness.image.project": p.name},
 		ocispec.History{Created: made}, ocispec.History{Created: made}, ocispec.History{Created: made, CreatedBy: released, EmptyLayer: true})
 
-	assert.Check(t, is.Regexp("^not known: built by a release", p.at("1.0").stale("agent")))
-	p.found(p.at("1.0").doctor("--no-probe")["image/agent"], "info", "not known")
-	p.at("1.1").build()
+	assert.Check(t, is.Regexp("^not known: built by a release", p.atVersion("1.0").staleReason("agent")))
+	p.checkStatus(p.atVersion("1.0").doctor("--no-probe")["image/agent"], "info", "not known")
+	p.atVersion("1.1").build()
 	p.hasTags("1.1")
 }
 
@@ -158,12 +159,12 @@ func TestImageOnABaseWithoutFullHistoryIsOurs(t *testing.T) {
 	p.loadImage(p.name+"-half:1", nil, ocispec.History{Created: new(time.Unix(1, 0)), CreatedBy: "a tool"})
 	for _, bare := range []string{"none", "half"} {
 		p.write("Dockerfile", "FROM "+p.name+"-"+bare+":1\nRUN touch /own\n")
-		id := p.at("1.0").build()
-		assert.Check(t, is.Equal(p.at("1.0").build(), id), "a cached build changed the ID")
-		assert.Check(t, is.Equal(p.at("1.0").stale("agent"), ""), bare)
-		p.at("1.1").build()
+		id := p.atVersion("1.0").build()
+		assert.Check(t, is.Equal(p.atVersion("1.0").build(), id), "a cached build changed the ID")
+		assert.Check(t, is.Equal(p.atVersion("1.0").staleReason("agent"), ""), bare)
+		p.atVersion("1.1").build()
 		p.hasTags("1.1")
-		p.docker("rmi", p.agent("1.1"))
+		p.docker("rmi", p.agentImage("1.1"))
 	}
 }
 
@@ -172,13 +173,13 @@ func TestAnImageOfTheProjectNamedByItsRepository(t *testing.T) {
 	p.write("harness.yaml", "images: {base: {context: base}, agent: {}}")
 	p.write("base/Dockerfile", "FROM "+base+"\n")
 	p.write("Dockerfile", "FROM "+p.name+"-base:1.0\n")
-	p.at("1.0").must("images", "build").says(`write "FROM base"`)
-	p.at("1.1").must("images", "build").says("kept " + p.name + "-base:1.0: the Dockerfile of agent builds on")
-	p.found(p.at("1.1").doctor("--no-probe")["image/agent"], "info", `write "FROM base"`)
+	p.atVersion("1.0").must("images", "build").says(`write "FROM base"`)
+	p.atVersion("1.1").must("images", "build").says("kept " + p.name + "-base:1.0: the Dockerfile of agent builds on")
+	p.checkStatus(p.atVersion("1.1").doctor("--no-probe")["image/agent"], "info", `write "FROM base"`)
 
 	p.write("Dockerfile", "ARG HARNESS_VERSION\nFROM "+p.name+"-base:$HARNESS_VERSION\nARG HARNESS_VERSION\nRUN echo $HARNESS_VERSION >/version\n")
-	p.at("1.2").must("images", "build", "agent").omits("Hint").says("removed " + p.name + "-base:1.0")
-	assert.Check(t, is.Equal(p.at("1.2").must("run", "cat", "/version").stdout, "1.2\n"))
+	p.atVersion("1.2").must("images", "build", "agent").omits("Hint").says("removed " + p.name + "-base:1.0")
+	assert.Check(t, is.Equal(p.atVersion("1.2").must("run", "cat", "/version").stdout, "1.2\n"))
 }
 
 func TestDoctorSaysThatThereIsNothingToRun(t *testing.T) {
@@ -186,6 +187,6 @@ func TestDoctorSaysThatThereIsNothingToRun(t *testing.T) {
 	p.write("harness.yaml", "sandboxes: {min-age: 2h}")
 	p.must("doctor").says("nothing to run").omits("No problems found")
 	p.running("made-elsewhere")
-	p.found(p.doctor("--no-probe")["image"], "info", "made by something else")
+	p.checkStatus(p.doctor("--no-probe")["image"], "info", "made by something else")
 	p.withBase().must("doctor", "--no-probe").omits("nothing to run", "no image for")
 }

@@ -20,11 +20,12 @@ func TestDoctorFindsASmallDiskAndGrowingLogs(t *testing.T) {
 	p := e.project().withBase()
 	name := p.running("a")
 	checks := p.doctor()
-	p.found(checks["disk"], "warn", "free of 300MiB", "floor is 5GiB", "prune")
-	p.found(checks["logs"], "warn", name, "max-size")
+	p.checkStatus(checks["disk"], "warn", "free of 300MiB", "floor is 5GiB", "prune")
+	p.checkStatus(checks["logs"], "warn", name, "max-size")
 }
 
-// shrinkDisk starts the engine again on an empty file system of a size, which only its own mount namespace sees.
+// shrinkDisk restarts the engine on an empty file system of the given size, which only the engine's mount namespace
+// sees.
 func (e *throwaway) shrinkDisk(size string) {
 	e.t.Helper()
 	e.script("restart", e.name, size)

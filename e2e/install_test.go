@@ -18,7 +18,8 @@ import (
 
 const modulePath = "github.com/docker-harness/docker-harness"
 
-// moduleProxy writes a module proxy that has the repository's last commit as each of the versions, and returns its address.
+// moduleProxy writes a Go module proxy that serves the repository's last commit under each of the given versions, and
+// returns its address.
 func (p *project) moduleProxy(versions ...string) string {
 	p.try("git", "clone", "-q", "file://"+repository, "source").exits(0)
 	const dir = "proxy/" + modulePath + "/@v/"
@@ -36,14 +37,15 @@ func (p *project) moduleProxy(versions ...string) string {
 func TestReleaseFromGoInstall(t *testing.T) {
 	const tag, commit = "v0.9.8", "0123456789ab"
 	const pseudoVersion = "v0.9.9-0.20260102030405-" + commit
-	p := bare(t)
+	p := projectWithoutPlugin(t)
 	// The dependencies come from this machine's module cache, which needs the go.mod file of each.
 	p.try("go", "-C", repository, "mod", "graph").exits(0)
 	dependencies := "file://" + p.try("go", "env", "GOMODCACHE").exits(0).lines()[0] + "/cache/download"
 	installer := p.with(
 		"GOPROXY="+p.moduleProxy(tag, pseudoVersion)+","+dependencies, "GOSUMDB=off", "GOPRIVATE=", "GONOPROXY=",
 		"GOBIN="+p.home+"/docker/cli-plugins",
-		// The made-up versions must stay out of the real module cache. With -trimpath, the build cache still serves.
+		// The made-up versions must stay out of the real module cache. With -trimpath, the build cache can still be
+		// used.
 		"GOMODCACHE="+p.home+"/modules", "GOFLAGS=-modcacherw -trimpath",
 	)
 	install := func(version string) {
@@ -58,5 +60,5 @@ func TestReleaseFromGoInstall(t *testing.T) {
 	p.must("version").says("version " + tag + ",")
 	p.must("--version").says("version " + tag + "\n")
 	assert.Check(t, is.Contains(p.docker("info", "--format", "{{range .ClientInfo.Plugins}}{{.Name}}={{.Version}} {{end}}"), "harness="+tag))
-	p.mainJob()
+	p.checkBasicUse()
 }

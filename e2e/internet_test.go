@@ -21,22 +21,23 @@ const (
 	debian      = "debian:bookworm-slim"
 )
 
-func init() { roles["internet"] = serveInternet }
+func init() { helperPrograms["internet"] = serveInternet }
 
-// internet gives the engine a web server and a DNS server, which print all that they are asked, and a Debian image with Squid and curl.
-func (e *throwaway) internet(p *project) *process {
+// startMockInternet gives the engine a Debian image with Squid and curl, a web server and a DNS server. Both servers
+// print every request.
+func (e *throwaway) startMockInternet(p *project) *process {
 	p.docker("import", p.setUp(filepath.Join(repository, "hack", "squid-image")).lines()[0], debian)
 	return e.serveMockAddresses(p, "internet")
 }
 
-// serveMockAddresses starts one of the test binary's roles at the mock addresses, and makes it the containers' DNS server.
-func (e *throwaway) serveMockAddresses(p *project, role string) *process {
+// serveMockAddresses starts one of the helperPrograms at the mock addresses, and makes it the containers' DNS server.
+func (e *throwaway) serveMockAddresses(p *project, program string) *process {
 	for _, address := range []string{mockDNS, mockPublic, mockPrivate} {
-		p.start(e.beside(p, "ip", "addr", "add", address+"/32", "dev", "lo")).wait().exits(0)
+		p.start(e.commandInNetwork(p, "ip", "addr", "add", address+"/32", "dev", "lo")).wait().exits(0)
 	}
 	e.script("dns", e.name, mockDNS)
 	self, _ := os.Executable()
-	return e.serve(p.with("HARNESS_TEST_ROLE="+role), "serving", self)
+	return e.serve(p.with("HARNESS_TEST_PROGRAM="+program), "serving", self)
 }
 
 func (p *project) allow(rules ...string) {
@@ -54,7 +55,7 @@ func serveInternet() error {
 	return serveDNS()
 }
 
-// serveDNS comes last in a role, because it prints the word that the test waits for.
+// serveDNS must be the last step of a helper program, because it prints the word that the test waits for.
 func serveDNS() error {
 	socket, err := net.ListenPacket("udp", mockDNS+":53")
 	if err != nil {
@@ -66,7 +67,7 @@ func serveDNS() error {
 		if err != nil {
 			return err
 		}
-		_, _ = socket.WriteTo(answer(packet[:n]), from)
+		_, _ = socket.WriteTo(answerDNSQuery(packet[:n]), from)
 	}
 }
 
@@ -82,7 +83,7 @@ func serveWeb(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func answer(query []byte) []byte {
+func answerDNSQuery(query []byte) []byte {
 	var message dnsmessage.Message
 	if message.Unpack(query) != nil || len(message.Questions) != 1 {
 		return nil

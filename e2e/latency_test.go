@@ -16,9 +16,9 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-// populate makes sandboxes through the API, which is many times quicker than through docker.
-// With no command they are only created.
-func (p *project) populate(n int, command ...string) []string {
+// createSandboxes makes sandboxes through the API, which is many times quicker than through docker. It starts them only
+// if it is given a command.
+func (p *project) createSandboxes(n int, command ...string) []string {
 	api := p.api()
 	ids := make([]string, n)
 	var group errgroup.Group
@@ -31,7 +31,8 @@ func (p *project) populate(n int, command ...string) []string {
 				}},
 				HostConfig: &container.HostConfig{NetworkMode: "none"},
 			})
-			if ids[i] = created.ID; err != nil || len(command) == 0 {
+			ids[i] = created.ID
+			if err != nil || len(command) == 0 {
 				return err
 			}
 			_, err = api.ContainerStart(p.t.Context(), created.ID, client.ContainerStartOptions{})
@@ -46,7 +47,7 @@ func TestNoCommandAsksSandboxBySandbox(t *testing.T) {
 	const sandboxes = 32
 	p := parallel(t)
 	p.write("harness.yaml", "limits: {pids: 64}")
-	ids := p.populate(sandboxes, "sh", "-c", idle)
+	ids := p.createSandboxes(sandboxes, "sh", "-c", idleScript)
 	for _, args := range [][]string{
 		{"sandboxes", "ls", "--idle", "1ms"},
 		append([]string{"sandboxes", "inspect"}, ids...),
@@ -66,39 +67,41 @@ func TestNoCommandAsksSandboxBySandbox(t *testing.T) {
 		{"prune", "--dry-run", "--min-age", "0"},
 		{"prune", "-f", "--min-age", "0"},
 	} {
-		waits, requests := p.overASlowLink(args)
+		waits, requests := p.countRoundTrips(args)
 		t.Logf("%-20.20s %4d requests, %3d waits", strings.Join(args, " "), requests, waits)
 		assert.Check(t, requests > sandboxes && waits < sandboxes-4, args)
 	}
 	p.hasOnly()
 }
 
-// overASlowLink delays each request by 50 ms. A wait is a request that was made with no other under way,
-// as each is in a loop over the sandboxes.
-func (p *project) overASlowLink(args []string) (waits, requests int64) {
+// countRoundTrips runs a command with each request delayed by 50 ms. It counts all requests, and as waits those that
+// were sent while no other was in progress. A command that asks about one sandbox at a time has many waits.
+func (p *project) countRoundTrips(args []string) (waits, requests int64) {
 	var open, alone, all atomic.Int64
-	p.around(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
-		if all.Add(1); open.Add(1) == 1 {
+	p.withRelayHandler(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+		all.Add(1)
+		if open.Add(1) == 1 {
 			alone.Add(1)
 		}
 		time.Sleep(50 * time.Millisecond)
-		// It ends with the first byte of its answer, or the client's next request could overtake the count.
+		// A request counts as finished at the first byte of its answer. Otherwise the client's next request could
+		// arrive while this one still counts as in progress.
 		end := sync.OnceFunc(func() { open.Add(-1) })
 		defer end()
-		engine.ServeHTTP(answering{w, end}, r)
+		engine.ServeHTTP(firstByteNotifier{w, end}, r)
 	}).try(plugin, args...)
 	return alone.Load(), all.Load()
 }
 
-type answering struct {
+type firstByteNotifier struct {
 	http.ResponseWriter
 
 	begun func()
 }
 
-func (a answering) WriteHeader(code int) {
+func (a firstByteNotifier) WriteHeader(code int) {
 	a.begun()
 	a.ResponseWriter.WriteHeader(code)
 }
 
-func (a answering) Unwrap() http.ResponseWriter { return a.ResponseWriter }
+func (a firstByteNotifier) Unwrap() http.ResponseWriter { return a.ResponseWriter }

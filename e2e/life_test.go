@@ -27,7 +27,7 @@ func TestKeptFailureAndWatchOutliveTheEngine(t *testing.T) {
 	watch := p.background("watch", "--min-age", "0")
 	watch.await("Nothing to prune")
 	ui := p.dashboard().shows(kept)
-	// While the watch is frozen it can see no event, so only catching up can cap this one.
+	// The frozen watch misses this container's events, so it can only cap the container by listing them all again.
 	assert.NilError(t, watch.cmd.Process.Signal(syscall.SIGSTOP))
 	e.crash()
 	missed := p.running("missed")
@@ -38,7 +38,7 @@ func TestKeptFailureAndWatchOutliveTheEngine(t *testing.T) {
 	watch.signal(os.Interrupt)
 	ui.shows(missed)
 
-	p.judged(p.sandboxes("--min-age", "0")["kept"], "kept", "keep-on-failure")
+	p.checkVerdict(p.sandboxes("--min-age", "0")["kept"], "kept", "keep-on-failure")
 	p.must("shell", kept, "-c", "cat /data/file").says("evidence")
 }
 

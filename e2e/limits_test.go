@@ -21,8 +21,8 @@ func (p *project) cgroup(name, v2, v1 string) string {
 	return strings.Fields(p.docker("exec", name, "sh", "-c", "cd /sys/fs/cgroup; cat "+v2+" 2>/dev/null || cat "+v1))[0]
 }
 
-// holdMemory is a script that keeps about 64 MiB in use, once it has logged "ready".
-const holdMemory = `dd if=/dev/zero bs=64M count=1 2>/dev/null | (head -c 1 >/dev/null; echo ready; sleep 3600) & ` + idle
+// holdMemoryScript is a script that keeps about 64 MiB in use, once it has logged "ready".
+const holdMemoryScript = `dd if=/dev/zero bs=64M count=1 2>/dev/null | (head -c 1 >/dev/null; echo ready; sleep 3600) & ` + idleScript
 
 func TestCapsAreSetAndLifted(t *testing.T) {
 	p := parallel(t)
@@ -52,7 +52,7 @@ func TestCapsFollowTheContainersOwnMode(t *testing.T) {
 
 func TestMemoryCapNeverKillsUnasked(t *testing.T) {
 	p := parallel(t)
-	name := p.working("a", holdMemory)
+	name := p.runningScript("a", holdMemoryScript)
 	p.awaitLog(name, "ready")
 	p.harness("limits", "set", "--memory", "32m", name).exits(1).says("could kill it", "-f")
 	assert.Check(t, is.Len(p.marks(), 0), "a refused cap was recorded")
@@ -74,7 +74,7 @@ func TestProjectCaps(t *testing.T) {
 
 	p.must("limits", "set", "--default", "--new-only", "--cpus", "1")
 	assert.Check(t, is.Equal(p.caps(uncapped), "0 0 0 0"))
-	p.found(p.doctor("--no-probe")["limits"], "warn", uncapped, "limits apply")
+	p.checkStatus(p.doctor("--no-probe")["limits"], "warn", uncapped, "limits apply")
 	p.must("limits", "apply")
 	assert.Check(t, is.Equal(p.caps(uncapped), "1000000000 268435456 268435456 100"))
 	assert.Check(t, is.Equal(p.caps(lower), "200000000 67108864 67108864 10"))
@@ -93,7 +93,7 @@ func TestProjectCaps(t *testing.T) {
 func TestDroppedCapIsAFailure(t *testing.T) {
 	p := parallel(t)
 	name := p.running("a")
-	p.through(func(w http.ResponseWriter, r *http.Request) bool {
+	p.withRelay(func(w http.ResponseWriter, r *http.Request) bool {
 		if !strings.HasSuffix(r.URL.Path, "/update") {
 			return false
 		}

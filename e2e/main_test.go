@@ -22,12 +22,13 @@ var (
 	plugin string
 )
 
-// roles are programs that the test binary can be, for the tests that need one in another namespace.
-var roles = map[string]func() error{}
+// helperPrograms are servers that the test binary runs instead of the tests when HARNESS_TEST_PROGRAM names one. A test
+// uses this to start a server in an engine's network namespace.
+var helperPrograms = map[string]func() error{}
 
 func TestMain(m *testing.M) {
-	if role := roles[os.Getenv("HARNESS_TEST_ROLE")]; role != nil {
-		log.Fatal(role())
+	if program := helperPrograms[os.Getenv("HARNESS_TEST_PROGRAM")]; program != nil {
+		log.Fatal(program())
 	}
 	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -37,7 +38,7 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) (err error) {
 	if out, err := runOutsideTests("docker", "image", "inspect", base); err != nil {
-		return fmt.Errorf("these tests need an engine that has %s, which \"make test\" sees to: %w: %s", base, err, out)
+		return fmt.Errorf("these tests need an engine that has %s, which \"make test\" loads: %w: %s", base, err, out)
 	}
 	if repository, err = filepath.Abs(".."); err != nil {
 		return err
@@ -57,8 +58,8 @@ func run(m *testing.M) (err error) {
 	return nil
 }
 
-// setting reads a size that can be raised for a longer run.
-func setting(t testing.TB, name string, fallback int) int {
+// intFromEnv reads a number from an environment variable, such as a size that is raised for a longer run.
+func intFromEnv(t testing.TB, name string, fallback int) int {
 	if os.Getenv(name) == "" {
 		return fallback
 	}

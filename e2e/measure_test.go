@@ -25,23 +25,23 @@ type cost struct {
 	cpu time.Duration
 }
 
-// rival is one side of a comparison. prepare, if set, runs before each timing.
-type rival struct {
+// timedCommand is one of the commands that a benchmark compares. prepare, if set, runs before each measurement.
+type timedCommand struct {
 	prepare func()
 	command func() *exec.Cmd
 }
 
-func (p *project) shell(script string) rival {
-	return rival{command: func() *exec.Cmd { return p.command("sh", "-c", script) }}
+func (p *project) shell(script string) timedCommand {
+	return timedCommand{command: func() *exec.Cmd { return p.command("sh", "-c", script) }}
 }
 
-// race takes turns between the rivals, so that drift in the machine's speed hits them alike.
-func race(b *testing.B, rounds int, rivals ...rival) []cost {
+// measureInTurns runs the commands in turns, so that a change in the machine's speed affects them all equally.
+func measureInTurns(b *testing.B, rounds int, commands ...timedCommand) []cost {
 	b.Helper()
-	walls := make([][]time.Duration, len(rivals))
-	costs := make([]cost, len(rivals))
+	walls := make([][]time.Duration, len(commands))
+	costs := make([]cost, len(commands))
 	for range rounds {
-		for i, r := range rivals {
+		for i, r := range commands {
 			if r.prepare != nil {
 				r.prepare()
 			}
@@ -63,7 +63,7 @@ func median[T cmp.Ordered](figures []T) T {
 	return slices.Sorted(slices.Values(figures))[len(figures)/2]
 }
 
-// report prints a row. It asserts nothing, since a busy machine is no fault of the code.
+// report prints a benchmark's results. It asserts nothing, because a busy machine would make it fail.
 func report(b *testing.B, goal float64, costs []cost) {
 	ours, theirs := costs[0], costs[1]
 	b.ReportMetric(0, "ns/op")

@@ -14,7 +14,7 @@ import (
 
 func TestAllowList(t *testing.T) {
 	e, p := alone(t)
-	internet := e.internet(p)
+	internet := e.startMockInternet(p)
 	rules := []string{"OK.example.com", "'*.example.org'", "a.example.org", "https://git.example.com:8443/", "private.example.com"}
 	p.allow(rules...)
 	a := p.must("run", "-d", "--name", p.container("a"), "sleep", "3600").says("Building").lines()[0]
@@ -60,14 +60,14 @@ func TestAllowList(t *testing.T) {
 	}
 	p.must("refusals", a).says(`- "ok.example.com:8443"`, "private address", "port is not allowed").omits(`- "private.example.com"`)
 	p.must("verify", a).says("sandbox → closed network → proxy", "*.example.org")
-	p.found(p.doctor("--no-probe")["network"], "ok", "in force in 2 sandboxes")
+	p.checkStatus(p.doctor("--no-probe")["network"], "ok", "in force in 2 sandboxes")
 	p.harness("run", "--network", "bridge", "true").exits(125).says("network.allow")
 	p.harness("run", "--name", p.container("c"), "curl", "-sf", "http://new.example.com").exits(22).says("new.example.com:80", `- "new.example.com"`)
 	p.must("history", p.container("c")).says("refused 1 time: new.example.com:80")
 
 	p.allow("private.example.com", mockPrivate+":1")
 	outside := p.must("-C", p.home, "--project", p.name, "run", "-d", "--image", base, "--name", p.container("outside"), "sleep", "3600").lines()[0]
-	p.found(p.doctor("--no-probe")["network"], "warn", "older allow-list", "outside the allow-list: "+p.container("outside"))
+	p.checkStatus(p.doctor("--no-probe")["network"], "warn", "older allow-list", "outside the allow-list: "+p.container("outside"))
 	p.must("verify", a).says("older allow-list")
 	p.must("network", "apply")
 	curl("http://private.example.com/allowed").exits(0)
@@ -95,9 +95,9 @@ func TestAllowList(t *testing.T) {
 }
 
 func TestManySandboxesShareAProxy(t *testing.T) {
-	n := setting(t, "HARNESS_TEST_SANDBOXES", 8)
+	n := intFromEnv(t, "HARNESS_TEST_SANDBOXES", 8)
 	e, p := alone(t)
-	internet := e.internet(p)
+	internet := e.startMockInternet(p)
 	p.allow("ok.example.com")
 	p.must("doctor", "--build-images", "--no-probe")
 	var runs []*process

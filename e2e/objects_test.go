@@ -8,13 +8,14 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 )
 
-// idle ends at once when it is stopped, which a bare sleep as process 1 does not.
-const idle = `trap 'exit 143' TERM; while :; do sleep 3600 & wait; done`
+// idleScript does nothing, and exits as soon as its container is stopped. A plain sleep as process 1 would ignore the
+// signal.
+const idleScript = `trap 'exit 143' TERM; while :; do sleep 3600 & wait; done`
 
-// container is the engine-wide name of one of the test's containers.
+// container returns the full name of one of the test's containers, which is unique on the engine.
 func (p *project) container(short string) string { return p.name + "-" + short }
 
-func (p *project) short(name string) string { return strings.TrimPrefix(name, p.name+"-") }
+func (p *project) shortName(name string) string { return strings.TrimPrefix(name, p.name+"-") }
 
 // labels returns docker run flags from "docker harness labels".
 func (p *project) labels(flags ...string) []string {
@@ -26,37 +27,42 @@ func (p *project) labels(flags ...string) []string {
 	return args
 }
 
-// launch makes a container with plain docker, with the project's label and no network.
-func (p *project) launch(verb []string, short, image, script string, flags []string) string {
+// makeContainer makes a container with plain docker, with the project's label and no network.
+func (p *project) makeContainer(verb []string, short, image, script string, flags []string) string {
 	p.t.Helper()
 	name := p.container(short)
-	p.docker(slices.Concat(verb, []string{"--name", name, "--network", "none", "--label", "harness.project=" + p.name}, flags, []string{image, "sh", "-c", script})...)
+	common := []string{"--name", name, "--network", "none", "--label", "harness.project=" + p.name}
+	p.docker(slices.Concat(verb, common, flags, []string{image, "sh", "-c", script})...)
 	return name
 }
 
+// running starts a sandbox that does nothing.
 func (p *project) running(short string, flags ...string) string {
 	p.t.Helper()
-	return p.working(short, idle, flags...)
+	return p.runningScript(short, idleScript, flags...)
 }
 
-func (p *project) working(short, script string, flags ...string) string {
+// runningScript starts a sandbox that runs a shell script.
+func (p *project) runningScript(short, script string, flags ...string) string {
 	p.t.Helper()
-	return p.launch([]string{"run", "-d"}, short, base, script, flags)
+	return p.makeContainer([]string{"run", "-d"}, short, base, script, flags)
 }
 
+// exited runs a shell script in a sandbox, and waits until it has exited.
 func (p *project) exited(short, script string, flags ...string) string {
 	p.t.Helper()
-	name := p.working(short, script, flags...)
+	name := p.runningScript(short, script, flags...)
 	p.docker("wait", name)
 	return name
 }
 
+// created makes a sandbox without starting it.
 func (p *project) created(short, image string, flags ...string) string {
 	p.t.Helper()
-	return p.launch([]string{"create"}, short, image, idle, flags)
+	return p.makeContainer([]string{"create"}, short, image, idleScript, flags)
 }
 
-// bystander makes a container that is nobody's sandbox.
+// bystander makes a container that is not a sandbox of any project.
 func (p *project) bystander(short, image string) string {
 	p.t.Helper()
 	p.docker("create", "--name", p.container(short), image, "true")
@@ -85,7 +91,7 @@ func (p *project) hasOnly(shorts ...string) {
 	p.t.Helper()
 	var found []string
 	for _, name := range p.try("docker", "ps", "-a", "--format", "{{.Names}}", "--filter", "name="+p.name).exits(0).lines() {
-		found = append(found, p.short(name))
+		found = append(found, p.shortName(name))
 	}
 	assert.Check(p.t, is.DeepEqual(slices.Sorted(slices.Values(found)), slices.Sorted(slices.Values(shorts))))
 }
@@ -106,14 +112,14 @@ type sandboxRow struct {
 	ExitCode                                                           *int
 }
 
-// sandboxes lists them by their short names.
+// sandboxes returns the rows of "sandboxes ls" by their short names.
 func (p *project) sandboxes(flags ...string) map[string]sandboxRow {
 	p.t.Helper()
 	listed := rows[sandboxRow](p.must(append([]string{"sandboxes", "ls", "--format", "json"}, flags...)...))
-	return byKey(listed, func(r sandboxRow) string { return p.short(r.Name) })
+	return byKey(listed, func(r sandboxRow) string { return p.shortName(r.Name) })
 }
 
-func (p *project) judged(row sandboxRow, verdict string, reasons ...string) {
+func (p *project) checkVerdict(row sandboxRow, verdict string, reasons ...string) {
 	p.t.Helper()
 	assert.Check(p.t, is.Equal(row.Verdict, verdict), "%s: %s", row.Name, row.Reason)
 	for _, reason := range reasons {
@@ -121,15 +127,16 @@ func (p *project) judged(row sandboxRow, verdict string, reasons ...string) {
 	}
 }
 
-type item struct {
+type pruneItem struct {
 	Kind, ID, Name, Action, Reason string
 	FreedBytes                     *int64
 }
 
-// prune returns the items by their short names.
-func (p *project) prune(flags ...string) map[string]item {
+// prune runs prune, and returns its rows by their short names.
+func (p *project) prune(flags ...string) map[string]pruneItem {
 	p.t.Helper()
-	return byKey(rows[item](p.must(append([]string{"prune", "--format", "json"}, flags...)...)), func(i item) string { return p.short(i.Name) })
+	listed := rows[pruneItem](p.must(append([]string{"prune", "--format", "json"}, flags...)...))
+	return byKey(listed, func(i pruneItem) string { return p.shortName(i.Name) })
 }
 
 type imageRow struct {
@@ -137,14 +144,15 @@ type imageRow struct {
 	SizeBytes                                  int64
 }
 
-// images lists them by tag.
+// images returns the rows of "images ls" by their tags.
 func (p *project) images(flags ...string) map[string]imageRow {
 	p.t.Helper()
-	return byKey(rows[imageRow](p.must(append([]string{"images", "ls", "--format", "json"}, flags...)...)), func(r imageRow) string { return r.Tag })
+	listed := rows[imageRow](p.must(append([]string{"images", "ls", "--format", "json"}, flags...)...))
+	return byKey(listed, func(r imageRow) string { return r.Tag })
 }
 
-// dockerfile gives the project an image that differs with the argument V.
-func (p *project) dockerfile() {
+// writeDockerfile writes a Dockerfile whose image is different for each value of the build argument V.
+func (p *project) writeDockerfile() {
 	p.t.Helper()
 	p.write("Dockerfile", "FROM "+base+"\nARG V\nENV V=$V\n")
 }
@@ -156,15 +164,15 @@ func (p *project) build(flags ...string) string {
 	return ids[len(ids)-1]
 }
 
-func (p *project) agent(tag string) string { return p.name + "-agent:" + tag }
+func (p *project) agentImage(tag string) string { return p.name + "-agent:" + tag }
 
-type check struct{ Name, Status, Detail, Fix string }
+type checkRow struct{ Name, Status, Detail, Fix string }
 
-// doctor also holds every check to the rule that trouble comes with a fix.
-func (p *project) doctor(flags ...string) map[string]check {
+// doctor runs doctor, and returns its checks by name. It also checks that each warning and failure comes with a fix.
+func (p *project) doctor(flags ...string) map[string]checkRow {
 	p.t.Helper()
 	r := p.harness(append([]string{"doctor", "--format", "json"}, flags...)...)
-	checks := rows[check](r)
+	checks := rows[checkRow](r)
 	code := 0
 	for _, c := range checks {
 		assert.Check(p.t, c.Detail != "", c.Name)
@@ -174,10 +182,10 @@ func (p *project) doctor(flags ...string) map[string]check {
 		}
 	}
 	r.exits(code)
-	return byKey(checks, func(c check) string { return c.Name })
+	return byKey(checks, func(c checkRow) string { return c.Name })
 }
 
-func (p *project) found(c check, status string, phrases ...string) {
+func (p *project) checkStatus(c checkRow, status string, phrases ...string) {
 	p.t.Helper()
 	assert.Check(p.t, is.Equal(c.Status, status), "%s: %s", c.Name, c.Detail)
 	for _, phrase := range phrases {
@@ -185,13 +193,12 @@ func (p *project) found(c check, status string, phrases ...string) {
 	}
 }
 
-// modern is false of Engine 20.10.
-func (p *project) modern() bool {
+func (p *project) isNewerThanEngine20() bool {
 	p.t.Helper()
 	return p.docker("version", "--format", "{{.Server.APIVersion}}") > "1.41"
 }
 
-func (p *project) containerdStore() bool {
+func (p *project) usesContainerdStore() bool {
 	p.t.Helper()
 	return strings.Contains(p.docker("info", "--format", "{{.DriverStatus}}"), "io.containerd.snapshotter")
 }

@@ -24,21 +24,21 @@ const (
 	lockedRegistry = "127.0.0.1:5001"
 )
 
-// beside is a command in the engine's network namespace.
-func (e *throwaway) beside(p *project, args ...string) *exec.Cmd {
+// commandInNetwork returns a command that runs in the engine's network namespace.
+func (e *throwaway) commandInNetwork(p *project, args ...string) *exec.Cmd {
 	pid, err := os.ReadFile(filepath.Join(filepath.Dir(strings.TrimPrefix(e.host, "unix://")), "holder"))
 	assert.NilError(e.t, err)
 	return p.command("nsenter", append([]string{"-n", "-t", strings.TrimSpace(string(pid))}, args...)...)
 }
 
 func (e *throwaway) serve(p *project, ready string, args ...string) *process {
-	server := p.start(e.beside(p, args...))
+	server := p.start(e.commandInNetwork(p, args...))
 	p.t.Cleanup(func() { _ = server.cmd.Process.Signal(syscall.SIGCONT); server.kill() })
 	server.await(ready)
 	return server
 }
 
-// registry serves the project's one store of images.
+// registry starts an image registry. All the registries of a project share the same storage.
 func (e *throwaway) registry(p *project, address string) *process {
 	config := fmt.Sprintf("version: 0.1\nstorage: {filesystem: {rootdirectory: %s/registry}}\nhttp: {addr: '%s'}\n", p.home, address)
 	if address == lockedRegistry {
@@ -73,22 +73,23 @@ func TestPublishing(t *testing.T) {
 	p.try("sh", "-c", "git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m x && git remote add origin https://ci:hunter2@example.com/shop.git").exits(0)
 	p = p.with("KEY=hunter2").logIn("hunter2")
 
-	first := p.at("1.0").publish("--tag", "latest")
+	first := p.atVersion("1.0").publish("--tag", "latest")
 	assert.Assert(t, is.Len(first, 2))
 	assert.Check(t, first[1].Reference == repository+":latest" && first[1].Digest == first[0].Digest)
-	p.at("1.1").harness("images", "build", "--push", "--build-arg", "LACK=/bin/tar").exits(1).says("lacks tar")
+	p.atVersion("1.1").harness("images", "build", "--push", "--build-arg", "LACK=/bin/tar").exits(1).says("lacks tar")
 	p.try("docker", "pull", repository+":1.1").exits(1)
-	p.logIn("wrong").at("1.1").harness("images", "build", "--push").exits(1).says("pushing " + repository).omits(base64.StdEncoding.EncodeToString([]byte("ci:wrong")))
+	p.logIn("wrong").atVersion("1.1").harness("images", "build", "--push").exits(1).
+		says("pushing " + repository).omits(base64.StdEncoding.EncodeToString([]byte("ci:wrong")))
 	p.logIn("hunter2")
 
 	assert.NilError(t, registry.cmd.Process.Signal(syscall.SIGSTOP))
-	stuck := p.at("1.1").background("images", "build", "--push")
+	stuck := p.atVersion("1.1").background("images", "build", "--push")
 	stuck.await("pushing ")
 	stuck.signal(os.Interrupt).exits(130)
 	assert.NilError(t, registry.cmd.Process.Signal(syscall.SIGCONT))
 	assert.Check(t, p.exists("image", repository+":1.0"), "a failed push removed an image")
 
-	p.at("1.1").publish("--tag", "latest")
+	p.atVersion("1.1").publish("--tag", "latest")
 	assert.Check(t, !p.exists("image", first[0].ID))
 	pinned := repository + "@" + first[0].Digest
 	p.must("run", "--image", pinned, "true").says("Unable to find image")
@@ -103,7 +104,7 @@ func TestPublishing(t *testing.T) {
 	p.docker("rmi", repository+":latest", repository+":1.1")
 	p.must("-C", "private", "--project", p.name+"-private", "images", "build", "--pull")
 
-	if !p.containerdStore() {
+	if !p.usesContainerdStore() {
 		p.harness("images", "build", "--cache-to", repository+":cache").exits(2).says("type=inline", "containerd")
 		p.harness("images", "build", "--platform", "linux/amd64,linux/arm64").exits(2).says("--builder")
 	}
@@ -119,7 +120,7 @@ func TestSecondEngineBuildsFromTheCache(t *testing.T) {
 	p.write("base/Dockerfile", "FROM scratch\nCOPY Dockerfile /\n")
 	p.write("Dockerfile", "FROM "+sharedBase+"\nRUN head -c 16 /dev/urandom | base64 >/random\nCOPY --from=base /Dockerfile /\n")
 	to, from := "type=inline", repository+":dev"
-	if p.containerdStore() {
+	if p.usesContainerdStore() {
 		to, from = "type=registry,mode=max,ref="+repository+":cache", repository+":cache"
 	}
 	p.publish("--cache-to", to, "--pull")
@@ -137,7 +138,7 @@ func TestSecondEngineBuildsFromTheCache(t *testing.T) {
 
 func checkContexts(t *testing.T, first, second *throwaway) {
 	p := newProject(t, "DOCKER_HOST="+first.host)
-	silent := p.through(func(_ http.ResponseWriter, r *http.Request) bool { return stall(r) })
+	silent := p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool { return neverAnswer(r) })
 	for name, host := range map[string]string{"one": first.host, "two": second.host, "down": silent.host()} {
 		p.docker("context", "create", name, "--docker", "host="+host)
 	}
@@ -149,7 +150,7 @@ func checkContexts(t *testing.T, first, second *throwaway) {
 	type row struct{ Context, Name, Status string }
 	names := func(r result) (all []string) {
 		for _, each := range rows[row](r) {
-			all = append(all, each.Context+" "+p.short(each.Name))
+			all = append(all, each.Context+" "+p.shortName(each.Name))
 		}
 		return all
 	}
@@ -188,22 +189,23 @@ func TestRemoteBuilder(t *testing.T) {
 	p.write("base/Dockerfile", "FROM "+openRegistry+"/busybox:1\nCOPY --from=docs guide /\nRUN head -c 16 /dev/urandom | base64 >/random\nENV FROM_BASE=yes\n")
 	p.write("docs/guide", "1")
 	p.write("Dockerfile", "FROM base\nRUN cp /random /copy\n")
-	p.at("1.0").build("--builder", socket)
-	p.at("1.1").build("--builder", socket, "--no-cache")
+	p.atVersion("1.0").build("--builder", socket)
+	p.atVersion("1.1").build("--builder", socket, "--no-cache")
 	assert.Check(t, !p.exists("image", openRegistry+"/agent:1.0"), "a loaded image is not known as ours")
 	assert.Check(t, is.Equal(p.docker("run", "--rm", openRegistry+"/agent:1.1", "sh", "-c", "echo $FROM_BASE $(cat /copy)"),
 		"yes "+p.docker("run", "--rm", openRegistry+"/base:1.1", "cat", "/random")))
 
-	assert.Check(t, is.Equal(p.at("1.1").stale("agent"), ""))
+	assert.Check(t, is.Equal(p.atVersion("1.1").staleReason("agent"), ""))
 	p.write("docs/guide", "2")
-	assert.Check(t, is.Contains(p.at("1.1").stale("agent"), "since: guide in"))
+	assert.Check(t, is.Contains(p.atVersion("1.1").staleReason("agent"), "since: guide in"))
 
 	p.write("base/Dockerfile", "FROM scratch\nARG TARGETARCH\nCOPY --chmod=755 Dockerfile /file\nENV ARCH=$TARGETARCH\n")
 	p.write("Dockerfile", "FROM base\nCOPY Dockerfile /\n")
-	noEngine := p.at("2.0").with("DOCKER_HOST=unix://" + p.home + "/none")
+	noEngine := p.atVersion("2.0").with("DOCKER_HOST=unix://" + p.home + "/none")
 	overTLS := []string{plugin, "images", "build", "--push", "--format", "json", "--provenance", "mode=max", "--platform", "linux/amd64,linux/arm64", "--builder", "tcp://127.0.0.1:1234"}
-	p.start(e.beside(noEngine, overTLS...)).wait().exits(2).says("does not answer")
-	pushed := rows[builtRow](p.start(e.beside(noEngine, append(overTLS, "--builder-tlscacert", cert, "--builder-tlscert", cert, "--builder-tlskey", key)...)).wait().exits(0))
+	p.start(e.commandInNetwork(noEngine, overTLS...)).wait().exits(2).says("does not answer")
+	tlsFlags := []string{"--builder-tlscacert", cert, "--builder-tlscert", cert, "--builder-tlskey", key}
+	pushed := rows[builtRow](p.start(e.commandInNetwork(noEngine, append(overTLS, tlsFlags...)...)).wait().exits(0))
 	p.try("grep", "-rqF", "https://slsa.dev/provenance", "../registry").exits(0)
 	pinned := openRegistry + "/agent@" + pushed[1].Digest
 	p.docker("pull", "--platform", "linux/arm64", pinned)
@@ -215,7 +217,7 @@ func TestRebuildingATagSparesAnImagePinnedByDigest(t *testing.T) {
 	e, p := alone(t)
 	e.registry(p, openRegistry)
 	p.write("harness.yaml", "images: {agent: {repository: "+openRegistry+"/agent}}")
-	p.dockerfile()
+	p.writeDockerfile()
 	old := p.publish("--build-arg", "V=1")[0]
 	pinned := openRegistry + "/agent@" + old.Digest
 	p.docker("pull", pinned)

@@ -19,7 +19,8 @@ import (
 	"gotest.tools/v3/poll"
 )
 
-// project is a directory with a name and a Docker configuration of its own. All that it makes is removed after the test.
+// project is a directory with its own name and Docker configuration. Everything that it makes on the engine is removed
+// after the test.
 type project struct {
 	t    testing.TB
 	name string
@@ -28,7 +29,7 @@ type project struct {
 	env  []string
 	// plugin is the binary that the project's Docker configuration has.
 	plugin string
-	// alone is set if its engine goes with the test, so that there is nothing to remove.
+	// alone is set if the engine is deleted after the test, so that nothing has to be removed from it.
 	alone bool
 }
 
@@ -42,13 +43,14 @@ func newProject(t testing.TB, env ...string) *project {
 	assert.NilError(t, os.Symlink(plugin, filepath.Join(p.home, "docker", "cli-plugins", "docker-harness")))
 	p.env = append([]string{
 		"DOCKER_CONFIG=" + filepath.Join(p.home, "docker"), "XDG_STATE_HOME=" + filepath.Join(p.home, "state"),
-		"HARNESS_PROJECT=", "HARNESS_VERSION=", "HARNESS_REGISTRY=", "DOCKER_DEFAULT_PLATFORM=", "GITHUB_ACTIONS=", "GITHUB_RUN_ID=", "CI_JOB_ID=", "NO_COLOR=", "TERM=xterm-256color",
+		"HARNESS_PROJECT=", "HARNESS_VERSION=", "HARNESS_REGISTRY=", "DOCKER_DEFAULT_PLATFORM=",
+		"GITHUB_ACTIONS=", "GITHUB_RUN_ID=", "CI_JOB_ID=", "NO_COLOR=", "TERM=xterm-256color",
 	}, env...)
 	t.Cleanup(p.cleanUp)
 	return p
 }
 
-// parallel is newProject for a test that shares the engine with the others.
+// parallel marks the test as parallel, and returns a new project on the engine that the tests share.
 func parallel(t *testing.T) *project {
 	t.Helper()
 	t.Parallel()
@@ -59,29 +61,29 @@ func (p *project) cleanUp() {
 	if p.alone {
 		return
 	}
-	sweep := func(remove []string, list ...string) {
+	removeAll := func(remove []string, list ...string) {
 		if found := p.try("docker", list...).lines(); len(found) > 0 {
 			p.try("docker", append(remove, found...)...)
 		}
 	}
-	sweep([]string{"rm", "-fv"}, "ps", "-aq", "--filter", "label=harness.project="+p.name)
-	sweep([]string{"rm", "-fv"}, "ps", "-aq", "--filter", "name="+p.name)
-	sweep([]string{"network", "rm"}, "network", "ls", "-q", "--filter", "label=harness.mark.project="+p.name)
-	sweep([]string{"network", "rm"}, "network", "ls", "-q", "--filter", "name="+p.name)
-	sweep([]string{"volume", "rm"}, "volume", "ls", "-q", "--filter", "name="+p.name)
-	sweep([]string{"rmi", "-f"}, "images", "--format", "{{.Repository}}:{{.Tag}}", "--filter", "reference="+p.name+"*")
-	sweep([]string{"rmi", "-f"}, "images", "-aq", "--filter", "label=harness.image.project="+p.name)
+	removeAll([]string{"rm", "-fv"}, "ps", "-aq", "--filter", "label=harness.project="+p.name)
+	removeAll([]string{"rm", "-fv"}, "ps", "-aq", "--filter", "name="+p.name)
+	removeAll([]string{"network", "rm"}, "network", "ls", "-q", "--filter", "label=harness.mark.project="+p.name)
+	removeAll([]string{"network", "rm"}, "network", "ls", "-q", "--filter", "name="+p.name)
+	removeAll([]string{"volume", "rm"}, "volume", "ls", "-q", "--filter", "name="+p.name)
+	removeAll([]string{"rmi", "-f"}, "images", "--format", "{{.Repository}}:{{.Tag}}", "--filter", "reference="+p.name+"*")
+	removeAll([]string{"rmi", "-f"}, "images", "-aq", "--filter", "label=harness.image.project="+p.name)
 }
 
-// with is the same project, with more environment variables.
+// with returns the same project with more environment variables.
 func (p *project) with(env ...string) *project {
 	changed := *p
 	changed.env = append(slices.Clone(p.env), env...)
 	return &changed
 }
 
-// at is the same project at another version, as in another checkout.
-func (p *project) at(version string) *project { return p.with("HARNESS_VERSION=" + version) }
+// atVersion returns the same project at another version, as another checkout would see it.
+func (p *project) atVersion(version string) *project { return p.with("HARNESS_VERSION=" + version) }
 
 func (p *project) write(name, content string) {
 	p.t.Helper()
@@ -90,8 +92,9 @@ func (p *project) write(name, content string) {
 	assert.NilError(p.t, os.WriteFile(path, []byte(content), 0o644))
 }
 
-// noise writes a file to COPY. Unlike a RUN, that makes the same layer again if the build cache has dropped it.
-func (p *project) noise(name string, size int) {
+// writeRandomFile writes a file for a Dockerfile to COPY. Unlike random bytes from a RUN, it gives the same layer again
+// after the build cache has been pruned.
+func (p *project) writeRandomFile(name string, size int) {
 	content := make([]byte, size)
 	_, _ = rand.Read(content)
 	p.write(name, string(content))
@@ -118,6 +121,7 @@ func (p *project) command(name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// try runs any command in the project's directory, whatever its exit code.
 func (p *project) try(name string, args ...string) result {
 	p.t.Helper()
 	return p.start(p.command(name, args...)).wait()
@@ -177,6 +181,7 @@ func (r result) lines() []string {
 	return strings.FieldsFunc(r.stdout, func(c rune) bool { return c == '\n' })
 }
 
+// rows decodes output that has one JSON object on each line.
 func rows[T any](r result) []T {
 	r.t.Helper()
 	all := make([]T, len(r.lines()))
@@ -194,7 +199,7 @@ func byKey[T any](all []T, key func(T) string) map[string]T {
 	return index
 }
 
-// process is a command that runs beside the test.
+// process is a command that runs in the background.
 type process struct {
 	t              testing.TB
 	cmd            *exec.Cmd
@@ -219,7 +224,7 @@ func (p *project) start(cmd *exec.Cmd) *process {
 	return proc
 }
 
-// background runs the plugin by itself, so that signals reach it and not docker.
+// background starts the plugin without docker in front of it, so that signals go to the plugin itself.
 func (p *project) background(args ...string) *process {
 	p.t.Helper()
 	proc := p.start(p.command(p.plugin, args...))
@@ -227,7 +232,7 @@ func (p *project) background(args ...string) *process {
 	return proc
 }
 
-// owner starts a process that does nothing but live.
+// owner starts a process that only sleeps, to be the owner of a sandbox.
 func (p *project) owner() *process {
 	proc := p.start(p.command("sleep", "3600"))
 	p.t.Cleanup(proc.kill)
@@ -271,7 +276,7 @@ func (b *buffer) String() string {
 	return b.bytes.String()
 }
 
-// eventually is patient, because the emulated engine is slow.
+// eventually repeats a check until it succeeds. It allows two minutes, because the emulated engine is slow.
 func eventually(t testing.TB, check func() poll.Result) {
 	t.Helper()
 	deadline := time.Now().Add(2 * time.Minute)

@@ -25,22 +25,22 @@ func TestPruneWithoutConsentIsADryRun(t *testing.T) {
 
 func TestPruneJudgesAfreshAfterTheQuestion(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
-	p.at("1.0").build()
-	p.at("1.1").build("--no-prune")
+	p.writeDockerfile()
+	p.atVersion("1.0").build()
+	p.atVersion("1.1").build("--no-prune")
 	restarted := p.created("restarted", base)
 	p.created("goes", base)
 	vanishes := p.created("vanishes", base)
 
-	question := p.at("1.1").terminal("prune", "--min-age", "0").await("[y/N]")
+	question := p.atVersion("1.1").terminal("prune", "--min-age", "0").await("[y/N]")
 	p.docker("start", restarted)
 	p.docker("rm", vanishes)
 	p.created("not-in-the-plan", base)
-	p.bystander("new-user", p.agent("1.0"))
+	p.bystander("new-user", p.agentImage("1.0"))
 	question.send("y\n").wait().exits(0).says("changed since the plan: running", "changed since the plan: used by")
 
 	p.hasOnly("restarted", "not-in-the-plan", "new-user")
-	assert.Check(t, p.exists("image", p.agent("1.0")))
+	assert.Check(t, p.exists("image", p.agentImage("1.0")))
 }
 
 func TestRunningLeftOverIsStoppedFirst(t *testing.T) {
@@ -54,7 +54,7 @@ func TestRunningLeftOverIsStoppedFirst(t *testing.T) {
 	assert.Check(t, is.Equal(first["a"].Action, "stopped"))
 	assert.Check(t, is.Equal(first["paused"].Action, "stopped"))
 	assert.Check(t, is.Equal(p.inspect(name, "{{.State.Status}}"), "exited"))
-	p.judged(p.sandboxes()["a"], "recent", "stopped")
+	p.checkVerdict(p.sandboxes()["a"], "recent", "stopped")
 
 	assert.Check(t, is.Equal(p.prune("-f", "--min-age", "1ms")["a"].Action, "removed"))
 	p.hasOnly()
@@ -66,7 +66,7 @@ func TestSelfRemovingSandboxKeepsItsFilesForMinAge(t *testing.T) {
 	name := p.running("a", append(p.deadOwner(), "--rm")...)
 	assert.Check(t, is.Equal(p.prune("-f", "--min-age", "1ms")["a"].Action, "stopped"))
 	assert.Check(t, is.Equal(p.inspect(name, "{{.State.Status}}"), "paused"))
-	p.judged(p.sandboxes()["a"], "recent", "paused in place of a stop")
+	p.checkVerdict(p.sandboxes()["a"], "recent", "paused in place of a stop")
 	assert.Check(t, is.Equal(p.prune("-f", "--min-age", "1ms")["a"].Action, "removed"))
 	p.hasOnly()
 	assert.Check(t, is.Len(p.marks(), 0))
@@ -88,17 +88,17 @@ func TestStopOnlyPausesAKeptSelfRemovingSandbox(t *testing.T) {
 
 func TestPruneTakesAnonymousVolumesAndFreedImages(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
-	p.at("1.0").build()
-	name := p.created("a", p.agent("1.0"), "-v", "/anonymous", "-v", p.name+":/named", "--label", "harness.run=r1")
+	p.writeDockerfile()
+	p.atVersion("1.0").build()
+	name := p.created("a", p.agentImage("1.0"), "-v", "/anonymous", "-v", p.name+":/named", "--label", "harness.run=r1")
 	p.created("other-run", base, "--label", "harness.run=r2")
 	volumes := strings.Fields(p.inspect(name, "{{range .Mounts}}{{.Name}} {{end}}"))
 	anonymous := slices.DeleteFunc(volumes, func(v string) bool { return v == p.name })[0]
-	p.at("1.1").build()
-	assert.Check(t, p.at("1.1").sandboxes()["a"].Outdated)
+	p.atVersion("1.1").build()
+	assert.Check(t, p.atVersion("1.1").sandboxes()["a"].Outdated)
 
-	p.at("1.1").must("images", "prune", "-f").says("Nothing to prune")
-	items := p.at("1.1").prune("-f", "--min-age", "0", "--run", "r1")
+	p.atVersion("1.1").must("images", "prune", "-f").says("Nothing to prune")
+	items := p.atVersion("1.1").prune("-f", "--min-age", "0", "--run", "r1")
 	assert.Check(t, is.Equal(items["agent:1.0"].Action, "removed"))
 	p.hasOnly("other-run")
 	assert.Check(t, !p.exists("volume", anonymous))
@@ -119,9 +119,9 @@ func TestMarksOfRemovedSandboxesGo(t *testing.T) {
 
 func TestFreedCountsNoSharedLayer(t *testing.T) {
 	p := parallel(t)
-	p.noise("shared", 8_000_000)
-	p.noise("major-1", 2_000_000)
-	p.noise("major-2", 2_000_000)
+	p.writeRandomFile("shared", 8_000_000)
+	p.writeRandomFile("major-1", 2_000_000)
+	p.writeRandomFile("major-2", 2_000_000)
 	p.write("Dockerfile", "FROM "+base+`
 COPY shared /
 ARG MAJOR
@@ -130,11 +130,11 @@ WORKDIR /tmp
 ARG MINOR
 RUN head -c 1000000 /dev/urandom >/minor
 `)
-	p.at("1.0").build("--no-prune", "--build-arg", "MAJOR=1", "--build-arg", "MINOR=0")
-	p.at("1.1").build("--no-prune", "--build-arg", "MAJOR=1", "--build-arg", "MINOR=1")
-	p.at("2.0").build("--no-prune", "--build-arg", "MAJOR=2", "--build-arg", "MINOR=0")
+	p.atVersion("1.0").build("--no-prune", "--build-arg", "MAJOR=1", "--build-arg", "MINOR=0")
+	p.atVersion("1.1").build("--no-prune", "--build-arg", "MAJOR=1", "--build-arg", "MINOR=1")
+	p.atVersion("2.0").build("--no-prune", "--build-arg", "MAJOR=2", "--build-arg", "MINOR=0")
 	for _, flag := range []string{"--dry-run", "-f"} {
-		items := p.at("2.0").prune(flag)
+		items := p.atVersion("2.0").prune(flag)
 		freed := *items["agent:1.0"].FreedBytes + *items["agent:1.1"].FreedBytes
 		assert.Check(t, freed >= 4_000_000 && freed < 4_200_000, "freed %d", freed)
 	}

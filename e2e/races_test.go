@@ -15,7 +15,7 @@ import (
 func (p *project) pausedAt(request string, args ...string) (command *process, resume func()) {
 	reached, resumed := make(chan struct{}), make(chan struct{})
 	reach, resume := sync.OnceFunc(func() { close(reached) }), sync.OnceFunc(func() { close(resumed) })
-	command = p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+	command = p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 		if regexp.MustCompile(request).MatchString(r.Method + " " + r.URL.Path) {
 			reach()
 			<-resumed
@@ -77,7 +77,7 @@ func TestVolumesOfAHalfRemovedSandboxGo(t *testing.T) {
 		p.try("docker", "volume", "rm", savedVolume, lentVolume)
 	})
 
-	// This is what the engine leaves when it crashes after a container and before its volumes.
+	// This is the state after the engine has crashed between removing a container and removing its volumes.
 	prune, _ := p.pausedAt("DELETE .*/containers/", "prune", "-f", "--min-age", "0")
 	until(t, "both removals have begun", func() bool { return len(p.marksOf("volumes")) == 2 })
 	prune.kill()
@@ -90,19 +90,20 @@ func TestVolumesOfAHalfRemovedSandboxGo(t *testing.T) {
 	assert.Check(t, is.Len(p.marks(), 0))
 }
 
-// Only the containerd store needs the hold, which is the image's last tag by the time that the build takes it off.
+// On the containerd store, a build gives the old image a temporary harness-held tag. Here the image's other tag is
+// removed meanwhile, so that the temporary tag is its last one when the build takes it off.
 func TestRebuildWhileTheOldImageLosesItsOtherTag(t *testing.T) {
 	p := parallel(t)
-	p.dockerfile()
+	p.writeDockerfile()
 	old, other := p.build("--build-arg", "V=1"), p.name+"-copy:1"
 	p.docker("tag", old, other)
 	p.bystander("user", old)
-	p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+	p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "harness-held-") {
 			p.try("docker", "rmi", other)
 		}
 		return false
 	}).build("--build-arg", "V=2")
 	assert.Check(t, p.exists("image", old))
-	assert.Check(t, is.Equal(p.exists("image", other), !p.containerdStore()))
+	assert.Check(t, is.Equal(p.exists("image", other), !p.usesContainerdStore()))
 }

@@ -33,18 +33,19 @@ func (p *project) api() *client.Client {
 	return api
 }
 
-// through is the same project with a relay on loopback in front of its engine.
-// intercept sees each request first, and returns true if it has dealt with it.
-func (p *project) through(intercept func(http.ResponseWriter, *http.Request) bool) *project {
-	return p.around(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+// withRelay returns the same project with a relay on loopback in front of its engine. intercept sees each request
+// first, and returns true if it has answered it.
+func (p *project) withRelay(intercept func(http.ResponseWriter, *http.Request) bool) *project {
+	return p.withRelayHandler(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
 		if !intercept(w, r) {
 			engine.ServeHTTP(w, r)
 		}
 	})
 }
 
-// around is through for a test that also has work to do after the engine's answer.
-func (p *project) around(serve func(w http.ResponseWriter, r *http.Request, engine http.Handler)) *project {
+// withRelayHandler is like withRelay, but serve passes the request on itself, so it can also act after the engine has
+// answered.
+func (p *project) withRelayHandler(serve func(w http.ResponseWriter, r *http.Request, engine http.Handler)) *project {
 	relay := p.relay()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, relay) }))
 	p.t.Cleanup(func() {
@@ -70,22 +71,22 @@ func (p *project) relay() http.Handler {
 	}
 }
 
-func refuse(w http.ResponseWriter) bool {
+func answerWithError(w http.ResponseWriter) bool {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusInternalServerError)
 	_, _ = io.WriteString(w, `{"message":"planted fault"}`)
 	return true
 }
 
-func stall(r *http.Request) bool {
+func neverAnswer(r *http.Request) bool {
 	// The server notices that the client has gone only once the body is read.
 	_, _ = io.Copy(io.Discard, r.Body)
 	<-r.Context().Done()
 	return true
 }
 
-// cut lets the engine do the work, and loses its answer.
-func cut(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+// dropAnswer lets the engine carry out the request, and then closes the connection without sending the answer.
+func dropAnswer(w http.ResponseWriter, r *http.Request, engine http.Handler) {
 	if r.Header.Get("Upgrade") == "" {
 		engine.ServeHTTP(httptest.NewRecorder(), r)
 	}

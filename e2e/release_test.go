@@ -12,8 +12,8 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-// bare is a project whose Docker configuration does not have the plugin.
-func bare(t *testing.T) *project {
+// projectWithoutPlugin returns a project whose Docker configuration does not have the plugin.
+func projectWithoutPlugin(t *testing.T) *project {
 	allowLongRun(t)
 	p := newProject(t)
 	assert.NilError(t, os.Remove(p.home+"/docker/cli-plugins/docker-harness"))
@@ -21,32 +21,32 @@ func bare(t *testing.T) *project {
 	return p
 }
 
-func (p *project) mainJob() {
-	p.dockerfile()
-	p.at("1.0").must("doctor", "--build-images")
-	p.at("1.0").must("run", "--keep", "true")
-	p.at("1.1").must("images", "build")
-	p.at("1.1").must("sandboxes", "ls").says("(outdated)")
-	p.at("1.1").must("prune", "-f", "--min-age", "0", "--include-kept").says("Removed 1 sandbox and 1 image")
+func (p *project) checkBasicUse() {
+	p.writeDockerfile()
+	p.atVersion("1.0").must("doctor", "--build-images")
+	p.atVersion("1.0").must("run", "--keep", "true")
+	p.atVersion("1.1").must("images", "build")
+	p.atVersion("1.1").must("sandboxes", "ls").says("(outdated)")
+	p.atVersion("1.1").must("prune", "-f", "--min-age", "0", "--include-kept").says("Removed 1 sandbox and 1 image")
 }
 
 // This test installs a package on the machine, and removes it again.
 func TestReleaseFromThePackage(t *testing.T) {
-	p := bare(t)
+	p := projectWithoutPlugin(t)
 	p.try("make", "-C", repository, "dist", "VERSION=v9.8.7", "COMMIT=abc123").exits(0)
 	p.try("sh", "-c", "cd "+repository+"/dist && shasum -c checksums.txt").exits(0).says(".rpm: OK")
 	deb, _ := filepath.Glob(repository + "/dist/*_" + runtime.GOARCH + ".deb")
 	p.try("dpkg", "-i", deb[0]).exits(0)
 	t.Cleanup(func() { p.try("dpkg", "--purge", "docker-harness-plugin").exits(0) })
 	p.must("version").says("v9.8.7", "abc123")
-	p.mainJob()
+	p.checkBasicUse()
 }
 
 func TestReleaseFromAClone(t *testing.T) {
-	p := bare(t)
+	p := projectWithoutPlugin(t)
 	p.try("git", "clone", "-q", "file://"+repository, "../clone").exits(0)
 	p.try("make", "-C", "../clone", "install").exits(0)
-	p.mainJob()
+	p.checkBasicUse()
 }
 
 // The Go image is made of this machine's Go and make, and its module proxy is this machine's module cache.

@@ -27,7 +27,7 @@ func (p *project) overTLS() *project {
 	return p.with("DOCKER_HOST=tcp://"+server.Listener.Addr().String(), "DOCKER_TLS_VERIFY=1", "DOCKER_CERT_PATH="+p.home+"/certs")
 }
 
-// Builds, attachments and execs each take over a connection, which is where the ways to an engine differ.
+// Builds, attaching and execs each take over an HTTP connection, which works differently over ssh and over TLS.
 func TestRemoteEngines(t *testing.T) {
 	t.Parallel()
 	for name, reach := range map[string]func(*project) *project{
@@ -36,7 +36,7 @@ func TestRemoteEngines(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := parallel(t)
-			p.dockerfile()
+			p.writeDockerfile()
 			remote := reach(p)
 			remote.build()
 			cat := remote.command(plugin, "run", "-i", "--network", "none", "--", "sh", "-c", "cat; exit 3")
@@ -51,26 +51,26 @@ func TestRemoteEngines(t *testing.T) {
 
 func TestPollingOverSSHDoesNotKeepLoggingIn(t *testing.T) {
 	p := parallel(t)
-	p.populate(12)
+	p.createSandboxes(12)
 	remote, logins := p.overSSH()
 	watch := remote.background("watch", "--every", "1s")
 	until(t, "six passes are done", func() bool {
 		return strings.Count(watch.stdout.String()+watch.stderr.String(), "Nothing to prune") >= 6
 	})
-	// It starts with a prune and a capping, of eight requests at a time each, beside a few single ones.
+	// Watch starts by pruning and by applying caps. Each makes eight requests at a time, and there are a few others.
 	assert.Check(t, logins() <= 22, "%d logins", logins())
 }
 
 func TestDoctorOverASlowLink(t *testing.T) {
 	p := parallel(t)
 	slowAt := func(path string) *project {
-		return p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		return p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 			if strings.HasSuffix(r.URL.Path, path) {
 				time.Sleep(4 * time.Second)
 			}
 			return false
 		})
 	}
-	p.found(slowAt("/grpc").doctor("--no-probe")["buildkit"], "ok")
-	p.found(slowAt("/info").with("HARNESS_ENGINE_TIMEOUT=2m").doctor("--no-probe")["engine"], "ok")
+	p.checkStatus(slowAt("/grpc").doctor("--no-probe")["buildkit"], "ok")
+	p.checkStatus(slowAt("/info").with("HARNESS_ENGINE_TIMEOUT=2m").doctor("--no-probe")["engine"], "ok")
 }

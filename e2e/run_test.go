@@ -13,7 +13,7 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 )
 
-// withBase makes the busybox image the one that the project's sandboxes run. more continues the sandboxes section.
+// withBase writes a harness.yaml whose sandboxes run the busybox image. The lines in more are added after that key.
 func (p *project) withBase(more ...string) *project {
 	p.write("harness.yaml", "sandboxes:\n  image: "+base+"\n"+strings.Join(more, "\n")+"\n")
 	return p
@@ -42,7 +42,7 @@ func TestRunIsSafeFromItsFirstInstant(t *testing.T) {
 	assert.Check(t, is.Equal(p.inspect(id, `{{with .HostConfig}}{{.Init}} {{.SecurityOpt}} {{index .LogConfig.Config "max-size"}}{{end}}`), "true [no-new-privileges] 10m"))
 	p.must("limits", "apply")
 	assert.Check(t, is.Equal(p.caps(id), "500000000 134217728 134217728 99"))
-	p.judged(p.sandboxes("--min-age", "0")["a"], "in-use", "no owner")
+	p.checkVerdict(p.sandboxes("--min-age", "0")["a"], "in-use", "no owner")
 	p.must("shell", id, "-c", "id -u; pwd").says("1000\n/tmp")
 }
 
@@ -65,7 +65,7 @@ func TestRunExitsAsDockerRunDoes(t *testing.T) {
 	p.harness("run", "--cpus", "4096", "true").exits(125).says("more than the engine has")
 	p.harness("run", "--keep", "--wait", "-u", "nobody-at-all", "true").exits(125)
 	p.harness("run", "--keep", "-d", "--network", "no-such-network", "true").exits(125)
-	p.dockerfile()
+	p.writeDockerfile()
 	p.harness("run", "--image", "agent").exits(125).says("docker harness images build agent")
 	p.leftNothing()
 }
@@ -88,7 +88,7 @@ func TestRunInATerminal(t *testing.T) {
 	p := parallel(t).withBase()
 	p.terminal("run", "-it").await("# ").send("stty size; exit 5\n").wait().exits(5).says("40 160")
 	p.terminal("run", "-it", "--name", p.container("a")).await("# ").send("\x10").send("\x11").wait().exits(0).says("docker attach")
-	p.judged(p.sandboxes("--min-age", "0")["a"], "in-use", "no owner")
+	p.checkVerdict(p.sandboxes("--min-age", "0")["a"], "in-use", "no owner")
 	p.terminal("shell", p.container("a")).await("# ").send("tty; exit 6\n").wait().exits(6).says("/dev/pts/")
 }
 
@@ -96,7 +96,7 @@ func TestKilledRunIsStoppedAndLaterRemoved(t *testing.T) {
 	p := parallel(t).withBase("  keep-failed: 24h")
 	run := p.background("run", "--name", p.container("a"), "sh", "-c", "echo ready; sleep 3600")
 	run.await("ready")
-	p.judged(p.sandboxes("--min-age", "0")["a"], "in-use", "owner (pid "+run.pid()+") is alive")
+	p.checkVerdict(p.sandboxes("--min-age", "0")["a"], "in-use", "owner (pid "+run.pid()+") is alive")
 	run.kill()
 	assert.Check(t, is.Equal(p.prune("-f", "--min-age", "1ms")["a"].Action, "stopped"))
 	assert.Check(t, is.Equal(p.prune("-f", "--min-age", "1ms")["a"].Action, "removed"))
@@ -119,7 +119,8 @@ func TestRunKeepsWhatItIsAskedTo(t *testing.T) {
 
 func TestRunReportsAMemoryKill(t *testing.T) {
 	p := parallel(t).withBase()
-	// The shell outlives the kill for a moment, because the engine can miss one that ends the container.
+	// The shell runs on for a moment after its child is killed, because the engine can miss a memory kill that also
+	// ends the container.
 	p.harness("run", "--memory", "32m", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=200M count=1; sleep 1; exit 137").exits(137).says("killed for memory", "32MiB")
 }
 
@@ -151,37 +152,37 @@ func TestMarks(t *testing.T) {
 	now := func(short string) sandboxRow { return p.sandboxes("--min-age", "0")[short] }
 
 	p.must("sandboxes", "keep", "--reason", "bisecting", "--for", "2h", a)
-	p.judged(now("a"), "kept", "bisecting", "1h more")
+	p.checkVerdict(now("a"), "kept", "bisecting", "1h more")
 	p.must("sandboxes", "unkeep", "--run", "r1")
-	p.judged(now("a"), "left-over")
+	p.checkVerdict(now("a"), "left-over")
 	p.harness("sandboxes", "renew", b).exits(1).says("--ttl")
 
 	p.must("sandboxes", "renew", "--ttl", "1h", a)
 	renewals := p.start(p.command("sh", "-c", "for i in 1 2 3 4 5 6 7 8; do docker harness sandboxes renew "+a+" || exit; done"))
 	for range 8 {
-		p.judged(now("a"), "in-use", "lease holds")
+		p.checkVerdict(now("a"), "in-use", "lease holds")
 	}
 	renewals.wait().exits(0)
 	assert.Check(t, is.Len(p.marks(), 1))
 
 	p.must("sandboxes", "release", "--run", "r1")
-	p.judged(now("a"), "left-over", "released")
-	p.judged(p.sandboxes()["b"], "recent", "released")
+	p.checkVerdict(now("a"), "left-over", "released")
+	p.checkVerdict(p.sandboxes()["b"], "recent", "released")
 	p.must("sandboxes", "renew", a)
 	p.docker("restart", b)
-	p.judged(now("a"), "in-use")
-	p.judged(now("b"), "in-use", "is alive")
+	p.checkVerdict(now("a"), "in-use")
+	p.checkVerdict(now("b"), "in-use", "is alive")
 }
 
 func TestIdle(t *testing.T) {
 	p := parallel(t)
 	p.running("quiet")
-	p.working("chatty", "while :; do echo hello; sleep 0.5; done")
-	p.working("busy", "while :; do :; done", "--cpus", "0.1")
+	p.runningScript("chatty", "while :; do echo hello; sleep 0.5; done")
+	p.runningScript("busy", "while :; do :; done", "--cpus", "0.1")
 	p.running("owned", p.labels("--owner", p.owner().pid())...)
 	p.running("leased", p.labels("--ttl", "1h")...)
 	p.docker("pause", p.running("paused"))
-	p.judged(p.sandboxes("--idle", "1h", "--min-age", "0")["quiet"], "in-use")
+	p.checkVerdict(p.sandboxes("--idle", "1h", "--min-age", "0")["quiet"], "in-use")
 	until(t, "it is idle", func() bool { return p.sandboxes("--idle", "5s", "--min-age", "0")["quiet"].Verdict == "left-over" })
 	assert.Check(t, is.Contains(p.prune("-f", "--idle", "5s", "--min-age", "0")["quiet"].Reason, "idle"))
 	p.hasOnly("chatty", "busy", "owned", "leased", "paused")
@@ -200,7 +201,7 @@ func TestHistory(t *testing.T) {
 	p.exited("pruned", "seq 100")
 	p.prune("-f", "--min-age", "0")
 
-	entries := byKey(rows[historyEntry](p.must("history", "--format", "json")), func(e historyEntry) string { return p.short(e.Name) })
+	entries := byKey(rows[historyEntry](p.must("history", "--format", "json")), func(e historyEntry) string { return p.shortName(e.Name) })
 	assert.Check(t, is.DeepEqual(entries["run"].Logs, []string{"key: ***\x1b[2J"}))
 	assert.Check(t, is.Equal(*entries["run"].ExitCode, 4))
 	assert.Check(t, is.Contains(entries["rm"].Reason, "on request"))
@@ -235,8 +236,8 @@ func TestWatchTriesAFailedRemovalAgain(t *testing.T) {
 	p := parallel(t)
 	name := p.created("a", base)
 	var refused atomic.Bool
-	watch := p.through(func(w http.ResponseWriter, r *http.Request) bool {
-		return r.Method == http.MethodDelete && !refused.Swap(true) && refuse(w)
+	watch := p.withRelay(func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodDelete && !refused.Swap(true) && answerWithError(w)
 	}).background("watch", "--min-age", "0")
 	watch.await(name + ": failed")
 	watch.await(name + ": removed")

@@ -32,19 +32,19 @@ func TestVerdicts(t *testing.T) {
 	p.created("new", base)
 
 	now := p.sandboxes()
-	p.judged(now["orphan"], "recent", "is gone; started")
-	p.judged(now["new"], "recent", "created")
+	p.checkVerdict(now["orphan"], "recent", "is gone; started")
+	p.checkVerdict(now["new"], "recent", "created")
 	later := p.sandboxes("--min-age", "0")
-	p.judged(later["owned"], "in-use", "owner (pid "+owner.pid()+") is alive")
-	p.judged(later["orphan"], "left-over", "is gone")
-	p.judged(later["plain"], "in-use", "running")
-	p.judged(later["garbled"], "in-use", "cannot be read")
-	p.judged(later["leased"], "in-use", "lease holds")
-	p.judged(later["lapsed"], "left-over", "lease ended")
-	p.judged(later["bad-lease"], "kept", "lease cannot be read")
-	p.judged(later["architect"], "kept", "protected")
-	p.judged(later["failed"], "kept", "exit code 3")
-	p.judged(later["done"], "left-over", "exited (0)")
+	p.checkVerdict(later["owned"], "in-use", "owner (pid "+owner.pid()+") is alive")
+	p.checkVerdict(later["orphan"], "left-over", "is gone")
+	p.checkVerdict(later["plain"], "in-use", "running")
+	p.checkVerdict(later["garbled"], "in-use", "cannot be read")
+	p.checkVerdict(later["leased"], "in-use", "lease holds")
+	p.checkVerdict(later["lapsed"], "left-over", "lease ended")
+	p.checkVerdict(later["bad-lease"], "kept", "lease cannot be read")
+	p.checkVerdict(later["architect"], "kept", "protected")
+	p.checkVerdict(later["failed"], "kept", "exit code 3")
+	p.checkVerdict(later["done"], "left-over", "exited (0)")
 
 	p.prune("-f")
 	assert.Check(t, is.Len(p.sandboxes(), 11), "a prune took something younger than min-age")
@@ -57,12 +57,12 @@ func TestVerdicts(t *testing.T) {
 
 func TestReusedPID(t *testing.T) {
 	p := parallel(t)
-	// The token of a process that has died, with the PID of one that started later and lives.
+	// This is the token of a dead process whose PID now belongs to a newer, living one.
 	token := p.deadOwner()[slices.IndexFunc(p.labels(), func(s string) bool { return s == "harness.owner=" })]
 	parts := strings.Split(token, ":")
 	parts[1] = p.owner().pid()
 	p.running("a", "--label", strings.Join(parts, ":"))
-	p.judged(p.sandboxes("--min-age", "0")["a"], "left-over", "another process has its pid")
+	p.checkVerdict(p.sandboxes("--min-age", "0")["a"], "left-over", "another process has its pid")
 }
 
 func TestOnlyRealExecsCount(t *testing.T) {
@@ -75,9 +75,9 @@ func TestOnlyRealExecsCount(t *testing.T) {
 	until(t, "the health check runs", func() bool { return p.inspect(checked, "{{len .ExecIDs}}") == "1" })
 
 	listed := p.sandboxes("--min-age", "0")
-	p.judged(listed["exec"], "in-use", "1 exec")
-	p.judged(listed["unstarted"], "left-over")
-	p.judged(listed["health"], "left-over")
+	p.checkVerdict(listed["exec"], "in-use", "1 exec")
+	p.checkVerdict(listed["unstarted"], "left-over")
+	p.checkVerdict(listed["health"], "left-over")
 }
 
 func TestOthersAreOnlyRead(t *testing.T) {
@@ -91,9 +91,9 @@ func TestOthersAreOnlyRead(t *testing.T) {
 
 	assert.Check(t, is.Len(p.sandboxes(), 0))
 	all := p.sandboxes("-a")
-	p.judged(all["theirs"], "other", "belongs to project")
-	p.judged(all["openshell"], "other", "OpenShell")
-	p.judged(all["opensandbox"], "other", "OpenSandbox")
+	p.checkVerdict(all["theirs"], "other", "belongs to project")
+	p.checkVerdict(all["openshell"], "other", "OpenShell")
+	p.checkVerdict(all["opensandbox"], "other", "OpenSandbox")
 	for _, name := range others {
 		p.harness("sandboxes", "rm", "-f", name).exits(1).says("only ever read")
 		p.harness("limits", "set", "--pids", "9", name).exits(1).says("only ever read")
@@ -146,22 +146,22 @@ func TestSandboxVanishesDuringTheScan(t *testing.T) {
 	p.created("stays", base)
 	id := p.inspect(p.created("vanishes", base), "{{.Id}}")
 	remove := sync.OnceFunc(func() { p.docker("rm", id) })
-	listed := p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+	listed := p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 		if strings.Contains(r.URL.Path, id) {
 			remove()
 		}
 		return false
 	}).sandboxes()
 	assert.Check(t, is.Len(listed, 1))
-	p.judged(listed["stays"], "recent")
+	p.checkVerdict(listed["stays"], "recent")
 }
 
 func TestUnreadableSandboxIsKept(t *testing.T) {
 	p := parallel(t)
 	p.created("readable", base)
 	id := p.inspect(p.created("unreadable", base), "{{.Id}}")
-	faulty := p.through(func(w http.ResponseWriter, r *http.Request) bool {
-		return r.Method == http.MethodGet && strings.Contains(r.URL.Path, id) && refuse(w)
+	faulty := p.withRelay(func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodGet && strings.Contains(r.URL.Path, id) && answerWithError(w)
 	})
 	kept := faulty.prune("-f", "--min-age", "0", "--include-kept")["unreadable"]
 	assert.Check(t, is.Contains(kept.Reason, "planted fault"))
@@ -180,10 +180,10 @@ func TestStopAndRemove(t *testing.T) {
 	assert.Check(t, is.Equal(p.inspect(a, "{{.State.Status}}"), "running"))
 
 	p.must("sandboxes", "stop", "--run", "r1")
-	p.judged(p.sandboxes()["a"], "recent", "stopped")
+	p.checkVerdict(p.sandboxes()["a"], "recent", "stopped")
 	p.docker("start", a)
 	p.docker("kill", a)
-	p.judged(p.sandboxes()["a"], "kept", "failed")
+	p.checkVerdict(p.sandboxes()["a"], "kept", "failed")
 
 	p.harness("sandboxes", "rm", "--run", "r1").exits(1).says("kept")
 	p.hasOnly("a", "c")
@@ -196,7 +196,7 @@ func TestStopWaitsAsLongAsTheEngineSays(t *testing.T) {
 	p := parallel(t)
 	for flag, want := range map[string]string{"--init": "", "--stop-timeout=-1": "10"} {
 		name, asked := p.running("a"+want, flag), make(chan string, 1)
-		p.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
 			if strings.HasSuffix(r.URL.Path, "/stop") {
 				asked <- r.URL.Query().Get("t")
 			}
@@ -225,7 +225,8 @@ func TestOtherRuntimesByTheirOwnNames(t *testing.T) {
 	log, err := os.ReadFile(sample)
 	assert.NilError(t, err)
 	p.running("main", append(id, "--label", "openshell.ai/sandbox-name="+name)...)
-	supervisor := p.working("supervisor", `echo "$LOG" >&2; echo ready; `+idle, append(id, "--label", "openshell.ai/isolation-role=supervisor", "-e", "LOG="+string(log))...)
+	supervisor := p.runningScript("supervisor", `echo "$LOG" >&2; echo ready; `+idleScript,
+		append(id, "--label", "openshell.ai/isolation-role=supervisor", "-e", "LOG="+string(log))...)
 	p.awaitLog(supervisor, "ready")
 
 	p.must("sandboxes", "ls", "-a").says("openshell sandbox delete "+name).omits(supervisor, "hunter2")

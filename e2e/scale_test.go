@@ -20,10 +20,10 @@ import (
 
 func TestRunAndBuildDoNotReadWhatIsLeftOver(t *testing.T) {
 	_, p := alone(t)
-	p.dockerfile()
+	p.writeDockerfile()
 	left := p.inspect(p.created("left", base), "{{.Id}}")
 	p.must("sandboxes", "release", left)
-	watched := p.around(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+	watched := p.withRelayHandler(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
 		if r.Method != http.MethodGet {
 			engine.ServeHTTP(w, r)
 			return
@@ -39,27 +39,27 @@ func TestRunAndBuildDoNotReadWhatIsLeftOver(t *testing.T) {
 	watched.must("run", "true")
 }
 
-// BenchmarkTenfold gives how each command's cost grows from a tenth of the full size to all of it.
-// Half of the sandboxes are kept and half released, and all images but one are superseded.
+// BenchmarkTenfold measures how much more each command costs when the project is ten times as large. Half of the
+// sandboxes are kept and half are released, and all images but one are superseded.
 func BenchmarkTenfold(b *testing.B) {
 	commands := []string{"sandboxes ls", "doctor", "prune --dry-run --min-age 0", "prune -f --min-age 0"}
-	full := setting(b, "HARNESS_BENCH_SANDBOXES", 5000)
+	full := intFromEnv(b, "HARNESS_BENCH_SANDBOXES", 5000)
 	var costs [2][]cost
 	var floors [2]float64
 	for i, size := range []int{full / 10, full} {
 		p := benchProject(b)
-		p.crowd(size)
+		p.fillProject(size)
 		for _, command := range commands {
 			rounds := 3
 			if strings.Contains(command, " -f") {
 				rounds = 1
 			}
-			costs[i] = append(costs[i], race(b, rounds, p.shell("docker harness "+command+" >/dev/null"))...)
+			costs[i] = append(costs[i], measureInTurns(b, rounds, p.shell("docker harness "+command+" >/dev/null"))...)
 		}
 		assert.Equal(b, len(strings.Fields(p.docker("ps", "-aq"))), size/2)
 		assert.Equal(b, len(p.images()), 1)
 
-		// The engine goes through all its networks for each that it removes, which sets a floor under the prune.
+		// The engine looks at all its networks each time it removes one, so no prune can be faster than this.
 		again, began := p.markAll(marks.Release, strings.Fields(p.docker("ps", "-aq", "--no-trunc"))), time.Now()
 		assert.NilError(b, marks.Remove(b.Context(), p.api(), again...))
 		floors[i] = time.Since(began).Seconds()
@@ -77,20 +77,20 @@ func BenchmarkTenfold(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// crowd makes so many sandboxes, as many marks, and a fifth as many images.
-func (p *project) crowd(size int) {
-	p.dockerfile()
-	// With no min-age, the builds do not hold their versions against each other.
+// fillProject makes size sandboxes, one mark for each, and one image for every five.
+func (p *project) fillProject(size int) {
+	p.writeDockerfile()
+	// With a min-age of 0, a build leaves no hold mark that would protect its version from the prune.
 	p.write("harness.yaml", fmt.Sprintf("version: 1.%d\nsandboxes: {min-age: 0}", size/5-1))
 	var group errgroup.Group
 	group.SetLimit(4)
 	for version := range size / 5 {
 		group.Go(func() error {
-			return p.at(fmt.Sprint("1.", version)).command(plugin, "images", "build", "-q", "--no-prune").Run()
+			return p.atVersion(fmt.Sprint("1.", version)).command(plugin, "images", "build", "-q", "--no-prune").Run()
 		})
 	}
 	assert.NilError(p.t, group.Wait())
-	ids := p.populate(size)
+	ids := p.createSandboxes(size)
 	p.markAll(marks.Keep, ids[:size/2])
 	p.markAll(marks.Release, ids[size/2:])
 }

@@ -24,7 +24,8 @@ type soakProject struct {
 
 	network  string
 	building sync.Mutex
-	// using is read-locked while something is made from the current image, which must stay current until then.
+	// using is read-locked while a container is being made from the current image, so that no build replaces the image
+	// meanwhile.
 	using   sync.RWMutex
 	version int
 	current string
@@ -36,57 +37,58 @@ func (p *soakProject) configure(protect string) {
 	assert.Check(p.t, os.Rename(filepath.Join(p.dir, "next.yaml"), filepath.Join(p.dir, "harness.yaml")))
 }
 
-// entry is what one worker was promised about one container. A reason to need it is added only once its command
-// has succeeded, and is taken away before its command is tried, so a crash never makes the ledger ask too much.
-type entry struct {
+// ledgerEntry records why one worker needs one container. A reason is added only after its command has succeeded, and
+// is removed before the command that ends it is tried. So after a crash, the ledger never expects a container that
+// prune was allowed to remove.
+type ledgerEntry struct {
 	project *soakProject
 	name    string
 
 	owner                                        *process
 	leased, kept, protected, released, bystander bool
-	// plain has neither owner nor lease, and so is in use for as long as it runs.
+	// plain is set if it has neither an owner nor a lease, so that it is in use for as long as it runs.
 	plain bool
-	// runsIn is the epoch in which it was started, for as long as nothing has had the right to stop it.
+	// runsIn is the epoch in which it was started. It is reset to 0 once anything is allowed to stop it.
 	runsIn int64
 	// tag is a bystander's own name for its image.
 	tag  string
 	past []string
 }
 
-func (e *entry) needed(epoch int64) bool {
+func (e *ledgerEntry) needed(epoch int64) bool {
 	return e.bystander || e.kept || e.protected || !e.released && (e.owner != nil || e.leased || e.plain && e.runsIn == epoch)
 }
 
-func (s *soak) lose(format string, args ...any) {
+func (s *soak) recordLoss(format string, args ...any) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.lost = append(s.lost, time.Now().Format(time.TimeOnly+" ")+fmt.Sprintf(format, args...))
 }
 
-// steadily asks until there is an answer that no crash overlapped, and returns its epoch.
-func (s *soak) steadily(ask func() error) (epoch int64, found bool) {
+// askBetweenCrashes repeats a request until the engine answers without crashing meanwhile, and returns that epoch.
+func (s *soak) askBetweenCrashes(ask func() error) (epoch int64, found bool) {
 	var err error
 	for range 100 {
-		epoch = s.up()
+		epoch = s.awaitEngine()
 		if err = ask(); s.epoch.Load() == epoch && (err == nil || errdefs.IsNotFound(err)) {
 			return epoch, err == nil
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-	s.lose("the engine does not answer: %v", err)
+	s.recordLoss("the engine does not answer: %v", err)
 	return epoch, false
 }
 
 func (s *soak) hasImage(ref string) bool {
-	_, found := s.steadily(func() error { _, err := s.api.ImageInspect(s.t.Context(), ref); return err })
+	_, found := s.askBetweenCrashes(func() error { _, err := s.api.ImageInspect(s.t.Context(), ref); return err })
 	return found
 }
 
-// audit checks an entry against the engine, and reports whether its container is still there.
-// It comes before every change to an entry, so no time in which one was needed goes unchecked.
-func (s *soak) audit(e *entry) bool {
+// audit checks an entry against the engine, and reports whether its container is still there. It runs before every
+// change to an entry, so a container that was lost while it was needed is always noticed.
+func (s *soak) audit(e *ledgerEntry) bool {
 	var c container.InspectResponse
-	epoch, found := s.steadily(func() error {
+	epoch, found := s.askBetweenCrashes(func() error {
 		result, err := s.api.ContainerInspect(s.t.Context(), e.name, client.ContainerInspectOptions{})
 		c = result.Container
 		return err
@@ -112,18 +114,18 @@ func (s *soak) audit(e *entry) bool {
 	case c.HostConfig.NetworkMode != "none" && !s.hasProxy(string(c.HostConfig.NetworkMode)):
 		missing = "lost its network or its proxy"
 	}
-	// A crash since the first answer may have ended the need.
+	// If the engine has crashed since the first request, the container may no longer be needed.
 	if missing != "" && e.needed(s.epoch.Load()) {
-		s.lose("%s %s after: %s", e.name, missing, strings.Join(e.past, ", "))
+		s.recordLoss("%s %s after: %s", e.name, missing, strings.Join(e.past, ", "))
 	}
 	return found
 }
 
-// hasProxy waits a little, because a proxy that was dismissed as a sandbox joined it is put back.
+// hasProxy waits a little, because a proxy that is removed just as a sandbox joins it is then started again.
 func (s *soak) hasProxy(network string) bool {
 	for range 50 {
 		var served bool
-		if _, found := s.steadily(func() error {
+		if _, found := s.askBetweenCrashes(func() error {
 			proxies, err := s.api.ContainerList(s.t.Context(), client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("name", "harness-proxy")})
 			if err != nil {
 				return err
@@ -139,7 +141,7 @@ func (s *soak) hasProxy(network string) bool {
 	return false
 }
 
-// leftBehind gives up every sandbox, prunes once, and lists whatever is then on the engine beside what it began with.
+// leftBehind releases every sandbox, prunes once, and lists what is then on the engine and was not there at first.
 func (s *soak) leftBehind() []string {
 	var left []string
 	expected := []string{base, debian, "bridge", "host", "none"}
@@ -155,7 +157,7 @@ func (s *soak) leftBehind() []string {
 			p.docker(append([]string{"rmi"}, tags...)...)
 			p.must("images", "prune", "-f")
 		}
-		expected = append(expected, p.agent(fmt.Sprint("1.", p.version)))
+		expected = append(expected, p.agentImage(fmt.Sprint("1.", p.version)))
 		assert.Check(s.t, s.hasImage(p.current), "the current image is gone")
 	}
 	p := s.projects[0]
@@ -169,7 +171,8 @@ func (s *soak) leftBehind() []string {
 	volumes, err := s.api.VolumeList(s.t.Context(), client.VolumeListOptions{})
 	assert.NilError(s.t, err)
 	for _, v := range volumes.Items {
-		// The engine makes a volume before it stores the container, and nothing says whose it was if it crashes in between.
+		// The engine creates a volume before it stores the container. If it crashes in between, nothing links the
+		// volume to a project.
 		made, _ := time.Parse(time.RFC3339, v.CreatedAt)
 		if !s.volumes[v.Name] && slices.ContainsFunc(s.crashes, func(at time.Time) bool { return at.Sub(made).Abs() < 3*time.Second }) {
 			s.count("volumes of creations that a crash cut short")

@@ -19,7 +19,8 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 )
 
-// soak is many users of one engine at once, with a ledger of what they need that shares no code with the plugin.
+// soak simulates many users of one engine at once. It records what they need in a ledger, which shares no code with the
+// plugin.
 type soak struct {
 	t        *testing.T
 	engine   *throwaway
@@ -29,7 +30,7 @@ type soak struct {
 	// pruneFlags are added to every prune.
 	pruneFlags []string
 
-	// epoch grows when a crash begins and again when it is over, so it is even while the engine is up.
+	// epoch is increased when a crash begins and again when it is over, so it is an even number while the engine is up.
 	epoch   atomic.Int64
 	done    atomic.Int64
 	crashes []time.Time
@@ -42,7 +43,7 @@ type soak struct {
 
 func TestSoak(t *testing.T) {
 	s := newSoak(t)
-	s.run(setting(t, "HARNESS_SOAK_OPERATIONS", 200))
+	s.run(intFromEnv(t, "HARNESS_SOAK_OPERATIONS", 200))
 	assert.Check(t, is.Len(s.lost, 0))
 	assert.Check(t, is.Len(s.leftBehind(), 0))
 	t.Logf("seed %d: %v", s.seed, s.counts)
@@ -61,20 +62,23 @@ func newSoak(t *testing.T) *soak {
 	allowLongRun(t)
 	e := newThrowawayOf(t, cmp.Or(os.Getenv("HARNESS_TEST_FLAVOUR"), "containerd"))
 	open := e.project()
-	s := &soak{t: t, engine: e, api: open.api(), seed: uint64(setting(t, "HARNESS_SOAK_SEED", 1)), counts: map[string]int{}, volumes: map[string]bool{}}
+	s := &soak{
+		t: t, engine: e, api: open.api(), seed: uint64(intFromEnv(t, "HARNESS_SOAK_SEED", 1)),
+		counts: map[string]int{}, volumes: map[string]bool{},
+	}
 	s.epoch.Store(2)
 	guarded := e.project()
 	guarded.docker("import", guarded.setUp(filepath.Join(repository, "hack", "squid-image")).lines()[0], debian)
 	s.projects = []*soakProject{{project: open}, {project: guarded, network: "network: {allow: [example.com], proxy-image: '" + debian + "'}"}}
 	for _, p := range s.projects {
-		p.dockerfile()
+		p.writeDockerfile()
 		p.configure("architect")
 		p.current = p.build()
 	}
 	return s
 }
 
-// run ends after so many operations, or at the first loss.
+// run performs the given number of operations, and ends early if something that is needed gets lost.
 func (s *soak) run(operations int) {
 	busy := func() bool {
 		s.mutex.Lock()
@@ -94,7 +98,7 @@ func (s *soak) run(operations int) {
 			for ; busy(); s.done.Add(1) {
 				w.step()
 			}
-			w.leave()
+			w.finish()
 		})
 	}
 	for i, minAge := range []string{"0", "0", "0", "1s"} {
@@ -125,8 +129,8 @@ func (s *soak) crash() {
 	s.epoch.Add(1)
 }
 
-// up waits for the engine, and returns its epoch.
-func (s *soak) up() int64 {
+// awaitEngine waits for the engine, and returns its epoch.
+func (s *soak) awaitEngine() int64 {
 	for {
 		if epoch := s.epoch.Load(); epoch%2 == 0 {
 			return epoch
@@ -136,7 +140,7 @@ func (s *soak) up() int64 {
 }
 
 func (s *soak) prune(random *rand.Rand, p *soakProject, minAge string) {
-	epoch := s.up()
+	epoch := s.awaitEngine()
 	pass := p.start(p.command(plugin, append([]string{"prune", "-f", "--format", "json", "--min-age", minAge}, s.pruneFlags...)...))
 	if random.IntN(3) == 0 {
 		defer time.AfterFunc(time.Duration(random.IntN(700))*time.Millisecond, pass.kill).Stop()
@@ -148,7 +152,7 @@ func (s *soak) prune(random *rand.Rand, p *soakProject, minAge string) {
 		return
 	}
 	failures := r.stderr
-	for _, i := range rows[item](r) {
+	for _, i := range rows[pruneItem](r) {
 		if i.Action == "failed" {
 			failures += fmt.Sprintf("%s %s: %s\n", i.Kind, i.Name, i.Reason)
 		} else if i.Action != "keep" {
@@ -156,12 +160,12 @@ func (s *soak) prune(random *rand.Rand, p *soakProject, minAge string) {
 		}
 	}
 	if r.code != 0 {
-		s.refused(epoch, "prune", failures)
+		s.recordFailure(epoch, "prune", failures)
 	}
 }
 
-// refused notes a failure. It breaks no promise, but one that no crash explains is worth reading.
-func (s *soak) refused(epoch int64, what, why string) {
+// recordFailure counts a failed command. That does not fail the test, but it is logged unless a crash explains it.
+func (s *soak) recordFailure(epoch int64, what, why string) {
 	if s.epoch.Load() != epoch {
 		s.count("failed in a crash")
 		return

@@ -14,19 +14,19 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// worker is one orchestrator. No other touches its containers, so it knows what it was promised about each.
+// worker acts as one orchestrator. No other worker touches its containers, so it knows which of them must stay.
 type worker struct {
 	*soak
 
 	random  *rand.Rand
 	name    string
 	made    int
-	entries []*entry
+	entries []*ledgerEntry
 }
 
-func (w *worker) chance(oneIn int) bool { return w.random.IntN(oneIn) == 0 }
+func (w *worker) oneChanceIn(oneIn int) bool { return w.random.IntN(oneIn) == 0 }
 
-// step is one operation.
+// step performs one random operation.
 func (w *worker) step() {
 	p := w.projects[w.random.IntN(4)/3]
 	switch roll := w.random.IntN(100); {
@@ -36,35 +36,39 @@ func (w *worker) step() {
 	case roll < 3:
 		w.killRun(p)
 	case roll < 4:
-		w.standBy(p)
+		w.createBystander(p)
 	case len(w.entries) < 3, roll < 12 && len(w.entries) < 8:
 		w.create(p)
 	default:
 		i := w.random.IntN(len(w.entries))
-		if e := w.entries[i]; !w.audit(e) {
-			w.giveUp(e)
+		e := w.entries[i]
+		if !w.audit(e) {
+			w.stopNeeding(e)
 			w.entries = slices.Delete(w.entries, i, i+1)
 			w.step()
-		} else if w.change(e); !e.needed(w.up()) {
+			return
+		}
+		w.change(e)
+		if !e.needed(w.awaitEngine()) {
 			e.runsIn = 0
 		}
 	}
 }
 
 // attempt runs an operation on an entry, and reports whether it succeeded.
-func (w *worker) attempt(e *entry, what string, operation func() error) bool {
-	epoch := w.up()
+func (w *worker) attempt(e *ledgerEntry, what string, operation func() error) bool {
+	epoch := w.awaitEngine()
 	w.count(what)
 	err := operation()
 	e.past = append(e.past, fmt.Sprint(time.Now().Format("15:04:05.000 "), what, " ", err == nil))
-	// What nothing needs may go at any moment.
+	// A container that is not needed may be pruned at any moment, so an error about it is expected.
 	if err != nil && (e.needed(epoch) || len(e.past) == 1) {
-		w.refused(epoch, what+" "+e.name, err.Error())
+		w.recordFailure(epoch, what+" "+e.name, err.Error())
 	}
 	return err == nil
 }
 
-func (w *worker) command(e *entry, what string, args ...string) bool {
+func (w *worker) command(e *ledgerEntry, what string, args ...string) bool {
 	return w.attempt(e, what, func() error {
 		if r := e.project.try(plugin, args...); r.code != 0 {
 			return errors.New(r.stderr)
@@ -73,13 +77,13 @@ func (w *worker) command(e *entry, what string, args ...string) bool {
 	})
 }
 
-func (w *worker) mark(e *entry, verb string, flags ...string) bool {
+func (w *worker) mark(e *ledgerEntry, verb string, flags ...string) bool {
 	return w.command(e, verb, append([]string{"sandboxes", verb, e.name}, flags...)...)
 }
 
-func (w *worker) newEntry(p *soakProject) *entry {
+func (w *worker) newEntry(p *soakProject) *ledgerEntry {
 	w.made++
-	return &entry{project: p, name: p.container(fmt.Sprint(w.name, "-", w.made))}
+	return &ledgerEntry{project: p, name: p.container(fmt.Sprint(w.name, "-", w.made))}
 }
 
 func (w *worker) create(p *soakProject) {
@@ -93,18 +97,20 @@ func (w *worker) create(p *soakProject) {
 	default:
 		e.plain = true
 	}
-	if e.protected = w.chance(12); e.protected {
+	e.protected = w.oneChanceIn(12)
+	if e.protected {
 		flags = append(flags, "--role", "architect")
 	}
 	p.using.RLock()
 	defer p.using.RUnlock()
 	var made bool
-	epoch := w.up()
-	if e.plain || w.chance(3) {
+	epoch := w.awaitEngine()
+	if e.plain || w.oneChanceIn(3) {
 		if p.network == "" {
 			flags = append(flags, "--network", "none")
 		}
-		if e.kept = w.chance(6); e.kept {
+		e.kept = w.oneChanceIn(6)
+		if e.kept {
 			flags = append(flags, "--keep")
 		}
 		made, e.runsIn = w.command(e, "run", slices.Concat([]string{"run", "-d", "--name", e.name, "-v", "/data"}, flags, []string{"sleep", "86400"})...), epoch
@@ -114,31 +120,35 @@ func (w *worker) create(p *soakProject) {
 			key, value, _ := strings.Cut(label, "=")
 			labels[key] = value
 		}
-		made = w.attempt(e, "create", func() error { return w.createPlainly(e, labels) })
+		made = w.attempt(e, "create", func() error { return w.createThroughAPI(e, labels) })
 	}
 	if made {
 		w.entries = append(w.entries, e)
 	} else {
-		w.giveUp(e)
+		w.stopNeeding(e)
 	}
 }
 
-func (w *worker) createPlainly(e *entry, labels map[string]string) error {
+func (w *worker) createThroughAPI(e *ledgerEntry, labels map[string]string) error {
 	_, err := w.api.ContainerCreate(w.t.Context(), client.ContainerCreateOptions{
-		Name:       e.name,
-		Config:     &container.Config{Image: e.project.current, Cmd: []string{"sh", "-c", idle}, Labels: labels, Volumes: map[string]struct{}{"/data": {}}},
+		Name: e.name,
+		Config: &container.Config{
+			Image: e.project.current, Cmd: []string{"sh", "-c", idleScript},
+			Labels: labels, Volumes: map[string]struct{}{"/data": {}},
+		},
 		HostConfig: &container.HostConfig{NetworkMode: "none"},
 	})
 	return err
 }
 
-// standBy uses a project's image as someone else would: for a container, and perhaps under a tag of their own.
-func (w *worker) standBy(p *soakProject) {
+// createBystander uses a project's image as someone outside the project would: it makes a container from the image, and
+// sometimes adds a tag of its own.
+func (w *worker) createBystander(p *soakProject) {
 	p.using.RLock()
 	defer p.using.RUnlock()
 	e := w.newEntry(p)
 	e.bystander = true
-	if w.chance(2) {
+	if w.oneChanceIn(2) {
 		e.tag = e.name + ":mine"
 	}
 	if w.attempt(e, "bystander", func() error {
@@ -147,32 +157,32 @@ func (w *worker) standBy(p *soakProject) {
 				return err
 			}
 		}
-		return w.createPlainly(e, nil)
+		return w.createThroughAPI(e, nil)
 	}) {
 		w.entries = append(w.entries, e)
 	} else {
-		w.giveUp(e)
+		w.stopNeeding(e)
 	}
 }
 
-// killRun kills an attached run at some point of its work. All that it has made by then is for the prunes.
+// killRun kills an attached run at a random moment. The prunes have to remove whatever it has made by then.
 func (w *worker) killRun(p *soakProject) {
 	p.using.RLock()
 	defer p.using.RUnlock()
-	w.up()
+	w.awaitEngine()
 	w.count("run killed")
 	run := p.start(p.command(plugin, "run", "-v", "/data", "sleep", "86400"))
 	time.Sleep(time.Duration(w.random.IntN(1200)) * time.Millisecond)
 	run.kill()
 }
 
-func (w *worker) change(e *entry) {
+func (w *worker) change(e *ledgerEntry) {
 	switch roll := w.random.IntN(100); {
 	case e.bystander, roll < 4:
 		w.remove(e)
 	case roll < 12:
-		epoch := w.up()
-		// A prune that once found it unneeded may still stop it, so only a first start is sure to last.
+		epoch := w.awaitEngine()
+		// A prune that saw it while it was not needed may still stop it, so only the first start is sure to last.
 		if w.attempt(e, "start", func() error {
 			_, err := w.api.ContainerStart(w.t.Context(), e.name, client.ContainerStartOptions{})
 			return err
@@ -188,7 +198,8 @@ func (w *worker) change(e *entry) {
 		e.kept = false
 		w.mark(e, "unkeep")
 	case roll < 70:
-		if e.plain = false; w.mark(e, "renew", "--ttl", "24h") {
+		e.plain = false
+		if w.mark(e, "renew", "--ttl", "24h") {
 			e.leased, e.released = true, false
 		}
 	case roll < 76:
@@ -204,23 +215,24 @@ func (w *worker) change(e *entry) {
 	}
 }
 
-// remove is how an orchestrator ends a container itself.
-func (w *worker) remove(e *entry) {
+// remove deletes a container, as an orchestrator does when it has finished with it.
+func (w *worker) remove(e *ledgerEntry) {
 	w.count("remove")
 	bystander := e.bystander
-	if w.giveUp(e); !bystander {
+	w.stopNeeding(e)
+	if !bystander {
 		e.project.try(plugin, "sandboxes", "rm", "-f", e.name)
 	}
 }
 
-// giveUp ends all need of an entry.
-func (w *worker) giveUp(e *entry) {
+// stopNeeding removes every reason to need an entry from the ledger, and removes the container of a bystander.
+func (w *worker) stopNeeding(e *ledgerEntry) {
 	if e.owner != nil {
 		e.owner.kill()
 	}
 	if e.bystander {
 		var volumes []container.MountPoint
-		w.steadily(func() error {
+		w.askBetweenCrashes(func() error {
 			c, err := w.api.ContainerInspect(w.t.Context(), e.name, client.ContainerInspectOptions{})
 			if volumes = append(volumes, c.Container.Mounts...); err == nil {
 				_, err = w.api.ContainerRemove(w.t.Context(), e.name, client.ContainerRemoveOptions{Force: true})
@@ -228,39 +240,39 @@ func (w *worker) giveUp(e *entry) {
 			return err
 		})
 		for _, m := range volumes {
-			w.steadily(func() error {
+			w.askBetweenCrashes(func() error {
 				_, err := w.api.VolumeRemove(w.t.Context(), m.Name, client.VolumeRemoveOptions{})
 				return err
 			})
 		}
 	}
 	if e.tag != "" {
-		// The engine refuses an image's last tag while a sandbox uses it. Such a tag is taken off at the end.
+		// The engine refuses to remove an image's last tag while a sandbox uses it. leftBehind removes such tags.
 		_, _ = w.api.ImageRemove(w.t.Context(), e.tag, client.ImageRemoveOptions{})
 	}
-	*e = entry{project: e.project, name: e.name}
+	*e = ledgerEntry{project: e.project, name: e.name}
 }
 
-// leave makes the last audit. The sandboxes stay, for the last prune.
-func (w *worker) leave() {
+// finish audits each entry one last time. The sandboxes stay, for the last prune to remove.
+func (w *worker) finish() {
 	for _, e := range w.entries {
 		w.audit(e)
-		w.giveUp(e)
+		w.stopNeeding(e)
 	}
 }
 
-// build makes a new version, or the current one anew.
+// build builds a new version, or builds the current version again.
 func (w *worker) build(p *soakProject) {
 	version, flags := p.version+min(w.random.IntN(4), 1), []string{}
-	// Only a build that leaves the current image alone can run while others use that.
-	beside := version > p.version && w.chance(2)
+	// Other workers may use the current image during a build only if the build does not replace or prune it.
+	beside := version > p.version && w.oneChanceIn(2)
 	if beside {
 		flags = []string{"--no-prune"}
 	}
 	supersede := func() {
 		p.using.Lock()
 		if !w.hasImage(p.current) {
-			w.lose("the current image of %s was removed", p.name)
+			w.recordLoss("the current image of %s was removed", p.name)
 		}
 	}
 	if !beside {
@@ -269,10 +281,11 @@ func (w *worker) build(p *soakProject) {
 	var built result
 	w.count("build")
 	for try := 1; ; try++ {
-		epoch := w.up()
-		built = p.at(fmt.Sprint("1.", version)).try(plugin, append([]string{"images", "build", "-q", "--build-arg", fmt.Sprint("V=", w.random.Uint32())}, flags...)...)
+		epoch := w.awaitEngine()
+		args := append([]string{"images", "build", "-q", "--build-arg", fmt.Sprint("V=", w.random.Uint32())}, flags...)
+		built = p.atVersion(fmt.Sprint("1.", version)).try(plugin, args...)
 		if built.code != 0 {
-			w.refused(epoch, "build", built.stderr)
+			w.recordFailure(epoch, "build", built.stderr)
 		}
 		if built.stdout != "" || try == 10 {
 			break

@@ -23,13 +23,13 @@ type sweep struct {
 	args []string
 	// prepare gives the command its work, and returns the names of the objects that it made, by ID.
 	prepare func() map[string]string
-	// intact checks what must hold whatever fails. request is the one that did.
-	intact func(request string)
-	// undone lists the work that is left.
-	undone func() []string
+	// checkIntact checks what must be true whichever request fails. Its argument is the request that failed.
+	checkIntact func(request string)
+	// remainingWork lists the work that is left.
+	remainingWork func() []string
 }
 
-// sweepProject is parallel for a sweep, which needs more time when it is told to try more cases than usual.
+// sweepProject is like parallel, and allows more time when the sweep is told how many cases to try.
 func sweepProject(t *testing.T) *project {
 	if os.Getenv("HARNESS_FAULTS_ONE_IN") != "" {
 		allowLongRun(t)
@@ -37,31 +37,33 @@ func sweepProject(t *testing.T) *project {
 	return parallel(t)
 }
 
-// fault is one way in which a request goes wrong, with the words that must then tell the user of it.
+// fault is one way in which a request can go wrong, with a pattern for the message that the user must then see.
 type fault struct {
 	name  string
 	plant func(http.ResponseWriter, *http.Request, http.Handler)
 	words string
-	// timeout is short only where it is waited for, since a busy machine would miss it.
+	// timeout is the value of HARNESS_ENGINE_TIMEOUT. It is short only for the fault that has to wait for it, because a
+	// busy machine could exceed it without any fault.
 	timeout string
 }
 
 var faults = []fault{
-	{"fails", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { refuse(w) }, "planted fault|received 500", ""},
-	{"stalls", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { stall(r) }, "did not answer within", "1s"},
-	{"is cut", cut, "EOF|connection reset|closed", ""},
+	{"fails", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { answerWithError(w) }, "planted fault|received 500", ""},
+	{"stalls", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { neverAnswer(r) }, "did not answer within", "1s"},
+	{"is cut", dropAnswer, "EOF|connection reset|closed", ""},
 }
 
-// run tries one case in HARNESS_FAULTS_ONE_IN, from HARNESS_FAULTS_FROM on, so that several processes can share them all.
+// run tries every HARNESS_FAULTS_ONE_IN-th case, starting at HARNESS_FAULTS_FROM, so that the cases can be divided
+// among several processes.
 func (s sweep) run(t *testing.T) {
 	var requests []string
 	s.attempt("", func(request string) *fault { requests = append(requests, request); return nil }).exits(0)
-	assert.Assert(t, is.Len(s.undone(), 0))
+	assert.Assert(t, is.Len(s.remainingWork(), 0))
 	slices.Sort(requests)
 
-	oneIn := setting(t, "HARNESS_FAULTS_ONE_IN", 14)
+	oneIn := intFromEnv(t, "HARNESS_FAULTS_ONE_IN", 14)
 	tried, absorbed := 0, 0
-	for n := setting(t, "HARNESS_FAULTS_FROM", 0); n < len(requests)*len(faults); n += oneIn {
+	for n := intFromEnv(t, "HARNESS_FAULTS_FROM", 0); n < len(requests)*len(faults); n += oneIn {
 		request, f, planted := requests[n/len(faults)], faults[n%len(faults)], false
 		r := s.attempt(f.timeout, func(seen string) *fault {
 			if seen != request {
@@ -78,13 +80,13 @@ func (s sweep) run(t *testing.T) {
 			absorbed++
 		}
 		t.Logf("%s %s: exit %d: %s", request, f.name, r.code, regexp.MustCompile(`.*(`+f.words+`).*`).FindString(r.stdout+r.stderr))
-		s.intact(request)
+		s.checkIntact(request)
 		assert.Check(t, is.Contains([]int{0, 1, 2}, r.code), what)
 		told := regexp.MustCompile(f.words).MatchString(r.stdout + r.stderr)
-		assert.Check(t, told || r.code == 0 && len(s.undone()) == 0, what)
+		assert.Check(t, told || r.code == 0 && len(s.remainingWork()) == 0, what)
 
 		s.must(s.args...)
-		assert.Assert(t, is.Len(s.undone(), 0), "after another run, %s", what)
+		assert.Assert(t, is.Len(s.remainingWork(), 0), "after another run, %s", what)
 	}
 	assert.Check(t, tried > 0)
 	t.Logf("%d requests; %d faults planted, of which %d ended in exit code 0", len(requests), tried, absorbed)
@@ -95,11 +97,12 @@ var (
 	objectID   = regexp.MustCompile(`(sha256:)?[0-9a-f]{64}|harness-held-\w+`)
 )
 
-// attempt runs the command once. Requests race, so each is known by its subject and by how often that was asked before.
+// attempt runs the command once. The order of its requests varies, so each is identified by its method and path, and by
+// how many such requests came before it.
 func (s sweep) attempt(timeout string, choose func(request string) *fault) result {
 	names, counts := s.prepare(), map[string]int{}
 	var mutex sync.Mutex
-	relayed := s.around(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+	relayed := s.withRelayHandler(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
 		request := r.Method + " " + objectID.ReplaceAllStringFunc(apiVersion.ReplaceAllString(r.URL.Path, ""), func(id string) string { return cmp.Or(names[id], "ID") })
 		request = regexp.MustCompile(`:1\.\d+`).ReplaceAllString(request, ":VERSION") + " " + r.URL.Query().Get("filters")
 		mutex.Lock()
@@ -113,7 +116,7 @@ func (s sweep) attempt(timeout string, choose func(request string) *fault) resul
 		}
 	})
 	command := relayed.with("HARNESS_ENGINE_TIMEOUT=" + timeout).background(s.args...)
-	// A command with no deadline ends here, with an exit code that no check accepts.
+	// If the command hangs, it is killed here, and its exit code fails the test.
 	defer time.AfterFunc(2*time.Minute, command.kill).Stop()
 	r := command.wait()
 	mutex.Lock()

@@ -12,7 +12,7 @@ import (
 	"gotest.tools/v3/poll"
 )
 
-// terminal is the plugin, under docker, with a person at the keyboard.
+// terminal is a command that runs in a pseudo-terminal, so that a test can type and read as a person would.
 type terminal struct {
 	p       *project
 	file    *os.File

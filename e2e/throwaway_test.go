@@ -13,7 +13,7 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-// throwaway is an engine that one test has to itself, to prune whole or to crash.
+// throwaway is an engine that only one test uses, so the test may prune all of it or crash it.
 type throwaway struct {
 	t    testing.TB
 	name string
@@ -54,7 +54,7 @@ func (e *throwaway) project() *project {
 // crash kills the daemon, and starts another on the same data.
 func (e *throwaway) crash() { e.script("restart", e.name) }
 
-// alone is parallel for a test that needs an engine to itself.
+// alone marks the test as parallel, and returns a new project on a new engine that no other test uses.
 func alone(t *testing.T) (*throwaway, *project) {
 	t.Helper()
 	t.Parallel()

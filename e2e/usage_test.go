@@ -13,39 +13,40 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 )
 
-type use struct {
+type statsRow struct {
 	Name                                           string
 	CPUPercent, CPUs                               *float64
 	MemoryBytes, MemoryLimitBytes, AnonBytes, PIDs *int64
 	OOMKilled                                      bool
 }
 
-func (p *project) stats(args ...string) map[string]use {
+func (p *project) stats(args ...string) map[string]statsRow {
 	p.t.Helper()
-	return byKey(rows[use](p.must(append([]string{"stats", "--no-stream", "--format", "json"}, args...)...)), func(u use) string { return p.short(u.Name) })
+	listed := rows[statsRow](p.must(append([]string{"stats", "--no-stream", "--format", "json"}, args...)...))
+	return byKey(listed, func(r statsRow) string { return p.shortName(r.Name) })
 }
 
-func between[T int64 | float64](t testing.TB, what string, got, low, high T) {
+func checkBetween[T int64 | float64](t testing.TB, what string, got, low, high T) {
 	t.Helper()
 	assert.Check(t, got >= low && got <= high, "%s is %v, not from %v to %v", what, got, low, high)
 }
 
 func TestStatsOfKnownLoads(t *testing.T) {
 	p := parallel(t)
-	holder := p.working("holder", holdMemory, "--memory", "128m", "--memory-swap", "128m")
-	p.working("spinner", "while :; do :; done", "--cpus", "0.1")
+	holder := p.runningScript("holder", holdMemoryScript, "--memory", "128m", "--memory-swap", "128m")
+	p.runningScript("spinner", "while :; do :; done", "--cpus", "0.1")
 	stopped := p.created("stopped", base)
 	p.awaitLog(holder, "ready")
 
 	all := p.stats()
 	assert.Assert(t, is.Len(all, 2))
-	between(t, "anonymous memory", *all["holder"].AnonBytes, 64<<20, 68<<20)
+	checkBetween(t, "anonymous memory", *all["holder"].AnonBytes, 64<<20, 68<<20)
 	assert.Check(t, is.Equal(*all["holder"].MemoryLimitBytes, int64(128<<20)))
 	assert.Check(t, all["spinner"].MemoryLimitBytes == nil && *all["spinner"].PIDs == 1)
-	between(t, "CPU", *all["spinner"].CPUPercent, 0.5, 35)
+	checkBetween(t, "CPU", *all["spinner"].CPUPercent, 0.5, 35)
 	dockers, err := units.RAMInBytes(strings.Fields(p.docker("stats", "--no-stream", "--format", "{{.MemUsage}}", holder))[0])
 	assert.NilError(t, err)
-	between(t, "memory", *p.stats(holder)["holder"].MemoryBytes, dockers-1<<20, dockers+1<<20)
+	checkBetween(t, "memory", *p.stats(holder)["holder"].MemoryBytes, dockers-1<<20, dockers+1<<20)
 	assert.Check(t, p.stats(stopped)["stopped"].MemoryBytes == nil)
 	p.must("stats", "--no-stream").says("/ 128MiB", "Total: ", "Room for ").omits("█", "░")
 
@@ -67,7 +68,8 @@ func TestLiveStatsFollowSandboxes(t *testing.T) {
 
 func TestTop(t *testing.T) {
 	p := parallel(t)
-	name := p.working("a", `printf 'sleep 3600\ntrue' | tee /tmp/claude >/tmp/gopls; sh /tmp/claude --key $TOKEN & `+holdMemory, "-e", "TOKEN=hunter2", "--cpus", "1")
+	const fakeAgent = `printf 'sleep 3600\ntrue' | tee /tmp/claude >/tmp/gopls; sh /tmp/claude --key $TOKEN & `
+	name := p.runningScript("a", fakeAgent+holdMemoryScript, "-e", "TOKEN=hunter2", "--cpus", "1")
 	p.awaitLog(name, "ready")
 	p.docker("exec", "-d", name, "sh", "/tmp/gopls")
 	type process struct {
@@ -78,7 +80,7 @@ func TestTop(t *testing.T) {
 	all := byKey(listed, func(r process) string { return r.Command })
 	assert.Check(t, is.Equal(all["sh /tmp/claude --key ***"].Kind, "agent-runtime"))
 	assert.Check(t, all["sh /tmp/gopls"].Kind == "language-server" && all["sh /tmp/gopls"].Exec != "")
-	between(t, "RSS", slices.MaxFunc(listed, func(a, b process) int { return int(a.RSSBytes - b.RSSBytes) }).RSSBytes, 60<<20, 70<<20)
+	checkBetween(t, "RSS", slices.MaxFunc(listed, func(a, b process) int { return int(a.RSSBytes - b.RSSBytes) }).RSSBytes, 60<<20, 70<<20)
 	r := p.must("top", name).says("└ ", "its own command", "exec ", "anonymous memory", "kernel memory", "throttled", "load of the host").omits("hunter2")
 	if p.docker("info", "--format", "{{.CgroupVersion}}") == "2" {
 		r.says("CPU pressure", "disk pressure", "swap")
@@ -86,7 +88,7 @@ func TestTop(t *testing.T) {
 	p.harness("top", p.created("b", base)).exits(1).says("not running")
 }
 
-type category struct {
+type categoryRow struct {
 	Category, Cleanability string
 	Bytes, CleanableBytes  *int64
 	FreedBytes             int64
@@ -95,13 +97,13 @@ type category struct {
 	Items                  []struct{ Name string }
 }
 
-func (p *project) categories(args ...string) map[string]category {
+func (p *project) categories(args ...string) map[string]categoryRow {
 	p.t.Helper()
-	return byKey(rows[category](p.must(append(args, "--format", "json")...)), func(c category) string { return c.Category })
+	return byKey(rows[categoryRow](p.must(append(args, "--format", "json")...)), func(c categoryRow) string { return c.Category })
 }
 
-// fill is a script that writes files of whole MiB, each given as PATH=SIZE.
-func fill(files ...string) string {
+// fileWritingScript returns a script that writes files. Each is given as PATH=SIZE, with the size in MiB.
+func fileWritingScript(files ...string) string {
 	var script strings.Builder
 	for _, file := range files {
 		path, size, _ := strings.Cut(file, "=")
@@ -112,17 +114,18 @@ func fill(files ...string) string {
 
 func mebibytes(t testing.TB, what string, got, want int64) {
 	t.Helper()
-	between(t, what, got, want<<20, want<<20+100<<10)
+	checkBetween(t, what, got, want<<20, want<<20+100<<10)
 }
 
 func TestDiskUsageInsideASandbox(t *testing.T) {
 	p := parallel(t)
 	p.write("harness.yaml", "storage: {paths: {/data/cache: build-caches}}")
-	name := p.working("a", fill("/work/src=1", "/tmp/x=2", "/tmp/clone/.git/pack=3", "/root/.npm/_cacache/a=4", "/home/dev/.claude/projects/p=5",
-		"/root/.claude/settings=6", "/root/.cache/huggingface/hub/m=7", "/data/cache/c=8")+"ln /tmp/x /tmp/y; echo ready; "+idle,
+	name := p.runningScript("a", fileWritingScript("/work/src=1", "/tmp/x=2", "/tmp/clone/.git/pack=3",
+		"/root/.npm/_cacache/a=4", "/home/dev/.claude/projects/p=5",
+		"/root/.claude/settings=6", "/root/.cache/huggingface/hub/m=7", "/data/cache/c=8")+"ln /tmp/x /tmp/y; echo ready; "+idleScript,
 		"-w", "/work", "-v", "/data", "-v", "/usr/share:/tmp/host:ro")
 	p.awaitLog(name, "ready")
-	measure := func() map[string]category {
+	measure := func() map[string]categoryRow {
 		all := p.categories("df", name, "--min-age", "0")
 		for i, c := range strings.Fields("workspace scratch repositories package-stores conversations state model-weights build-caches") {
 			mebibytes(t, c, *all[c].Bytes, int64(i+1))
@@ -148,12 +151,12 @@ func TestCleanTakesOnlyWhatMayGo(t *testing.T) {
 	p.write("Dockerfile", "FROM "+base+"\nRUN dd if=/dev/zero of=/tmp/from-image bs=1M count=9 && touch -d 2020-01-01 /tmp/from-image && sleep 1\n")
 	p.build()
 	const awkward = `/tmp/a b/$(touch pwned);'"*` + "\n-rf"
-	name := p.launch([]string{"run", "-d"}, "a", p.agent("dev"), "sleep 1; "+fill(
+	name := p.makeContainer([]string{"run", "-d"}, "a", p.agentImage("dev"), "sleep 1; "+fileWritingScript(
 		"/tmp/old=1", "/tmp/open=1", "/tmp/linked=1", "/tmp/clone/.git/pack=1", "/tmp/work/draft=1", "/precious/file=1", "/tmp/host/file=1",
 		"/root/.npm/a=2", "/root/.npm/b/c=2", "/root/.cache/pip/old=1", "/root/.cache/huggingface/hub/m=3")+`
 		mkdir "/tmp/a b"; echo >"$AWKWARD"; ln /tmp/linked /precious/; ln -s /precious /tmp/link
 		mkdir /tmp/moved; echo >/tmp/moved/key; ln -s /tmp/moved /root/.claude; echo >/tmp/lent-git/main.go; echo >/tmp/volume/report
-		touch -d 2020-01-01 /tmp/old; touch -d 2099-01-01 /tmp/new /root/.cache/pip/new; sleep 2; echo ready; `+idle,
+		touch -d 2020-01-01 /tmp/old; touch -d 2099-01-01 /tmp/new /root/.cache/pip/new; sleep 2; echo ready; `+idleScript,
 		[]string{"-e", "AWKWARD=" + awkward, "-w", "/tmp/work", "-v", p.home + "/lent:/tmp/host", "-v", "/usr/share:/tmp/lent-git/.git:ro", "-v", "/tmp/volume"})
 	p.awaitLog(name, "ready")
 	p.docker("exec", "-d", "-u", "1000", name, "sh", "-c", "exec sleep 3600 </tmp/open")
@@ -180,7 +183,9 @@ func TestCleanSparesWhatOnlyLooksRemovable(t *testing.T) {
 	p := parallel(t)
 	p.write("harness.yaml", "storage: {paths: {/data: other}}")
 	const spared = "/root/.cache/go-build/shared /root/.npm/store /tmp/data/file /tmp/origin/HEAD /tmp/origin/objects/pack /work/out/report"
-	name := p.working("a", fill(strings.Fields(strings.ReplaceAll(spared+" /tmp/junk ", " ", "=1 "))...)+"ln -s /tmp/data /data; ln -s /work/out /root/artifacts; echo ready; "+idle,
+	writeFiles := fileWritingScript(strings.Fields(strings.ReplaceAll(spared+" /tmp/junk ", " ", "=1 "))...)
+	const link = "ln -s /tmp/data /data; ln -s /work/out /root/artifacts; "
+	name := p.runningScript("a", writeFiles+link+"echo ready; "+idleScript,
 		"-w", "/work", "-v", p.name+":/root/.cache/go-build", "--cap-drop", "DAC_OVERRIDE")
 	p.docker("create", "--name", p.container("sharer"), "-v", p.name+":/cache", base)
 	p.awaitLog(name, "ready")
@@ -191,19 +196,20 @@ func TestCleanSparesWhatOnlyLooksRemovable(t *testing.T) {
 
 func TestDiskUsageOfTheProject(t *testing.T) {
 	p := parallel(t)
-	p.noise("shared", 8<<20)
+	p.writeRandomFile("shared", 8<<20)
 	p.write("Dockerfile", "FROM "+base+"\nCOPY shared /\nARG V\nRUN head -c 1048576 /dev/urandom >/own\n")
-	p.at("1.0").build("--build-arg", "V=1")
-	p.at("1.1").build("--build-arg", "V=2", "--no-prune")
-	p.exited("done", fill("/layer=2", "/data/file=3"), "-v", "/data")
-	p.awaitLog(p.working("busy", fill("/layer=4", "/named/file=5")+"echo ready; "+idle, "-v", p.name+":/named"), "ready")
+	p.atVersion("1.0").build("--build-arg", "V=1")
+	p.atVersion("1.1").build("--build-arg", "V=2", "--no-prune")
+	p.exited("done", fileWritingScript("/layer=2", "/data/file=3"), "-v", "/data")
+	script := fileWritingScript("/layer=4", "/named/file=5") + "echo ready; " + idleScript
+	p.awaitLog(p.runningScript("busy", script, "-v", p.name+":/named"), "ready")
 
-	all := p.at("1.1").categories("df", "--min-age", "0")
-	between(t, "current images", *all["current-images"].Bytes, 9<<20, 14<<20)
+	all := p.atVersion("1.1").categories("df", "--min-age", "0")
+	checkBetween(t, "current images", *all["current-images"].Bytes, 9<<20, 14<<20)
 	for name, want := range map[string][2]int64{"old-images": {1, 1}, "left-over-sandboxes": {2, 2}, "in-use-sandboxes": {4, 0}, "volumes": {8, 3}} {
 		mebibytes(t, name, *all[name].Bytes, want[0])
 		mebibytes(t, "cleanable "+name, *all[name].CleanableBytes, want[1])
 	}
-	remote := p.at("1.1").through(func(http.ResponseWriter, *http.Request) bool { return false })
+	remote := p.atVersion("1.1").withRelay(func(http.ResponseWriter, *http.Request) bool { return false })
 	assert.Check(t, is.Regexp(`logs +unknown`, remote.must("df").says("docker harness prune", "free of", "the floor is").stdout))
 }

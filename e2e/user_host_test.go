@@ -17,14 +17,14 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 )
 
-// as gives the project's directories to another user, and returns a way to run the plugin as that user.
-// The engine's socket is root's, so the user reaches it through a relay.
-func (p *project) as(uid uint32) func(args ...string) result {
+// asUser gives the project's directories to another user, and returns a way to run the plugin as that user. Only root
+// can open the engine's socket, so the user reaches the engine through a relay.
+func (p *project) asUser(uid uint32) func(args ...string) result {
 	own := filepath.Join(p.home, "docker-harness")
 	p.try("cp", plugin, own).exits(0)
 	p.try("chown", "-hR", fmt.Sprintf("%d:%[1]d", uid), p.home).exits(0)
 	assert.NilError(p.t, os.Chmod(filepath.Dir(p.home), 0o755))
-	relayed := p.with("HOME=" + p.home).through(func(http.ResponseWriter, *http.Request) bool { return false })
+	relayed := p.with("HOME=" + p.home).withRelay(func(http.ResponseWriter, *http.Request) bool { return false })
 	return func(args ...string) result {
 		cmd := relayed.command(own, args...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
@@ -42,7 +42,7 @@ func TestAHostUserOtherThanTheImages(t *testing.T) {
 	p := parallel(t)
 	p.write("Dockerfile", withUsers+"COPY private /private\nUSER node\n")
 	p.write("private/file", "")
-	harness := p.as(1234)
+	harness := p.asUser(1234)
 	harness("doctor", "--build-images").exits(0).says("uid 1000 cannot write to "+p.dir+", which belongs to uid 1234", `"user: host"`)
 	harness("run", "-v", ".:/workspace", "touch", "/workspace/work").exits(1).says("uid 1000 cannot write to "+p.dir, `"user: host"`)
 
@@ -74,7 +74,7 @@ func TestGivingAHomeNeverChangesAMount(t *testing.T) {
 
 func TestHostIsRootOnARootlessEngine(t *testing.T) {
 	p := parallel(t).withBase("  user: host").with("SUDO_UID=1234", "SUDO_GID=1234")
-	rootless := p.around(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+	rootless := p.withRelayHandler(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
 		if !strings.HasSuffix(r.URL.Path, "/info") {
 			engine.ServeHTTP(w, r)
 			return

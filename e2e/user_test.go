@@ -54,7 +54,7 @@ func TestAVolumeThatTheUserCannotWriteTo(t *testing.T) {
 	volume := p.container("data") + ":/data"
 	p.must("run", "-v", volume+":ro", "true").omits("cannot write")
 	warning := p.must("run", "-d", "--name", p.container("a"), "-v", volume, "sleep", "3600").says("uid 1001 cannot write to the volume").stderr
-	p.found(p.doctor()["user"], "warn", "in "+p.container("a")+", uid 1001 cannot write to the volume", "chown")
+	p.checkStatus(p.doctor()["user"], "warn", "in "+p.container("a")+", uid 1001 cannot write to the volume", "chown")
 
 	p.try("sh", "-c", regexp.MustCompile(`docker harness run .*`).FindString(warning)).exits(0)
 	p.must("run", "-v", volume, "touch", "/data/file").omits("cannot write")

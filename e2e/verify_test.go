@@ -10,12 +10,12 @@ import (
 )
 
 // verify returns a sandbox's findings by name.
-func (p *project) verify(name string, code int) map[string]check {
+func (p *project) verify(name string, code int) map[string]checkRow {
 	p.t.Helper()
-	return byKey(rows[check](p.harness("verify", "--format", "json", name).exits(code)), func(c check) string { return c.Name })
+	return byKey(rows[checkRow](p.harness("verify", "--format", "json", name).exits(code)), func(c checkRow) string { return c.Name })
 }
 
-// These containers are only created, so none ever has what it is given.
+// These containers are created but never started, so the dangerous settings never take effect.
 func TestVerifyFailsOnEachOpening(t *testing.T) {
 	p := parallel(t)
 	for flags, finding := range map[string]string{
@@ -42,36 +42,36 @@ func TestVerifyFailsOnEachOpening(t *testing.T) {
 		p.docker("rm", "-v", name)
 	}
 	p.docker("create", "--name", p.container("host"), "--label", "harness.project="+p.name, "--network", "host", base)
-	p.found(p.verify(p.container("host"), 1)["host-localhost"], "fail")
+	p.checkStatus(p.verify(p.container("host"), 1)["host-localhost"], "fail")
 }
 
 func TestVerifyWarnsAndDescribes(t *testing.T) {
 	p := parallel(t).withBase()
 	id := p.must("run", "-d", "-v", p.name+":/cache", "-v", "/usr/share:/src:ro", "sleep", "3600").lines()[0]
 	findings := p.verify(id, 0)
-	p.found(findings["network"], "warn", "internet")
-	p.found(findings["user"], "warn", "root")
-	p.found(findings["writes"], "info", "/cache (volume")
-	p.found(findings["reads"], "info", "/src (the host's /usr/share)")
-	p.found(findings["processes"], "ok", "2 processes")
+	p.checkStatus(findings["network"], "warn", "internet")
+	p.checkStatus(findings["user"], "warn", "root")
+	p.checkStatus(findings["writes"], "info", "/cache (volume")
+	p.checkStatus(findings["reads"], "info", "/src (the host's /usr/share)")
+	p.checkStatus(findings["processes"], "ok", "2 processes")
 	p.must("verify").says("sandbox → open network bridge → internet")
 
 	// Engine 20.10 cannot make a privileged exec on a host that itself lacks a capability.
-	if p.modern() {
+	if p.isNewerThanEngine20() {
 		p.docker("exec", "-d", "--privileged", id, "sleep", "3600")
 	} else {
 		id = p.running("a", "--cap-add", "SYS_TIME")
 	}
-	remote := p.through(func(http.ResponseWriter, *http.Request) bool { return false })
+	remote := p.withRelay(func(http.ResponseWriter, *http.Request) bool { return false })
 	for _, from := range []*project{p, remote} {
-		p.found(from.verify(id, 1)["processes"], "fail", "sleep (pid", "capabilities")
+		p.checkStatus(from.verify(id, 1)["processes"], "fail", "sleep (pid", "capabilities")
 	}
 }
 
 func TestWhatVerifyCannotReadIsUnknown(t *testing.T) {
 	p := parallel(t)
-	name := p.working("a", "rm /bin/sh; echo ready; exec sleep 3600")
+	name := p.runningScript("a", "rm /bin/sh; echo ready; exec sleep 3600")
 	p.awaitLog(name, "ready")
-	remote := p.through(func(http.ResponseWriter, *http.Request) bool { return false })
-	p.found(remote.verify(name, 1)["processes"], "unknown", "shell")
+	remote := p.withRelay(func(http.ResponseWriter, *http.Request) bool { return false })
+	p.checkStatus(remote.verify(name, 1)["processes"], "unknown", "shell")
 }

@@ -1,4 +1,4 @@
-// Command buildcache lets the demo take away its own build cache, and nobody else's.
+// Command buildcache lets the demo remove the build cache that it made, and keep the rest.
 //
 //	buildcache list            print the ID of each record
 //	buildcache remove-others   remove the records whose IDs are not on standard input
