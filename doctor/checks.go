@@ -8,9 +8,10 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/inspect/probe"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
@@ -21,7 +22,7 @@ type exam struct {
 	// api is a snapshot, so that the checks read the engine once between them.
 	api client.APIClient
 
-	survey func() (sandbox.Survey, error)
+	survey func() (containers.Survey, error)
 	caps   func() (limits.Report, error)
 	probe  func() (probe.Reading, error)
 }
@@ -31,7 +32,9 @@ var errNoProbe = errors.New("--no-probe is given")
 func newExam(ctx context.Context, api client.APIClient, options Options) *exam {
 	e := &exam{Options: options, api: engine.Snapshot(api)}
 	project := limits.Project{Name: options.Policy.Project.Name, Configured: options.Caps}
-	e.survey = sync.OnceValues(func() (sandbox.Survey, error) { return sandbox.Read(ctx, e.api, sandbox.Query{Project: project.Name}) })
+	e.survey = sync.OnceValues(func() (containers.Survey, error) {
+		return containers.Read(ctx, e.api, backend.Query{Project: project.Name})
+	})
 	e.caps = sync.OnceValues(func() (limits.Report, error) { return limits.Read(ctx, e.api, project) })
 	e.probe = sync.OnceValues(func() (probe.Reading, error) {
 		if e.NoProbe {
@@ -47,9 +50,9 @@ func newExam(ctx context.Context, api client.APIClient, options Options) *exam {
 }
 
 // running lists the sandboxes that run and could be inspected.
-func (e *exam) running() ([]sandbox.Sandbox, error) {
+func (e *exam) running() ([]containers.Sandbox, error) {
 	survey, err := e.survey()
-	return slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s sandbox.Sandbox) bool { return !s.Running() || s.Details == nil }), err
+	return slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s containers.Sandbox) bool { return !s.Running() || s.Details == nil }), err
 }
 
 // checks lists every check in the order in which they are shown.

@@ -10,14 +10,15 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
 // allowList is nil for an open network. A rule that cannot be read allows nothing.
-func (e *exam) allowList() egress.Policy {
+func (e *exam) allowList() allowlist.List {
 	if e.Allow == nil {
 		return nil
 	}
-	return egress.ParsePolicy(strings.Join(e.Allow, ", "))
+	return allowlist.ParseList(strings.Join(e.Allow, ", "))
 }
 
 func (e *exam) checkNetwork(ctx context.Context) Result {
@@ -34,7 +35,7 @@ func (e *exam) checkNetwork(ctx context.Context) Result {
 	}
 	var found findings
 	for _, written := range e.Allow {
-		if _, err := egress.ParseRule(written); err != nil {
+		if _, err := allowlist.ParseRule(written); err != nil {
 			found.add("correct that rule, which allows nothing", "%v", err)
 		}
 	}

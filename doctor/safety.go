@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 var credentialName = regexp.MustCompile(`(?i)(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$|SECRET_`)
@@ -36,7 +36,7 @@ func (e *exam) checkEnv(ctx context.Context) Result {
 		found.add(closeNetwork, "new sandboxes get %s and an open network", text.Some(credentials))
 	}
 	if running, err := e.running(); err == nil {
-		exposed := slices.DeleteFunc(engine.Map(e.api, running, func(s sandbox.Sandbox) string { return e.exposure(ctx, s) }), func(s string) bool { return s == "" })
+		exposed := slices.DeleteFunc(engine.Map(e.api, running, func(s containers.Sandbox) string { return e.exposure(ctx, s) }), func(s string) bool { return s == "" })
 		if len(exposed) > 0 {
 			found.add(closeNetwork, "credentials are in %s with an open network: %s", text.Count(len(exposed), "sandbox"), text.Some(exposed))
 		}
@@ -51,7 +51,7 @@ func (e *exam) checkEnv(ctx context.Context) Result {
 }
 
 // exposure names a sandbox with its credentials, if it could send them anywhere.
-func (e *exam) exposure(ctx context.Context, s sandbox.Sandbox) string {
+func (e *exam) exposure(ctx context.Context, s containers.Sandbox) string {
 	var credentials []string
 	for _, variable := range s.Details.Config.Env {
 		if name, value, _ := strings.Cut(variable, "="); value != "" && isCredential(name) {
@@ -72,7 +72,7 @@ func (e *exam) checkConfinement(ctx context.Context) Result {
 	if err != nil {
 		return unreadable(err)
 	}
-	running := slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s sandbox.Sandbox) bool { return !s.Running() })
+	running := slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s containers.Sandbox) bool { return !s.Running() })
 	if len(running) == 0 {
 		return ok("no sandbox is running")
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 func (e *exam) checkLeftOvers(context.Context) Result {
@@ -15,12 +15,13 @@ func (e *exam) checkLeftOvers(context.Context) Result {
 	if err != nil {
 		return unreadable(err)
 	}
-	p := e.Policy
-	policy := sandbox.Policy{Project: p.Project.Name, Protect: p.Protect, MinAge: p.MinAge, KeepFailed: p.KeepFailed}
+	rules := e.Policy.Rules()
+	// The doctor reports what a plain prune would remove.
+	rules.Idle, rules.IgnoreKept = nil, false
 	var leftOver, doubtful []string
 	running := 0
 	for _, s := range survey.Sandboxes {
-		switch judgement := sandbox.Judge(s, policy, survey.Host.Now()); {
+		switch judgement := sandbox.Judge(s.Facts(), rules, survey.Host.Now()); {
 		case judgement.Verdict == sandbox.LeftOver:
 			leftOver = append(leftOver, s.Name)
 			if s.Running() {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/build/connect"
 )
 
 // oldestAPI is Docker 20.10's.
@@ -106,7 +107,7 @@ func mentions(err error, words ...string) bool {
 
 func (e *exam) checkBuildKit(ctx context.Context) Result {
 	const fix = "images are built by the BuildKit in a Linux engine: let any proxy in front of it pass /grpc and /session"
-	builder, err := engine.BuildKit(ctx, e.api)
+	builder, err := connect.Engine(ctx, e.api)
 	if err != nil {
 		return fail("%v", err).fix(fix)
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/account"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/helper"
 	"github.com/docker-harness/docker-harness/internal/base/text"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // checkUser finds out whether a new sandbox could write to the project's directory, and whether those that run can write to their mounts.
@@ -76,7 +76,7 @@ func (e *exam) tryNewSandbox(ctx context.Context, host engine.Host) (summary str
 }
 
 // findDeniedMounts asks once for all the sandboxes that have the same image, user and mounts.
-func (e *exam) findDeniedMounts(ctx context.Context, host engine.Host, running []sandbox.Sandbox, found *findings) error {
+func (e *exam) findDeniedMounts(ctx context.Context, host engine.Host, running []containers.Sandbox, found *findings) error {
 	var samples []*container.InspectResponse
 	names := map[string][]string{}
 	key := func(c *container.InspectResponse) string {

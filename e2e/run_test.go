@@ -160,7 +160,7 @@ func TestMarks(t *testing.T) {
 	p.must("sandboxes", "renew", "--ttl", "1h", a)
 	renewals := p.start(p.command("sh", "-c", "for i in 1 2 3 4 5 6 7 8; do docker harness sandboxes renew "+a+" || exit; done"))
 	for range 8 {
-		p.checkVerdict(now("a"), "in-use", "lease holds")
+		p.checkVerdict(now("a"), "in-use", "lease lasts")
 	}
 	renewals.wait().exits(0)
 	assert.Check(t, is.Len(p.marks(), 1))

@@ -39,7 +39,7 @@ func TestVerdicts(t *testing.T) {
 	p.checkVerdict(later["orphan"], "left-over", "is gone")
 	p.checkVerdict(later["plain"], "in-use", "running")
 	p.checkVerdict(later["garbled"], "in-use", "cannot be read")
-	p.checkVerdict(later["leased"], "in-use", "lease holds")
+	p.checkVerdict(later["leased"], "in-use", "lease lasts")
 	p.checkVerdict(later["lapsed"], "left-over", "lease ended")
 	p.checkVerdict(later["bad-lease"], "kept", "lease cannot be read")
 	p.checkVerdict(later["architect"], "kept", "protected")
@@ -95,8 +95,8 @@ func TestOthersAreOnlyRead(t *testing.T) {
 	p.checkVerdict(all["openshell"], "other", "OpenShell")
 	p.checkVerdict(all["opensandbox"], "other", "OpenSandbox")
 	for _, name := range others {
-		p.harness("sandboxes", "rm", "-f", name).exits(1).says("only ever read")
-		p.harness("limits", "set", "--pids", "9", name).exits(1).says("only ever read")
+		p.harness("sandboxes", "rm", "-f", name).exits(1).says("read-only")
+		p.harness("limits", "set", "--pids", "9", name).exits(1).says("read-only")
 		p.must("sandboxes", "inspect", name).omits("hunter2")
 	}
 	p.harness("sandboxes", "rm", "-f", p.container("bystander")).exits(2)

@@ -61,7 +61,7 @@ func BenchmarkTenfold(b *testing.B) {
 
 		// The engine looks at all its networks each time it removes one, so no prune can be faster than this.
 		again, began := p.markAll(marks.Release, strings.Fields(p.docker("ps", "-aq", "--no-trunc"))), time.Now()
-		assert.NilError(b, marks.Remove(b.Context(), p.api(), again...))
+		assert.NilError(b, engine.Marks(p.api()).RemoveMarks(b.Context(), again...))
 		floors[i] = time.Since(began).Seconds()
 	}
 	for i, command := range commands {
@@ -98,7 +98,7 @@ func (p *project) fillProject(size int) {
 func (p *project) markAll(kind marks.Kind, sandboxes []string) []marks.Mark {
 	api := p.api()
 	return engine.Map(api, sandboxes, func(id string) marks.Mark {
-		mark, err := marks.Put(p.t.Context(), api, marks.Mark{Kind: kind, Project: p.name, Sandbox: id}, nil)
+		mark, err := marks.Put(p.t.Context(), engine.Marks(api), marks.Mark{Kind: kind, Project: p.name, Sandbox: id}, nil)
 		assert.Check(p.t, err)
 		return mark
 	})

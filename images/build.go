@@ -15,7 +15,7 @@ import (
 	"github.com/moby/buildkit/session"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/build/connect"
 )
 
 // BuildOptions tune a build.
@@ -168,7 +168,7 @@ func newBuilder(ctx context.Context, api client.APIClient, project Project, opti
 		return nil, err
 	}
 	if b.buildkit = options.Builder; !b.remote() {
-		b.buildkit, err = engine.BuildKit(ctx, api)
+		b.buildkit, err = connect.Engine(ctx, api)
 	}
 	return b, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/build/connect"
 )
 
 // Cache is the engine's build cache, which every project's builds share.
@@ -28,7 +29,7 @@ type CacheRecord struct {
 
 // ReadCache asks BuildKit, because before API 1.42 the engine's own answer also walks every volume.
 func ReadCache(ctx context.Context, api client.APIClient) (Cache, error) {
-	builder, err := engine.BuildKit(ctx, api)
+	builder, err := connect.Engine(ctx, api)
 	if err != nil {
 		return Cache{}, err
 	}

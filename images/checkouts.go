@@ -7,6 +7,7 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/build/checkout"
@@ -36,7 +37,7 @@ func RecordCheckout(ctx context.Context, api client.APIClient, project Project) 
 	if !project.namedByOwnCheckout() {
 		return nil
 	}
-	index, err := marks.Read(ctx, api, project.Name, marks.OfKind(marks.Checkout))
+	index, err := marks.Read(ctx, engine.Marks(api), marks.Filter{Project: project.Name, Kind: marks.Checkout})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
@@ -24,13 +25,13 @@ func (b *builder) claim(ctx context.Context) (end func(built bool) error, err er
 	ctx = context.WithoutCancel(ctx)
 	claim := marks.NewClaim(marks.Build, b.project.Name, longestBuild)
 	claim.Fields[marks.Version] = b.project.Version
-	if claim, err = marks.Put(ctx, b.api, claim, nil); err != nil {
+	if claim, err = marks.Put(ctx, engine.Marks(b.api), claim, nil); err != nil {
 		return nil, err
 	}
 	return func(built bool) error {
-		index, err := marks.Read(ctx, b.api, b.project.Name, marks.Having(marks.Version))
+		index, err := marks.Read(ctx, engine.Marks(b.api), marks.Filter{Project: b.project.Name, Having: marks.Version})
 		if err != nil {
-			return errors.Join(err, marks.Remove(ctx, b.api, claim))
+			return errors.Join(err, engine.Marks(b.api).RemoveMarks(ctx, claim))
 		}
 		all, spent, ownHolds := index.Project(), marks.Set{claim}, marks.Set{}
 		var recordErr error
@@ -42,8 +43,8 @@ func (b *builder) claim(ctx context.Context) (end func(built bool) error, err er
 		for i, m := range all {
 			other := m.Fields[marks.Version] != b.project.Version
 			switch {
-			case m.Kind != marks.Build && m.Kind != marks.Hold:
-			case m.Lapsed(all[own].Created) != "":
+			case m.Kind != marks.Build && m.Kind != marks.Reserve:
+			case m.Expired(all[own].Created) != "":
 				spent = append(spent, m)
 			case m.Kind == marks.Build:
 				shared = shared || other
@@ -54,9 +55,9 @@ func (b *builder) claim(ctx context.Context) (end func(built bool) error, err er
 			}
 		}
 		if !built || !shared || b.options.HoldFor == 0 {
-			return errors.Join(recordErr, marks.Remove(ctx, b.api, spent...))
+			return errors.Join(recordErr, engine.Marks(b.api).RemoveMarks(ctx, spent...))
 		}
-		_, err = marks.Put(ctx, b.api, marks.Mark{Kind: marks.Hold, Project: b.project.Name, Fields: map[marks.Field]string{
+		_, err = marks.Put(ctx, engine.Marks(b.api), marks.Mark{Kind: marks.Reserve, Project: b.project.Name, Fields: map[marks.Field]string{
 			marks.Version: b.project.Version, marks.For: units.Duration(b.options.HoldFor), marks.Job: b.options.Job,
 		}}, slices.Concat(spent, ownHolds))
 		return errors.Join(recordErr, err)
@@ -68,12 +69,14 @@ func claimedVersions(claims marks.Set, policy Policy, now time.Time) map[string]
 	claimed := map[string]string{}
 	for _, m := range claims {
 		switch version := m.Fields[marks.Version]; {
-		case m.Foreign:
+		case m.Unknown:
 			claimed[version] = "its version has a mark that this release cannot read"
-		case m.Lapsed(now) != "":
+		case m.Expired(now) != "":
 		case m.Kind == marks.Build:
 			claimed[version] = "a build of this version is under way"
-		case m.Kind == marks.Hold && !policy.IncludeKept && now.Sub(m.Created) < policy.MinAge:
+		case m.Kind == marks.Create:
+			claimed[version] = "a sandbox is about to be created from this version"
+		case m.Kind == marks.Reserve && !policy.IncludeKept && now.Sub(m.Created) < policy.MinAge:
 			claimed[version] = "a job that shares this engine built it " + units.Ago(m.Created, now) + ", and may be about to run it"
 		}
 	}

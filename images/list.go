@@ -74,7 +74,7 @@ func addNeeds(ctx context.Context, api client.APIClient, project Project, policy
 	)
 	group.Go(func() (err error) { containers, err = engine.Containers(ctx, api); return err })
 	group.Go(func() (err error) {
-		index, err = marks.Read(ctx, api, project.Name, marks.Having(marks.Version))
+		index, err = marks.Read(ctx, engine.Marks(api), marks.Filter{Project: project.Name, Having: marks.Version})
 		return err
 	})
 	if err := group.Wait(); err != nil {

@@ -10,6 +10,7 @@ import (
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
 // callBuildKit runs one build request, and merges its progress with that of the other images.
@@ -36,7 +37,7 @@ func (b *builder) callBuildKit(
 
 // pingBuildKit keeps the build from timing out while BuildKit still answers. A step may print nothing for an hour.
 func (b *builder) pingBuildKit(ctx context.Context, stream *engine.Stream) {
-	for engine.Sleep(ctx, engine.Timeout(ctx)) == nil {
+	for parallel.Sleep(ctx, engine.Timeout(ctx)) == nil {
 		if _, err := b.buildkit.ListWorkers(ctx); err == nil {
 			stream.Alive()
 		}

@@ -3,12 +3,15 @@ package limits
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
 	"github.com/moby/moby/api/types/container"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Resource is something that can be capped.
@@ -72,35 +75,19 @@ func (c Caps) String() string {
 }
 
 // Resources returns the settings that give a new container these caps.
-func (c Caps) Resources() container.Resources {
-	settings := container.Resources{NanoCPUs: c[CPUs], Memory: c[Memory], MemorySwap: c[Memory]}
-	if c[PIDs] > 0 {
-		settings.PidsLimit = new(c[PIDs])
-	}
-	return settings
+func (c Caps) Resources() container.Resources { return containers.Resources(c.Limits()) }
+
+// Limits returns the same values as a struct.
+func (c Caps) Limits() sandbox.Limits {
+	return sandbox.Limits{NanoCPUs: c[CPUs], MemoryBytes: c[Memory], PIDs: c[PIDs]}
 }
 
 // Of returns the caps that a container's settings amount to.
-func Of(settings container.Resources) Caps {
-	caps := Caps{}
-	if settings.NanoCPUs > 0 {
-		caps[CPUs] = settings.NanoCPUs
-	} else if settings.CPUQuota > 0 {
-		caps[CPUs] = settings.CPUQuota * units.NanoPerCPU / period(settings)
-	}
-	if settings.Memory > 0 {
-		caps[Memory] = settings.Memory
-	}
-	if settings.PidsLimit != nil && *settings.PidsLimit > 0 {
-		caps[PIDs] = *settings.PidsLimit
-	}
-	return caps
-}
+func Of(settings container.Resources) Caps { return OfLimits(containers.LimitsOf(settings)) }
 
-// period is the span, in microseconds, that a CPU quota is a share of.
-func period(settings container.Resources) int64 {
-	if settings.CPUPeriod > 0 {
-		return settings.CPUPeriod
-	}
-	return 100_000
+// OfLimits returns the same values as a map, in which a resource with no limit is absent.
+func OfLimits(limits sandbox.Limits) Caps {
+	caps := Caps{CPUs: limits.NanoCPUs, Memory: limits.MemoryBytes, PIDs: limits.PIDs}
+	maps.DeleteFunc(caps, func(_ Resource, value int64) bool { return value == 0 })
+	return caps
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/moby/moby/client"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // Project is whose sandboxes are capped, with the caps in its configuration.
@@ -34,25 +35,34 @@ type Defaults struct {
 
 // ReadDefaults returns the project's caps on this engine.
 func ReadDefaults(ctx context.Context, api client.APIClient, project Project) (Defaults, error) {
-	var survey sandbox.Survey
+	var host engine.Host
+	var index marks.Index
 	var group errgroup.Group
-	group.Go(func() (err error) { survey.Host, err = engine.ReadHost(ctx, api); return err })
+	group.Go(func() (err error) { host, err = engine.ReadHost(ctx, api); return err })
 	group.Go(func() (err error) {
-		survey.Marks, err = marks.Read(ctx, api, project.Name, marks.OfKind(marks.Caps))
+		index, err = marks.Read(ctx, engine.Marks(api), marks.Filter{Project: project.Name, Kind: marks.Limits})
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return Defaults{}, err
 	}
-	return defaultsOf(project, survey), nil
+	return resolve(project.Configured, recorded(index.Project()), totalsOf(host)), nil
 }
 
-func defaultsOf(project Project, survey sandbox.Survey) Defaults {
-	return resolve(project.Configured, recorded(survey.Marks.Project()), survey.Host)
+// DefaultsOn is ReadDefaults for a back end whose host and marks have been read already.
+// It is for package harness: other modules cannot name the types of its arguments.
+func DefaultsOn(host backend.Host, index marks.Index, project Project) Defaults {
+	return resolve(project.Configured, recorded(index.Project()), Caps{CPUs: host.NanoCPUs, Memory: host.MemoryBytes})
 }
 
-func resolve(configured, recorded Caps, host engine.Host) Defaults {
-	d := Defaults{Caps: Caps{}, Recorded: recorded, Engine: Caps{CPUs: host.NanoCPUs(), Memory: host.MemTotal}}
+func defaultsOf(project Project, survey containers.Survey) Defaults {
+	return resolve(project.Configured, recorded(survey.Marks.Project()), totalsOf(survey.Host))
+}
+
+func totalsOf(host engine.Host) Caps { return Caps{CPUs: host.NanoCPUs(), Memory: host.MemTotal} }
+
+func resolve(configured, recorded, totals Caps) Defaults {
+	d := Defaults{Caps: Caps{}, Recorded: recorded, Engine: totals}
 	maps.Copy(d.Caps, configured)
 	maps.Copy(d.Caps, recorded)
 	for _, r := range Resources() {
@@ -95,7 +105,7 @@ func (d Defaults) Check(caps Caps) error {
 // recorded reads a caps mark. On a sandbox, a zero is a cap that was lifted by name.
 func recorded(set marks.Set) Caps {
 	caps := Caps{}
-	mark, _ := set.Latest(marks.Caps)
+	mark, _ := set.Latest(marks.Limits)
 	for _, r := range Resources() {
 		if value, err := strconv.ParseInt(mark.Fields[marks.Field(r)], 10, 64); err == nil && value >= 0 {
 			caps[r] = value
@@ -105,24 +115,24 @@ func recorded(set marks.Set) Caps {
 }
 
 // pinned returns the caps that were set on a sandbox by name: by the latest command, or else by run.
-func pinned(s sandbox.Sandbox) Caps {
-	if _, marked := s.Marks.Latest(marks.Caps); marked || s.Details == nil {
+func pinned(s containers.Sandbox) Caps {
+	if _, marked := s.Marks.Latest(marks.Limits); marked || s.Details == nil {
 		return recorded(s.Marks)
 	}
 	caps := Of(s.Details.HostConfig.Resources)
-	maps.DeleteFunc(caps, func(r Resource, _ int64) bool { return !slices.Contains(s.CapsByName(), string(r)) })
+	maps.DeleteFunc(caps, func(r Resource, _ int64) bool { return !slices.Contains(s.OwnLimits(), string(r)) })
 	return caps
 }
 
 // record replaces the caps mark among old. A sandbox keeps even an empty one, which overrides what run was given.
 func record(ctx context.Context, api client.APIClient, mark marks.Mark, old marks.Set, caps Caps) error {
 	if len(caps) == 0 && mark.Sandbox == "" {
-		return marks.Remove(ctx, api, old.Of(marks.Caps)...)
+		return engine.Marks(api).RemoveMarks(ctx, old.Of(marks.Limits)...)
 	}
 	mark.Fields = map[marks.Field]string{}
 	for r, value := range caps {
 		mark.Fields[marks.Field(r)] = strconv.FormatInt(value, 10)
 	}
-	_, err := marks.Put(ctx, api, mark, old.Of(marks.Caps))
+	_, err := marks.Put(ctx, engine.Marks(api), mark, old.Of(marks.Limits))
 	return err
 }

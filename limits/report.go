@@ -6,8 +6,9 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // Report is a project's caps beside those that its sandboxes have.
@@ -33,7 +34,7 @@ type Sandbox struct {
 
 // Read reports on the project's sandboxes.
 func Read(ctx context.Context, api client.APIClient, project Project) (Report, error) {
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: project.Name})
+	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name})
 	if err != nil {
 		return Report{}, err
 	}
@@ -44,7 +45,7 @@ func Read(ctx context.Context, api client.APIClient, project Project) (Report, e
 	return report, nil
 }
 
-func describe(s sandbox.Sandbox, defaults Defaults, host engine.Host) Sandbox {
+func describe(s containers.Sandbox, defaults Defaults, host engine.Host) Sandbox {
 	row := Sandbox{ID: s.ID, Name: s.Name, Running: s.Running()}
 	if s.Details == nil {
 		row.Err = s.Unreadable

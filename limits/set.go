@@ -10,9 +10,10 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // Change asks for new caps. A cap of zero is lifted, and a resource that is absent stays as it is.
@@ -39,7 +40,7 @@ func Set(ctx context.Context, api client.APIClient, project Project, names []str
 	if len(names) == 0 {
 		return nil, errors.New("no sandbox is named")
 	}
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: project.Name, Names: names})
+	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name, Names: names})
 	if err != nil {
 		return nil, err
 	}
@@ -47,8 +48,8 @@ func Set(ctx context.Context, api client.APIClient, project Project, names []str
 	if err := defaults.Check(change.Caps); err != nil {
 		return nil, err
 	}
-	return engine.Map(api, survey.Sandboxes, func(s sandbox.Sandbox) Outcome {
-		if err := s.Changeable(project.Name); err != nil {
+	return engine.Map(api, survey.Sandboxes, func(s containers.Sandbox) Outcome {
+		if err := s.CheckBelongsTo(project.Name); err != nil {
 			return Outcome{ID: s.ID, Name: s.Name, Err: err}
 		}
 		u := updater{api: api, engine: defaults.Engine, force: change.Force}
@@ -67,23 +68,23 @@ func Set(ctx context.Context, api client.APIClient, project Project, names []str
 }
 
 // pin records caps as set by name, beside those that were when s was read.
-func pin(ctx context.Context, api client.APIClient, s sandbox.Sandbox, caps Caps) error {
-	now, err := marks.Read(ctx, api, s.Project(), marks.On(s.ID))
+func pin(ctx context.Context, api client.APIClient, s containers.Sandbox, caps Caps) error {
+	now, err := marks.Read(ctx, engine.Marks(api), marks.Filter{Project: s.Project(), Sandbox: s.ID})
 	if err != nil {
 		return err
 	}
-	if len(caps) == 0 && len(s.Marks.Of(marks.Caps)) == 0 {
-		return marks.Remove(ctx, api, now[s.ID].Of(marks.Caps)...)
+	if len(caps) == 0 && len(s.Marks.Of(marks.Limits)) == 0 {
+		return engine.Marks(api).RemoveMarks(ctx, now[s.ID].Of(marks.Limits)...)
 	}
 	pins := pinned(s)
 	maps.Copy(pins, caps)
-	return record(ctx, api, s.NewMark(marks.Caps), now[s.ID], pins)
+	return record(ctx, api, s.NewMark(marks.Limits), now[s.ID], pins)
 }
 
 // SetDefaults records the project's caps on the engine, over the configured ones, and unless
 // newOnly gives them to all its sandboxes. A lifted cap falls back on the configured one.
 func SetDefaults(ctx context.Context, api client.APIClient, project Project, change Change, newOnly bool) (Defaults, []Outcome, error) {
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: project.Name})
+	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name})
 	if err != nil {
 		return Defaults{}, nil, err
 	}
@@ -94,17 +95,17 @@ func SetDefaults(ctx context.Context, api client.APIClient, project Project, cha
 	caps := maps.Clone(old.Recorded)
 	maps.Copy(caps, change.Caps)
 	maps.DeleteFunc(caps, func(_ Resource, value int64) bool { return value == 0 })
-	if err := record(ctx, api, marks.Mark{Kind: marks.Caps, Project: project.Name}, survey.Marks.Project(), caps); err != nil {
+	if err := record(ctx, api, marks.Mark{Kind: marks.Limits, Project: project.Name}, survey.Marks.Project(), caps); err != nil {
 		return old, nil, fmt.Errorf("recording the project's caps: %w", err)
 	}
-	defaults := resolve(project.Configured, caps, survey.Host)
+	defaults := resolve(project.Configured, caps, totalsOf(survey.Host))
 	if newOnly {
 		return defaults, nil, nil
 	}
 	u := updater{api: api, engine: defaults.Engine, force: change.Force}
 	// A container whose image is gone may be no sandbox at all.
-	own := slices.DeleteFunc(survey.Sandboxes, func(s sandbox.Sandbox) bool { return s.ImageGone })
-	return defaults, engine.Map(api, own, func(s sandbox.Sandbox) Outcome {
+	own := slices.DeleteFunc(survey.Sandboxes, func(s containers.Sandbox) bool { return s.ImageGone })
+	return defaults, engine.Map(api, own, func(s containers.Sandbox) Outcome {
 		want, pins, has := Caps{}, pinned(s), describe(s, old, survey.Host).Caps
 		var notes []string
 		for r, value := range change.Caps {
@@ -122,7 +123,7 @@ func SetDefaults(ctx context.Context, api client.APIClient, project Project, cha
 		outcome := u.update(ctx, s, want)
 		outcome.Notes = append(outcome.Notes, notes...)
 		if outcome.Err == nil && !maps.Equal(pins, pinned(s)) {
-			outcome.Err = record(ctx, api, s.NewMark(marks.Caps), s.Marks, pins)
+			outcome.Err = record(ctx, api, s.NewMark(marks.Limits), s.Marks, pins)
 		}
 		return outcome
 	}), nil
@@ -132,19 +133,19 @@ func SetDefaults(ctx context.Context, api client.APIClient, project Project, cha
 // With no names it takes all the project's sandboxes. It returns the outcomes of those that needed a change.
 func Apply(ctx context.Context, api client.APIClient, project Project, names []string, force bool) (Defaults, []Outcome, error) {
 	// A watch calls this for each sandbox that starts.
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: project.Name, Names: names, Marks: []marks.Filter{marks.OfKind(marks.Caps)}})
+	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name, Names: names, OnlyMarks: marks.Limits})
 	if err != nil {
 		return Defaults{}, nil, err
 	}
 	defaults := defaultsOf(project, survey)
-	var over []sandbox.Sandbox
+	var over []containers.Sandbox
 	for _, s := range survey.Sandboxes {
-		if row := describe(s, defaults, survey.Host); s.Of(project.Name) && (row.Err != nil || len(row.Over) > 0) {
+		if row := describe(s, defaults, survey.Host); s.BelongsTo(project.Name) && (row.Err != nil || len(row.Over) > 0) {
 			over = append(over, s)
 		}
 	}
 	u := updater{api: api, engine: defaults.Engine, force: force}
-	return defaults, engine.Map(api, over, func(s sandbox.Sandbox) Outcome {
+	return defaults, engine.Map(api, over, func(s containers.Sandbox) Outcome {
 		want, row := Caps{}, describe(s, defaults, survey.Host)
 		for _, r := range row.Over {
 			// A sandbox that is over only by its swap keeps its lower memory cap.

@@ -10,9 +10,9 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // updater changes the caps of containers that exist.
@@ -24,7 +24,7 @@ type updater struct {
 	before func() error
 }
 
-func (u updater) update(ctx context.Context, s sandbox.Sandbox, want Caps) Outcome {
+func (u updater) update(ctx context.Context, s containers.Sandbox, want Caps) Outcome {
 	outcome := Outcome{ID: s.ID, Name: s.Name, Err: s.Unreadable}
 	if outcome.Err != nil {
 		return outcome
@@ -49,7 +49,7 @@ func (u updater) update(ctx context.Context, s sandbox.Sandbox, want Caps) Outco
 const anyway = `"limits set" and "limits apply" set it anyway with -f`
 
 // guardMemory refuses a cap below present use: cgroup v2 accepts one, and then kills the workload.
-func (u updater) guardMemory(ctx context.Context, s sandbox.Sandbox, old, want int64) error {
+func (u updater) guardMemory(ctx context.Context, s containers.Sandbox, old, want int64) error {
 	if u.force || want == 0 || !s.Running() || old != 0 && want >= old {
 		return nil
 	}
@@ -116,8 +116,8 @@ func translate(old container.Resources, want, all Caps) request {
 	case byQuota && cpus == 0:
 		r.settings.CPUQuota = -1
 	case byQuota:
-		r.settings.CPUQuota = cpus * period(old) / units.NanoPerCPU
-		r.expected[CPUs] = r.settings.CPUQuota * units.NanoPerCPU / period(old)
+		r.settings.CPUQuota = cpus * containers.CPUPeriod(old) / units.NanoPerCPU
+		r.expected[CPUs] = r.settings.CPUQuota * units.NanoPerCPU / containers.CPUPeriod(old)
 	case cpus == 0:
 		r.settings.NanoCPUs = raise(CPUs)
 	default:

@@ -28,10 +28,10 @@ func (st *cacheStage) measure(ctx context.Context) {
 	}
 }
 
-// apply relies on a measure taken before any image went, so that a layer which both held counts once.
+// apply relies on a measure taken before any image went, so that a layer which both held counts snapshot.
 // The engine's own figure would also count the records that an image still holds.
 func (st *cacheStage) apply(ctx context.Context) []Item {
-	return steps[struct{}]{{Item: st.items()[0]}}.each(ctx, st.api, func(item Item, _ struct{}) Item {
+	return steps[struct{}]{{Item: st.items()[0]}}.each(ctx, engine.Concurrency(st.api), func(item Item, _ struct{}) Item {
 		if _, err := engine.Call(engine.Slow(ctx), st.api.BuildCachePrune, client.BuildCachePruneOptions{All: true}); err != nil {
 			return item.failed(fmt.Errorf("pruning it: %w", err))
 		}

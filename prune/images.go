@@ -12,10 +12,11 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/build/layers"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 type imageStage struct {
@@ -24,23 +25,23 @@ type imageStage struct {
 	api     client.APIClient
 	project string
 	history *history.Log
-	fresh   engine.Fresh[[]images.Image]
+	fresh   parallel.SharedListing[[]images.Image]
 }
 
 // planImages judges the images as though the sandboxes that are going were gone.
-func planImages(ctx context.Context, api, once client.APIClient, options Options, going []sandbox.Sandbox, log *history.Log) (*imageStage, error) {
+func planImages(ctx context.Context, api, snapshot client.APIClient, options Options, going []backend.Sandbox, log *history.Log) (*imageStage, error) {
 	policy := images.Policy{MinAge: options.MinAge, IncludeKept: options.IncludeKept}
 	stage := &imageStage{api: api, project: options.Project.Name, history: log}
 	stage.fresh.Read = func(ctx context.Context) ([]images.Image, error) {
 		return images.List(ctx, api, options.Project, policy)
 	}
-	hoped := policy
-	hoped.Without = map[string]bool{}
+	afterSandboxes := policy
+	afterSandboxes.Without = map[string]bool{}
 	freed := map[string]bool{}
 	for _, s := range going {
-		hoped.Without[s.ID], freed[s.ImageID] = true, true
+		afterSandboxes.Without[s.ID], freed[s.ImageID] = true, true
 	}
-	listed, err := images.List(ctx, once, options.Project, hoped)
+	listed, err := images.List(ctx, snapshot, options.Project, afterSandboxes)
 	for _, image := range listed {
 		if options.Run != "" && !freed[image.ID] || len(options.Images) > 0 && !slices.Contains(options.Images, image.Name) && !image.Unreadable {
 			continue
@@ -88,7 +89,7 @@ func (st *imageStage) measure(ctx context.Context) {
 
 func (st *imageStage) apply(ctx context.Context) []Item {
 	ledger, began := st.ledger(ctx), time.Now()
-	items := st.each(ctx, st.api, func(item Item, _ images.Image) Item {
+	items := st.each(ctx, engine.Concurrency(st.api), func(item Item, _ images.Image) Item {
 		listed, err := st.fresh.Get(ctx, began)
 		if err != nil {
 			return item.failed(err)

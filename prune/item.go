@@ -1,6 +1,9 @@
 package prune
 
-import "github.com/docker-harness/docker-harness/internal/base/text"
+import (
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/lifecycle"
+)
 
 // Kind is what sort of thing an item is.
 type Kind string
@@ -8,12 +11,12 @@ type Kind string
 // The kinds of item, in the order in which they are removed.
 const (
 	Sandbox    Kind = "sandbox"
-	Container  Kind = "container" // One that a command made for itself.
+	Container  Kind = "container" // A container that a command made for its own use.
 	Network    Kind = "network"
 	Mark       Kind = "mark"
 	Image      Kind = "image"
 	BuildCache Kind = "build-cache"
-	History    Kind = "history" // Only ever listed as having failed to be written.
+	History    Kind = "history" // The history is listed only if it could not be written.
 )
 
 // Action is what a plan would do to an item, or what applying it did.
@@ -38,7 +41,7 @@ type Item struct {
 	Reason string
 	// FreedBytes is nil where it is not known. It never counts a layer that another image holds.
 	FreedBytes *int64 `json:",omitempty"`
-	// Unreadable is set on an image or a mark that is kept for want of a fact.
+	// Unreadable is set on an image or a mark that is kept because a fact about it cannot be read.
 	Unreadable bool `json:"-"`
 	// NamedElsewhere is set on an image that is kept because another checkout or a Dockerfile names it.
 	NamedElsewhere bool `json:"-"`
@@ -56,11 +59,11 @@ func (i Item) with(action Action, reason string) Item {
 
 func (i Item) failed(err error) Item { return i.with(Failed, text.Joined(err)) }
 
-// spared is an item that the plan wanted gone, and a fresh look did not.
-func (i Item) spared(reason string) Item { return i.with(Keep, "changed since the plan: "+reason) }
+// spared is an item that the plan was going to remove, and that has since become needed.
+func (i Item) spared(reason string) Item { return i.with(Keep, lifecycle.ChangedSincePlan+reason) }
 
-// outcome is an item as it stands, unless acting on it failed.
-func outcome(item Item, err error) Item {
+// unlessFailed returns the item as it is, or as failed if there is an error.
+func unlessFailed(item Item, err error) Item {
 	if err != nil {
 		return item.failed(err)
 	}

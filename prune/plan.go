@@ -10,29 +10,31 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/lifecycle"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// Options say what to look at, and what to spare.
+// Options say what to look at, and what to keep.
 type Options struct {
 	Project images.Project
-	// Protect lists the roles to spare.
+	// Protect lists the roles whose sandboxes are kept.
 	Protect []string
 	// MinAge is how long a sandbox stays after the last thing that happened to it.
 	MinAge time.Duration
-	// KeepFailed is how long a sandbox that failed stays.
+	// KeepFailed is how long a sandbox stays after its command failed.
 	KeepFailed time.Duration
-	// Idle, if set, gives up a sandbox with no live owner or lease that has been quiet for so long.
+	// Idle, if it is set, gives up a sandbox with no live owner or lease that has been quiet for so long.
 	Idle *time.Duration
-	// IncludeKept also takes kept sandboxes, and images kept as newer or for a rollback.
+	// IncludeKept also removes kept sandboxes, and images that are kept because they are newer or for a rollback.
 	IncludeKept bool
-
-	// HistoryFile is where removals are recorded, if it is set.
+	// HistoryFile, if it is set, is where removals are recorded.
 	HistoryFile string
 
-	// Run narrows the plan to one run's sandboxes, and the images that they alone use.
+	// Run narrows the plan to one run's sandboxes, and the images that only they use.
 	Run string
 	// Images narrows the plan's images to those with these names.
 	Images        []string
@@ -42,8 +44,12 @@ type Options struct {
 	BuildCache bool
 }
 
-func (o Options) policy() sandbox.Policy {
-	return sandbox.Policy{Project: o.Project.Name, Protect: o.Protect, MinAge: o.MinAge, KeepFailed: o.KeepFailed, Idle: o.Idle, IgnoreKept: o.IncludeKept}
+// Rules returns the rules by which sandboxes are judged. Every command gets its rules from here.
+func (o Options) Rules() sandbox.Rules {
+	return sandbox.Rules{
+		Project: o.Project.Name, Protect: o.Protect, MinAge: o.MinAge, KeepFailed: o.KeepFailed,
+		Idle: o.Idle, IgnoreKept: o.IncludeKept,
+	}
 }
 
 // Plan is what a prune would do. It changes nothing until it is applied.
@@ -53,10 +59,10 @@ type Plan struct {
 	history *history.Log
 }
 
-// stage is the part of a plan for one kind of thing. A stage frees things for those after it.
+// stage is the part of a plan for one kind of thing. What one stage removes may let a later stage remove more.
 type stage interface {
 	items() []Item
-	// measure fills in what the pending items would free, where that can be found.
+	// measure fills in what the pending items would free, where that can be found out.
 	measure(ctx context.Context)
 	// apply returns what became of each item.
 	apply(ctx context.Context) []Item
@@ -64,31 +70,42 @@ type stage interface {
 
 // NewPlan reads the engine and judges what it finds.
 func NewPlan(ctx context.Context, api client.APIClient, options Options) (*Plan, error) {
+	return NewPlanOn(ctx, docker.New(api), options)
+}
+
+// NewPlanOn is NewPlan for any back end. It is for package harness: other modules cannot name the back end's type.
+func NewPlanOn(ctx context.Context, b backend.Backend, options Options) (*Plan, error) {
 	if options.Project.Name == "" {
 		return nil, errors.New("the project has no name")
 	}
+	// Only Docker has images, a build cache, proxies and helper containers.
+	api, notDocker := docker.API(b, "pruning the build cache")
+	if options.BuildCache && notDocker != nil {
+		return nil, notDocker
+	}
+	// The stages plan from one reading of the engine. When they act, they read the engine itself.
+	snapshot := engine.Snapshot(api)
 	p := &Plan{history: history.NewLog(options.HistoryFile)}
-	// Stages plan from one reading. What they act on later is the engine itself.
-	once := engine.Snapshot(api)
-	var going []sandbox.Sandbox
+
+	var going []backend.Sandbox
 	if !options.SkipSandboxes {
-		survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: options.Project.Name, Run: options.Run, Idle: options.Idle})
+		survey, err := b.List(ctx, backend.Query{Project: options.Project.Name, Run: options.Run, Idle: options.Idle})
 		if err != nil {
 			return nil, err
 		}
-		sandboxes := planSandboxes(api, options, survey, p.history)
-		going = sandboxes.going()
-		p.stages = append(p.stages, sandboxes)
+		sandboxes := planSandboxes(lifecycle.Remover{Backend: b, Host: survey.Host, Rules: options.Rules(), History: p.history}, survey)
+		p.stages, going = append(p.stages, sandboxes), sandboxes.going()
+
 		if options.Run == "" {
-			debris, err := planDebris(ctx, api, once, options.Project.Name, survey)
+			remains, err := planRemains(ctx, b, snapshot, options.Project.Name, survey)
 			if err != nil {
 				return nil, err
 			}
-			p.stages = append(p.stages, debris...)
+			p.stages = append(p.stages, remains...)
 		}
 	}
-	if !options.SkipImages {
-		stage, err := planImages(ctx, api, once, options, going, p.history)
+	if !options.SkipImages && notDocker == nil {
+		stage, err := planImages(ctx, api, snapshot, options, going, p.history)
 		if err != nil {
 			return nil, err
 		}
@@ -113,15 +130,15 @@ func (p *Plan) Items() []Item {
 // Empty reports whether applying the plan would do nothing.
 func (p *Plan) Empty() bool { return !slices.ContainsFunc(p.Items(), Item.Pending) }
 
-// Measure finds what each item would free. The engine walks files for it, so it is left to callers that show it.
+// Measure finds out what each item would free. The engine walks files for that, so call it only to show the sizes.
 func (p *Plan) Measure(ctx context.Context) {
 	for _, s := range p.stages {
 		s.measure(ctx)
 	}
 }
 
-// Apply carries out the plan, and returns what became of each item. It touches only the IDs in the plan,
-// judges each afresh just before, and never does more to one than was planned. One failure does not stop the rest.
+// Apply carries out the plan, and returns what became of each item. It touches only the IDs in the plan, judges each
+// again just before it acts, and never does more than was planned. One failure does not stop the rest.
 func (p *Plan) Apply(ctx context.Context) []Item {
 	if p.cache != nil {
 		p.cache.measure(ctx)
@@ -138,34 +155,4 @@ func withHistoryFailure(items []Item, log *history.Log) []Item {
 		return append(items, Item{Kind: History, Name: "history"}.failed(err))
 	}
 	return items
-}
-
-// step is an item with the facts that acting on it needs.
-type step[T any] struct {
-	Item
-
-	subject T
-}
-
-type steps[T any] []step[T]
-
-func (s steps[T]) items() []Item {
-	items := make([]Item, len(s))
-	for i := range s {
-		items[i] = s[i].Item
-	}
-	return items
-}
-
-// each acts on the pending steps in parallel, and begins none after a cancellation.
-func (s steps[T]) each(ctx context.Context, api client.APIClient, act func(Item, T) Item) []Item {
-	return engine.Map(api, s, func(one step[T]) Item {
-		switch {
-		case !one.Pending():
-			return one.Item
-		case ctx.Err() != nil:
-			return one.with(Keep, "interrupted before its turn")
-		}
-		return act(one.Item, one.subject)
-	})
 }

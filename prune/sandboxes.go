@@ -3,100 +3,94 @@ package prune
 import (
 	"context"
 	"errors"
-	"time"
 
-	"github.com/moby/moby/client"
-
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
-	"github.com/docker-harness/docker-harness/internal/retire"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+	"github.com/docker-harness/docker-harness/internal/lifecycle"
 )
 
+// sandboxStage stops and removes the sandboxes that are left over.
 type sandboxStage struct {
-	steps[sandbox.Sandbox]
+	steps[lifecycle.Request]
 
-	api     client.APIClient
-	options Options
-	host    engine.Host
-	fresh   *sandbox.Rereader
-	history *history.Log
+	remover lifecycle.Remover
 }
 
-func newSandboxStage(api client.APIClient, options Options, host engine.Host, log *history.Log) *sandboxStage {
-	return &sandboxStage{api: api, options: options, host: host, history: log, fresh: sandbox.NewRereader(api, host, options.Project.Name, options.Idle)}
-}
+var (
+	plannedActions = map[lifecycle.Action]Action{lifecycle.Leave: Keep, lifecycle.Stop: WouldStop, lifecycle.Remove: WouldRemove}
+	takenActions   = map[lifecycle.Action]Action{lifecycle.Leave: Keep, lifecycle.Stop: Stopped, lifecycle.Remove: Removed}
+)
 
-func planSandboxes(api client.APIClient, options Options, survey sandbox.Survey, log *history.Log) *sandboxStage {
-	stage := newSandboxStage(api, options, survey.Host, log)
+func planSandboxes(remover lifecycle.Remover, survey backend.Survey) *sandboxStage {
+	stage := &sandboxStage{remover: remover}
 	for _, s := range survey.Sandboxes {
-		stage.steps = append(stage.steps, step[sandbox.Sandbox]{stage.decide(s), s})
+		decision := lifecycle.PlanPrune(s.Sandbox, remover.Rules, survey.Host.Now())
+		stage.steps = append(stage.steps, step[lifecycle.Request]{
+			Item:    Item{Kind: Sandbox, ID: s.ID, Name: s.Name, Action: plannedActions[decision.Action], Reason: decision.Reason},
+			subject: lifecycle.Request{Sandbox: s, Decide: lifecycle.AsPlanned(decision, remover.Rules)},
+		})
 	}
 	return stage
 }
 
-func itemOf(s sandbox.Sandbox) Item { return Item{Kind: Sandbox, ID: s.ID, Name: s.Name} }
-
-func (st *sandboxStage) decide(s sandbox.Sandbox) Item {
-	judgement := sandbox.Judge(s, st.options.policy(), st.host.Now())
-	switch {
-	case judgement.Verdict != sandbox.LeftOver:
-		return itemOf(s).with(Keep, judgement.Reason)
-	case s.GoesInOnePass(st.options.MinAge):
-		return itemOf(s).with(WouldRemove, judgement.Reason)
-	case s.RemovesItself():
-		return itemOf(s).with(WouldStop, judgement.Reason+"; only paused, as it was created with --rm and a stop would remove it")
-	}
-	return itemOf(s).with(WouldStop, judgement.Reason)
-}
-
 // going lists the sandboxes that the plan would remove.
-func (st *sandboxStage) going() []sandbox.Sandbox {
-	var going []sandbox.Sandbox
+func (st *sandboxStage) going() []backend.Sandbox {
+	var going []backend.Sandbox
 	for _, s := range st.steps {
 		if s.Action == WouldRemove {
-			going = append(going, s.subject)
+			going = append(going, s.subject.Sandbox)
 		}
 	}
 	return going
 }
 
 func (st *sandboxStage) measure(ctx context.Context) {
-	for i, item := range st.each(ctx, st.api, func(item Item, _ sandbox.Sandbox) Item {
-		if item.Action == WouldRemove {
-			if details, err := engine.InspectSized(ctx, st.api, item.ID); err == nil {
-				item.FreedBytes = engine.WritableBytes(details)
-			}
+	b := st.remover.Backend
+	measured := st.each(ctx, b.Concurrency(), func(item Item, request lifecycle.Request) Item {
+		if item.Action != WouldRemove {
+			return item
+		}
+		if s, err := b.Inspect(ctx, request.Sandbox, backend.InspectOptions{Size: true}); err == nil {
+			item.FreedBytes = s.WritableBytes
 		}
 		return item
-	}) {
+	})
+	for i, item := range measured {
 		st.steps[i].FreedBytes = item.FreedBytes
 	}
 }
 
 func (st *sandboxStage) apply(ctx context.Context) []Item {
-	defer egress.StoreBeside(st.history.Path()).Sweep()
-	return st.announced(ctx, func(ctx context.Context, planned Item, s sandbox.Sandbox, since time.Time) Item {
-		item, err := st.settle(ctx, planned, s, since, terms{rule: st.asPlanned})
-		if errors.Is(err, retire.ErrStarted) {
-			return planned.spared(retire.ErrStarted.Error())
+	defer refusal.StoreBeside(st.remover.History.Path()).Sweep()
+	var requests []lifecycle.Request
+	var positions []int
+	for i, s := range st.steps {
+		if s.Pending() {
+			requests, positions = append(requests, s.subject), append(positions, i)
 		}
-		return outcome(item, err)
-	})
+	}
+	items := st.items()
+	outcomes, claimErr := st.remover.Apply(ctx, requests)
+	for i, outcome := range outcomes {
+		item := itemOf(outcome)
+		if errors.Is(outcome.Err, lifecycle.ErrStarted) {
+			item = item.spared(lifecycle.ErrStarted.Error())
+		}
+		items[positions[i]] = item
+	}
+	return withClaimFailure(items, claimErr)
 }
 
-// asPlanned lets a sandbox go only if a new plan would say the same of it.
-func (st *sandboxStage) asPlanned(planned Item, s sandbox.Sandbox, stopped bool) Item {
-	switch now := st.decide(s); {
-	case s.Unreadable != nil:
-		return planned.failed(s.Unreadable)
-	case stopped && (!now.Pending() || s.Running()):
-		return planned.with(Stopped, "stopped, but not removed: "+now.Reason)
-	case !now.Pending():
-		return planned.spared(now.Reason)
-	case now.Action != planned.Action:
-		return planned.spared("it is " + string(s.State))
+func itemOf(outcome lifecycle.Outcome) Item {
+	s := outcome.Sandbox
+	item := Item{Kind: Sandbox, ID: s.ID, Name: s.Name, Action: takenActions[outcome.Action], Reason: outcome.Reason}
+	item.FreedBytes, item.Paused = outcome.FreedBytes, outcome.Paused
+	return unlessFailed(item, outcome.Err)
+}
+
+func withClaimFailure(items []Item, err error) []Item {
+	if err != nil {
+		return append(items, Item{Kind: Mark, Name: "this prune's own"}.failed(err))
 	}
-	return planned
+	return items
 }

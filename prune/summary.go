@@ -2,6 +2,7 @@ package prune
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
@@ -69,4 +70,15 @@ func countKinds(items []Item, action Action) string {
 		return strings.Join(parts[:last], ", ") + " and " + parts[last]
 	}
 	return strings.Join(parts, "")
+}
+
+// Notes returns remarks about what the items freed. One explains why the disk may show less than the sum of the sizes.
+func Notes(items []Item) []string {
+	freedImage := slices.ContainsFunc(items, func(i Item) bool {
+		return i.Kind == Image && i.Action == Removed && i.FreedBytes != nil && *i.FreedBytes > 0
+	})
+	if !freedImage || slices.ContainsFunc(items, func(i Item) bool { return i.Kind == BuildCache }) {
+		return nil
+	}
+	return []string{`layers stay on disk while the build cache uses them too; "docker harness prune --build-cache" clears it.`}
 }

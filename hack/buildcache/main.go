@@ -15,7 +15,7 @@ import (
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/build/connect"
 )
 
 func main() {
@@ -29,7 +29,7 @@ func run(ctx context.Context, verb string) error {
 	if err != nil {
 		return err
 	}
-	builder, err := engine.BuildKit(ctx, api)
+	builder, err := connect.Engine(ctx, api)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/base/statedir"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
@@ -126,11 +125,6 @@ func (c *Config) References() []string {
 		references[i] = c.ImageProject().Reference(spec)
 	}
 	return references
-}
-
-// Policy is what the judgement of sandboxes needs.
-func (c *Config) Policy() sandbox.Policy {
-	return sandbox.Policy{Project: c.Project, Protect: c.Sandboxes.Protect, MinAge: c.Sandboxes.MinAge, KeepFailed: c.Sandboxes.KeepFailed}
 }
 
 // LimitsProject is what the limits package needs.

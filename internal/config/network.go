@@ -3,6 +3,7 @@ package config
 import (
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
 // ProxyImage is the name of the image that is built for the allow-list's proxy.
@@ -11,7 +12,7 @@ const ProxyImage = "network-proxy"
 // Network is what sandboxes may reach.
 type Network struct {
 	// Allow is nil for an open network.
-	Allow      egress.Policy
+	Allow      allowlist.List
 	ProxyImage string
 }
 
@@ -25,8 +26,8 @@ func (c *Config) readNetwork(v value) {
 	v.read(keys{
 		"proxy-image": into(&c.Network.ProxyImage, parseImage),
 		"allow": func(v value) {
-			if intoList((*[]egress.Rule)(&c.Network.Allow), egress.ParseRule)(v); len(c.Network.Allow) > egress.MaxRules {
-				v.failf("it has over %d rules", egress.MaxRules)
+			if intoList((*[]allowlist.Rule)(&c.Network.Allow), allowlist.ParseRule)(v); len(c.Network.Allow) > allowlist.MaxRules {
+				v.failf("it has over %d rules", allowlist.MaxRules)
 			}
 		},
 	})

@@ -14,13 +14,13 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 const (
-	networkPrefix       = "harness-net-"
 	labelNetworkProject = "harness.network.project"
 	labelNetworkOwner   = "harness.network.owner"
 	// labelNetworkProxy names the proxy that the network was made for, before that is attached to it.
@@ -39,14 +39,6 @@ type Network struct {
 	labels map[string]string
 }
 
-// networkName is the name of the network of the sandbox with these labels.
-func networkName(labels map[string]string) string { return networkPrefix + labels[sandbox.LabelID] }
-
-// Guarded reports whether a sandbox was started on a closed network of its own.
-func Guarded(s sandbox.Sandbox) bool {
-	return s.Details != nil && string(s.Details.HostConfig.NetworkMode) == networkName(s.Labels)
-}
-
 // proxyAddress is fixed, so that another proxy can take over without the sandbox noticing. It is the last one, which is given to nobody else.
 func (n Network) proxyAddress() netip.Addr {
 	bytes := n.Subnet.Addr().As4()
@@ -58,7 +50,7 @@ func (n Network) proxyAddress() netip.Addr {
 // If it fails, Close removes what it made.
 func (g Gate) Open(ctx context.Context, api client.APIClient, config *container.Config, host *container.HostConfig) error {
 	// The network comes first: it is what tells a concurrent clean-up that the proxy is needed.
-	n, err := g.createNetwork(ctx, api, networkName(config.Labels))
+	n, err := g.createNetwork(ctx, api, containers.NetworkName(config.Labels))
 	if err != nil {
 		return fmt.Errorf("creating its network: %w", err)
 	}
@@ -114,7 +106,7 @@ func (g Gate) serve(ctx context.Context, api client.APIClient, n Network) error 
 		if _, silent := errors.AsType[engine.TimeoutError](err); silent || try == 6 {
 			return err
 		}
-		if err := engine.Sleep(ctx, time.Duration(try)*200*time.Millisecond); err != nil {
+		if err := parallel.Sleep(ctx, time.Duration(try)*200*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -127,7 +119,7 @@ func readNetworks(ctx context.Context, api client.APIClient, project string) (ma
 	}
 	networks := map[string]Network{}
 	for _, n := range list.Items {
-		if strings.HasPrefix(n.Name, networkPrefix) && len(n.IPAM.Config) == 1 && n.IPAM.Config[0].Subnet.Addr().Is4() {
+		if strings.HasPrefix(n.Name, containers.NetworkPrefix) && len(n.IPAM.Config) == 1 && n.IPAM.Config[0].Subnet.Addr().Is4() {
 			networks[n.Name] = Network{ID: n.ID, Name: n.Name, Subnet: n.IPAM.Config[0].Subnet, Created: n.Created, labels: n.Labels}
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
 func TestRulesAsPeopleTypeThem(t *testing.T) {
@@ -19,7 +21,7 @@ func TestRulesAsPeopleTypeThem(t *testing.T) {
 		"[2001:DB8::1]:22":         "[2001:db8::1]:22",
 		"203.0.113.7":              "203.0.113.7",
 	} {
-		rule, err := ParseRule(typed)
+		rule, err := allowlist.ParseRule(typed)
 		assert.Check(t, err)
 		assert.Check(t, is.Equal(rule.String(), want))
 	}
@@ -33,13 +35,13 @@ func TestRulesAsPeopleTypeThem(t *testing.T) {
 		"a.*.com":                      "not a host",
 		"a.com\nhttp_access allow all": "not a host",
 	} {
-		_, err := ParseRule(typed)
+		_, err := allowlist.ParseRule(typed)
 		assert.Check(t, is.ErrorContains(err, cause), typed)
 	}
 }
 
 func TestOnlyAListedAddressIsLetInside(t *testing.T) {
-	config := squidConfig(ParsePolicy("192.168.1.7:8443, a.example.com"))
+	config := squidConfig(allowlist.ParseList("192.168.1.7:8443, a.example.com"))
 	blocked := func(address string) bool {
 		for _, match := range regexp.MustCompile(`acl inside dst (\S+)`).FindAllStringSubmatch(config, -1) {
 			if netip.MustParsePrefix(match[1]).Contains(netip.MustParseAddr(address)) {
@@ -52,7 +54,7 @@ func TestOnlyAListedAddressIsLetInside(t *testing.T) {
 		assert.Check(t, blocked(address), address)
 	}
 	assert.Check(t, !blocked("192.168.1.7") && !blocked("203.0.113.7"))
-	assert.Check(t, !strings.Contains(squidConfig(Policy{}), "http_access allow"))
+	assert.Check(t, !strings.Contains(squidConfig(allowlist.List{}), "http_access allow"))
 }
 
 func FuzzRuleAddsNoDirective(f *testing.F) {
@@ -61,9 +63,9 @@ func FuzzRuleAddsNoDirective(f *testing.F) {
 	}
 	plain := regexp.MustCompile(`^(\*\.)?[a-z0-9_.:-]+$`)
 	f.Fuzz(func(t *testing.T, typed string) {
-		if rule, err := ParseRule(typed); err == nil {
+		if rule, err := allowlist.ParseRule(typed); err == nil {
 			assert.Assert(t, plain.MatchString(rule.Host), rule.Host)
-			assert.DeepEqual(t, ParsePolicy(rule.String()), Policy{rule})
+			assert.DeepEqual(t, allowlist.ParseList(rule.String()), allowlist.List{rule})
 		}
 	})
 }

@@ -1,8 +1,14 @@
+// Package egress gives a sandbox a closed network of its own, whose one way out is a Squid proxy with an allow-list.
+//
+// A proxy serves every sandbox of a project that has the same policy, and is never reconfigured:
+// a new policy gets a new proxy.
 package egress
 
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,8 +18,11 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 const (
@@ -26,7 +35,7 @@ const (
 // Gate is a policy with the image that enforces it.
 type Gate struct {
 	Project string
-	Policy  Policy
+	Policy  allowlist.List
 	ImageID string
 }
 
@@ -63,7 +72,7 @@ func (g Gate) create(ctx context.Context, api client.APIClient, name string) (*c
 			if proxy, err := engine.Inspect(ctx, api, name); !errdefs.IsNotFound(err) {
 				return proxy, err
 			}
-			if err := engine.Sleep(ctx, 50*time.Millisecond); err != nil {
+			if err := parallel.Sleep(ctx, 50*time.Millisecond); err != nil {
 				return nil, err
 			}
 		}
@@ -137,12 +146,12 @@ func readProxies(ctx context.Context, api client.APIClient, project string) ([]P
 			continue
 		}
 		p := Proxy{
-			Gate: Gate{Project: project, Policy: ParsePolicy(c.Labels[labelProxyPolicy]), ImageID: c.ImageID},
+			Gate: Gate{Project: project, Policy: allowlist.ParseList(c.Labels[labelProxyPolicy]), ImageID: c.ImageID},
 			ID:   c.ID, Name: engine.Name(c), Running: c.State == container.StateRunning, Created: time.Unix(c.Created, 0), networks: map[string]bool{},
 		}
 		if c.NetworkSettings != nil {
 			for name := range c.NetworkSettings.Networks {
-				if strings.HasPrefix(name, networkPrefix) {
+				if strings.HasPrefix(name, containers.NetworkPrefix) {
 					p.networks[name] = true
 				}
 			}
@@ -150,4 +159,9 @@ func readProxies(ctx context.Context, api client.APIClient, project string) ([]P
 		proxies = append(proxies, p)
 	}
 	return proxies, err
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:5])
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Reading is what a sandbox was refused, most frequent first. With an error, it is what was stored before.
@@ -24,19 +26,19 @@ type Reading struct {
 }
 
 // Refusals gives a reading for each sandbox, from one pass over each proxy's log. Nothing is stored of another project's.
-func (s State) Refusals(ctx context.Context, sandboxes []sandbox.Sandbox, store Store) []Reading {
+func (s State) Refusals(ctx context.Context, sandboxes []containers.Sandbox, store refusal.Store) []Reading {
 	readings := make([]Reading, len(sandboxes))
 	var jobs []func()
 	served := map[string][]*account{}
 	for i, box := range sandboxes {
 		r := &readings[i]
 		switch {
-		case box.Runtime == sandbox.OpenShell:
+		case box.Manager == sandbox.OpenShell:
 			jobs = append(jobs, func() { r.Refusals, r.Err = openShellRefusals(ctx, s.api, box) })
 		case box.Project() != s.project:
 			jobs = append(jobs, func() { r.Refusals, r.Err = RefusalsOf(ctx, s.api, box.Project(), box, "") })
 		default:
-			stored, n := store.load(box.ID), s.networks[networkName(box.Labels)]
+			stored, n := store.Load(box.ID), s.networks[containers.NetworkName(box.Labels)]
 			tally := refusal.NewTally(stored.Refusals)
 			r.Refusals = tally.List(box.Name)
 			if stored.ReadTo.IsZero() {
@@ -59,7 +61,7 @@ func (s State) Refusals(ctx context.Context, sandboxes []sandbox.Sandbox, store 
 
 // account is one sandbox's share of a proxy's log.
 type account struct {
-	box    sandbox.Sandbox
+	box    containers.Sandbox
 	subnet netip.Prefix
 	// since is how far the log had been counted, and last the time of the newest refusal after that.
 	since, last time.Time
@@ -67,7 +69,7 @@ type account struct {
 	reading     *Reading
 }
 
-func (s State) collect(ctx context.Context, proxy Proxy, accounts []*account, store Store) {
+func (s State) collect(ctx context.Context, proxy Proxy, accounts []*account, store refusal.Store) {
 	since, bySubnet := accounts[0].since, map[netip.Prefix]*account{}
 	for _, a := range accounts {
 		if bySubnet[a.subnet] = a; a.since.Before(since) {
@@ -85,7 +87,7 @@ func (s State) collect(ctx context.Context, proxy Proxy, accounts []*account, st
 		}
 		a.tally.Add(refusal.Refusal{
 			Program: a.box.Mask(request.Program), Host: a.box.Mask(request.Host), Port: request.Port,
-			Reason: proxy.Policy.whyRefused(request.Host, request.Port), Count: 1, LastAt: request.At,
+			Reason: proxy.Policy.WhyRefused(request.Host, request.Port), Count: 1, LastAt: request.At,
 		})
 	})
 	options := client.ContainerLogsOptions{Timestamps: true, Since: since.Format(time.RFC3339Nano)}
@@ -96,15 +98,15 @@ func (s State) collect(ctx context.Context, proxy Proxy, accounts []*account, st
 			a.reading.Err = fmt.Errorf("reading the proxy's log: %w", err)
 		} else if !a.last.IsZero() {
 			a.reading.Refusals = a.tally.List(a.box.Name)
-			store.save(a.box.ID, record{Format: recordFormat, ReadTo: a.last, Refusals: a.reading.Refusals})
+			store.Save(a.box.ID, refusal.Record{ReadTo: a.last, Refusals: a.reading.Refusals})
 		}
 	}
 }
 
 // openShellRefusals reads the supervisor's log, which is a container of its own in some releases.
-func openShellRefusals(ctx context.Context, api client.APIClient, box sandbox.Sandbox) ([]refusal.Refusal, error) {
+func openShellRefusals(ctx context.Context, api client.APIClient, box containers.Sandbox) ([]refusal.Refusal, error) {
 	log := refusal.NewOpenShell()
-	for _, part := range append([]sandbox.Sandbox{box}, box.Sidecars...) {
+	for _, part := range append([]containers.Sandbox{box}, box.Sidecars...) {
 		details, err := engine.Inspect(ctx, api, part.ID)
 		if err == nil {
 			lines := refusal.Lines(log.Add)
@@ -118,15 +120,15 @@ func openShellRefusals(ctx context.Context, api client.APIClient, box sandbox.Sa
 }
 
 // RefusalsOf is Refusals for one sandbox. It asks nothing of the engine for one that cannot have any.
-func RefusalsOf(ctx context.Context, api client.APIClient, project string, box sandbox.Sandbox, store Store) ([]refusal.Refusal, error) {
-	if !Guarded(box) && box.Runtime != sandbox.OpenShell {
+func RefusalsOf(ctx context.Context, api client.APIClient, project string, box containers.Sandbox, store refusal.Store) ([]refusal.Refusal, error) {
+	if !box.HasAllowlist && box.Manager != sandbox.OpenShell {
 		return nil, nil
 	}
 	state, err := Read(ctx, api, project)
 	if err != nil {
-		return store.load(box.ID).Refusals, err
+		return store.Load(box.ID).Refusals, err
 	}
-	reading := state.Refusals(ctx, []sandbox.Sandbox{box}, store)[0]
+	reading := state.Refusals(ctx, []containers.Sandbox{box}, store)[0]
 	return reading.Refusals, reading.Err
 }
 
@@ -134,8 +136,8 @@ func RefusalsOf(ctx context.Context, api client.APIClient, project string, box s
 func Suggest(refusals []refusal.Refusal) []string {
 	var rules []string
 	for _, r := range refusals {
-		rule, err := ParseRule(r.Host)
-		if err != nil || rule.Host != r.Host || strings.Contains(r.Host, "*") || r.Reason == reasonPrivate {
+		rule, err := allowlist.ParseRule(r.Host)
+		if err != nil || rule.Host != r.Host || strings.Contains(r.Host, "*") || r.Reason == allowlist.ReasonPrivate {
 			continue
 		}
 		if r.Port != 80 && r.Port != 443 {

@@ -1,13 +1,14 @@
 package egress
 
 import (
-	_ "embed" // For the Dockerfile.
+	_ "embed"
 	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 )
 
@@ -58,12 +59,12 @@ http_access deny manager
 
 // squidConfig matches names by pattern and gives each port its own list, because Squid dies on domain rules that overlap.
 // A name is resolved only once it has matched, so a refused one never reaches a DNS server; -n stops reverse lookups.
-func squidConfig(policy Policy) string {
+func squidConfig(policy allowlist.List) string {
 	var config strings.Builder
 	fmt.Fprintf(&config, squidSettings, proxyPort, refusal.SquidFormat, pool)
 	var listed []netip.Addr
 	var ports []uint16
-	policy = ParsePolicy(policy.String())
+	policy = allowlist.ParseList(policy.String())
 	for _, rule := range policy {
 		pattern := regexp.QuoteMeta(rule.Host)
 		if address, err := netip.ParseAddr(rule.Host); err == nil {
@@ -73,7 +74,7 @@ func squidConfig(policy Policy) string {
 		}
 		if !slices.Contains(ports, rule.Port) {
 			ports = append(ports, rule.Port)
-			fmt.Fprintf(&config, "acl ports_%d port %s\n", rule.Port, strings.Trim(fmt.Sprint(rule.ports()), "[]"))
+			fmt.Fprintf(&config, "acl ports_%d port %s\n", rule.Port, strings.Trim(fmt.Sprint(rule.Ports()), "[]"))
 		}
 		fmt.Fprintf(&config, "acl hosts_%d dstdom_regex -n ^%s$\n", rule.Port, pattern)
 	}

@@ -11,9 +11,12 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // State is a project's closed networks and proxies.
@@ -55,15 +58,15 @@ const (
 )
 
 // Standing compares the policy that a sandbox has with the one wanted, which is nil for none.
-func (s State) Standing(box sandbox.Sandbox, want Policy) (Standing, Policy) {
-	proxy, served := s.proxyOf(networkName(box.Labels))
+func (s State) Standing(box containers.Sandbox, want allowlist.List) (Standing, allowlist.List) {
+	proxy, served := s.proxyOf(containers.NetworkName(box.Labels))
 	switch {
 	case box.Details != nil && box.Details.HostConfig.NetworkMode.IsNone():
 		return Offline, nil
-	case !Guarded(box) || box.Details.NetworkSettings != nil && len(box.Details.NetworkSettings.Networks) > 1:
+	case !box.HasAllowlist || box.Details.NetworkSettings != nil && len(box.Details.NetworkSettings.Networks) > 1:
 		return Outside, nil
 	case !served || !proxy.Running:
-		return ProxyDown, Policy{}
+		return ProxyDown, allowlist.List{}
 	case want == nil || proxy.Policy.String() != want.String():
 		return Older, proxy.Policy
 	}
@@ -72,18 +75,18 @@ func (s State) Standing(box sandbox.Sandbox, want Policy) (Standing, Policy) {
 
 // Apply moves guarded sandboxes to the gate's proxy. Their open connections end, and they run on.
 // It returns the error of each, and that of removing the proxies which they have left.
-func (s State) Apply(ctx context.Context, gate Gate, sandboxes []sandbox.Sandbox, store Store) (failures []error, err error) {
+func (s State) Apply(ctx context.Context, gate Gate, sandboxes []containers.Sandbox, store refusal.Store) (failures []error, err error) {
 	// What an old proxy refused is stored first, because its log goes with it.
 	s.Refusals(ctx, sandboxes, store)
-	failures = engine.Map(s.api, sandboxes, func(box sandbox.Sandbox) error { return s.move(ctx, gate, box) })
+	failures = engine.Map(s.api, sandboxes, func(box containers.Sandbox) error { return s.move(ctx, gate, box) })
 	for _, proxy := range s.Proxies {
 		err = errors.Join(err, s.Dismiss(ctx, proxy.Name))
 	}
 	return failures, err
 }
 
-func (s State) move(ctx context.Context, gate Gate, box sandbox.Sandbox) error {
-	n, exists := s.networks[networkName(box.Labels)]
+func (s State) move(ctx context.Context, gate Gate, box containers.Sandbox) error {
+	n, exists := s.networks[containers.NetworkName(box.Labels)]
 	if !exists {
 		return errors.New("its network is gone")
 	}
@@ -115,7 +118,7 @@ func (s State) detach(ctx context.Context, n Network) error {
 // Close removes the network of a sandbox that is gone, and its proxy if no other sandbox needs that.
 func Close(ctx context.Context, api client.APIClient, labels map[string]string) error {
 	s, err := Read(ctx, api, labels[sandbox.LabelProject])
-	if n, exists := s.networks[networkName(labels)]; err == nil && exists {
+	if n, exists := s.networks[containers.NetworkName(labels)]; err == nil && exists {
 		return s.Remove(ctx, n)
 	}
 	return err
@@ -172,7 +175,7 @@ func (s State) Unused(ctx context.Context, now time.Time) ([]Network, error) {
 	var orphans []Network
 	for _, n := range s.networks {
 		state := owner.Check(n.labels[labelNetworkOwner], now.Sub(n.Created)).State
-		if state == owner.Dead || now.Sub(n.Created) > time.Hour {
+		if state == sandbox.OwnerDead || now.Sub(n.Created) > time.Hour {
 			orphans = append(orphans, n)
 		}
 	}
@@ -180,9 +183,9 @@ func (s State) Unused(ctx context.Context, now time.Time) ([]Network, error) {
 		return nil, nil
 	}
 	// Listed after the owners are checked: a maker that is dead has created its sandbox by now, or never will.
-	containers, err := engine.Containers(ctx, s.api)
+	listed, err := engine.Containers(ctx, s.api)
 	used := map[string]bool{}
-	for _, c := range containers {
+	for _, c := range listed {
 		used[c.HostConfig.NetworkMode] = true
 	}
 	if err != nil {

@@ -2,73 +2,54 @@ package commands
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/docker/cli/cli/command"
 	"github.com/moby/moby/client"
 
-	"github.com/docker-harness/docker-harness/internal/base/text"
-	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/project"
 )
 
 // app is what every command shares: Docker's CLI, and the global flags.
 type app struct {
 	command.Cli
 
-	// signals ends when this process gets a signal. A command's context also ends when docker hangs up.
+	// signals ends when this process gets a signal. A command's own context also ends when docker hangs up.
 	signals context.Context
-
-	dir      string
-	project  *string
-	version  *string
-	registry *string
+	// global is the global flags.
+	global project.Options
 }
 
-func (a *app) config() (*config.Config, error) {
-	cfg, err := config.Load(config.Options{
-		Dir:      a.dir,
-		Project:  override(a.project, "--project", "HARNESS_PROJECT"),
-		Version:  override(a.version, "--image-version", "HARNESS_VERSION"),
-		Registry: override(a.registry, "--registry", "HARNESS_REGISTRY"),
-	})
-	return cfg, cannotStart(err)
-}
-
-// reload is config for a command that runs for long, during which the checkout may change.
-func (a *app) reload(first *config.Config) (*config.Config, error) {
-	now, err := a.config()
-	switch {
-	case err != nil:
-		return nil, err
-	case first.File != "" && now.File != first.File:
-		// Without its file a project has the defaults, which protect nothing.
-		return nil, fmt.Errorf("%s is gone", first.File)
-	case now.Project != first.Project:
-		return nil, fmt.Errorf("the project is now %s, not %s: start this command again", now.Project, first.Project)
-	}
-	return now, nil
-}
-
-func override(flag *string, flagName, variable string) config.Override {
-	if flag != nil {
-		return config.Override{Value: *flag, Source: flagName}
-	}
-	if value := os.Getenv(variable); value != "" {
-		return config.Override{Value: value, Source: variable}
-	}
-	return config.Override{}
+func (a *app) loadProject() (*project.Project, error) {
+	p, err := project.Load(a.global)
+	return p, cannotStart(err)
 }
 
 // open is the start of most commands.
-func (a *app) open() (*config.Config, client.APIClient, error) {
-	cfg, err := a.config()
+func (a *app) open() (*harness.Client, error) {
+	p, api, err := a.openEngine()
+	if err != nil {
+		return nil, err
+	}
+	return a.clientOn(p, api), nil
+}
+
+// openEngine is the start of the commands that look into Docker's own view of a sandbox, such as top and df.
+func (a *app) openEngine() (*project.Project, client.APIClient, error) {
+	p, err := a.loadProject()
 	if err != nil {
 		return nil, nil, err
 	}
 	api, err := a.connect()
-	return cfg, api, err
+	return p, api, err
+}
+
+func (a *app) clientOn(p *project.Project, api client.APIClient) *harness.Client {
+	// BuildKit's display draws only on the file itself, and not on the CLI's wrapper of it.
+	return harness.New(p, docker.New(api), harness.Options{Notify: a.printNotice, Progress: os.Stderr})
 }
 
 // path resolves a path on the command line, which -C moves too.
@@ -76,11 +57,6 @@ func (a *app) path(typed string) string {
 	if typed == "" || filepath.IsAbs(typed) {
 		return typed
 	}
-	absolute, _ := filepath.Abs(filepath.Join(a.dir, typed))
+	absolute, _ := filepath.Abs(filepath.Join(a.global.Dir, typed))
 	return absolute
-}
-
-// workdir is the directory on this machine that the command is run for.
-func (a *app) workdir() string {
-	return text.Line(a.path("."))
 }

@@ -8,11 +8,12 @@ import (
 
 	"github.com/docker/cli/cli"
 	clicontainer "github.com/docker/cli/cli/command/container"
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
 // The codes that docker run gives for its own failures.
@@ -41,33 +42,24 @@ func ownFailure(err error) error {
 	return cli.StatusError{StatusCode: code, Cause: err}
 }
 
-// streams is how a container is attached.
-type streams struct {
-	interactive bool
-	tty         bool
-	detach      bool
-}
-
-func (s streams) config() container.Config {
-	stdin := s.interactive && !s.detach
-	return container.Config{
-		Tty: s.tty, OpenStdin: s.interactive, AttachStdin: stdin, StdinOnce: stdin,
-		AttachStdout: !s.detach, AttachStderr: !s.detach,
-	}
-}
-
 // attach starts a container with docker/cli's own handling of the terminal, stdin and signals.
 // It returns when the container has ended or the user has detached.
-func (a *app) attach(ctx context.Context, api client.APIClient, id string, s streams) error {
+func (a *app) attach(ctx context.Context, api client.APIClient, id string, s backend.Streams) error {
 	// Cancelling RunStart would abandon the container, so an interruption is passed to the container instead.
 	attached, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
 	defer context.AfterFunc(ctx, func() {
 		// Without a terminal, RunStart forwards a signal itself. When only docker got one, it hangs up on us instead.
 		const signalsArrive = 200 * time.Millisecond
-		if engine.Sleep(attached, signalsArrive) == nil && (s.tty || a.signals.Err() == nil) {
-			_, _ = engine.CallOn(engine.Slow(attached), api.ContainerStop, id, client.ContainerStopOptions{})
+		if parallel.Sleep(attached, signalsArrive) == nil && (s.Terminal || a.signals.Err() == nil) {
+			_ = terminate(attached, api, id)
 		}
 	})()
-	return clicontainer.RunStart(attached, a, &clicontainer.StartOptions{Attach: true, OpenStdin: s.interactive, Containers: []string{id}})
+	return clicontainer.RunStart(attached, a, &clicontainer.StartOptions{Attach: true, OpenStdin: s.OpenStdin, Containers: []string{id}})
+}
+
+// terminate passes on a signal that has no other way to the container. Unlike "sandboxes stop", it writes no mark.
+func terminate(ctx context.Context, api client.APIClient, id string) error {
+	_, err := engine.CallOn(engine.Slow(ctx), api.ContainerStop, id, client.ContainerStopOptions{})
+	return err
 }

@@ -87,7 +87,7 @@ func runClean(ctx context.Context, a *app, options cleanOptions, name string, ca
 	if err != nil {
 		return err
 	}
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func runClean(ctx context.Context, a *app, options cleanOptions, name string, ca
 	if err != nil {
 		return err
 	}
-	if err := scanner.Sandbox.Changeable(cfg.Project); err != nil {
+	if err := scanner.Sandbox.CheckBelongsTo(cfg.Project); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	if !scanner.Sandbox.Running() {

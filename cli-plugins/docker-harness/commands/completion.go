@@ -6,37 +6,37 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // completionTimeout keeps a lost engine from freezing the shell.
 const completionTimeout = 2 * time.Second
 
 func (a *app) completeSandboxes(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return a.completeFrom(cmd, args, func(s sandbox.Sandbox) string { return s.Name })
+	return a.completeFrom(cmd, args, func(s harness.Sandbox) string { return s.Name })
 }
 
 func (a *app) completeRuns(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return a.completeFrom(cmd, nil, sandbox.Sandbox.Run)
+	return a.completeFrom(cmd, nil, harness.Sandbox.Run)
 }
 
-func (a *app) completeFrom(cmd *cobra.Command, given []string, word func(sandbox.Sandbox) string) ([]string, cobra.ShellCompDirective) {
-	cfg, api, err := a.open()
+func (a *app) completeFrom(cmd *cobra.Command, given []string, word func(harness.Sandbox) string) ([]string, cobra.ShellCompDirective) {
+	c, err := a.open()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	survey, _ := sandbox.Read(engine.WithTimeout(cmd.Context(), completionTimeout), api, sandbox.Query{Project: cfg.Project})
+	listed, _ := c.List(engine.WithTimeout(cmd.Context(), completionTimeout), harness.ListOptions{})
 	var words []string
-	for _, s := range survey.Sandboxes {
+	for _, s := range listed {
 		words = append(words, text.Line(word(s)))
 	}
 	return offer(words, given)
 }
 
 func (a *app) completeImages(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	cfg, err := a.config()
+	cfg, err := a.loadProject()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

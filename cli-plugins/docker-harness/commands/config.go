@@ -21,7 +21,7 @@ func newConfigCommand(a *app) *cobra.Command {
 			docker harness config
 			docker harness --image-version 2.0 config --format json`,
 		RunE: func(*cobra.Command, []string) error {
-			cfg, err := a.config()
+			cfg, err := a.loadProject()
 			if err != nil {
 				return err
 			}

@@ -11,14 +11,14 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/inspect/footprint"
 	"github.com/docker-harness/docker-harness/internal/inspect/probe"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
@@ -45,7 +45,7 @@ func newDiskUsageCommand(a *app) *cobra.Command {
 		Args:              cli.RequiresMaxArgs(1),
 		ValidArgsFunction: a.completeSandboxes,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, api, err := a.open()
+			cfg, api, err := a.openEngine()
 			if err != nil {
 				return err
 			}
@@ -61,8 +61,8 @@ func newDiskUsageCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func runProjectUsage(ctx context.Context, a *app, cfg *config.Config, api client.APIClient, options scanOptions) error {
-	policy := cfg.Policy()
+func runProjectUsage(ctx context.Context, a *app, cfg *project.Project, api client.APIClient, options scanOptions) error {
+	policy := cfg.Rules()
 	policy.MinAge = orElse(options.minAge, policy.MinAge)
 	spinner := output.NewSpinner(a.Err())
 	spinner.Show("measuring")
@@ -83,7 +83,7 @@ func runProjectUsage(ctx context.Context, a *app, cfg *config.Config, api client
 	return nil
 }
 
-func runSandboxUsage(ctx context.Context, a *app, cfg *config.Config, api client.APIClient, options scanOptions, name string) error {
+func runSandboxUsage(ctx context.Context, a *app, cfg *project.Project, api client.APIClient, options scanOptions, name string) error {
 	scanner, host, err := options.scanner(ctx, cfg, api, name)
 	if err != nil {
 		return err
@@ -118,17 +118,17 @@ func runSandboxUsage(ctx context.Context, a *app, cfg *config.Config, api client
 	return a.printUsage(options.format, usages)
 }
 
-func (o scanOptions) scanner(ctx context.Context, cfg *config.Config, api client.APIClient, name string) (*storage.Scanner, engine.Host, error) {
-	survey, err := sandbox.Select(ctx, api, cfg.Project, []string{name}, "")
+func (o scanOptions) scanner(ctx context.Context, cfg *project.Project, api client.APIClient, name string) (*storage.Scanner, engine.Host, error) {
+	s, host, err := containers.Find(ctx, api, cfg.Project, name)
 	if err != nil {
-		return nil, survey.Host, cannotStart(err)
+		return nil, host, cannotStart(err)
 	}
-	scanner := storage.NewScanner(api, survey.Sandboxes[0], cfg.Project, cfg.StoragePaths)
+	scanner := storage.NewScanner(api, s, cfg.Project, cfg.StorageCategories())
 	scanner.Limit = orElse(o.timeout, scanner.Limit)
-	return scanner, survey.Host, nil
+	return scanner, host, nil
 }
 
-func (o scanOptions) rules(cfg *config.Config, host engine.Host, categories []storage.Category) storage.Rules {
+func (o scanOptions) rules(cfg *project.Project, host engine.Host, categories []storage.Category) storage.Rules {
 	return storage.NewRules(categories, orElse(o.minAge, cfg.Sandboxes.MinAge), host.Now())
 }
 

@@ -8,8 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/actions"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
@@ -47,23 +48,21 @@ func newDoctorCommand(a *app) *cobra.Command {
 }
 
 func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
-	cfg, configErr := a.config()
-	exam := doctor.Options{ConfigErr: configErr}
-	if configErr == nil {
-		exam = doctorOptionsOf(cfg)
-	}
-	exam.NoProbe = options.noProbe
-
+	cfg, configErr := a.loadProject()
 	var failed bool
 	var streams []iter.Seq[checkRow]
 	for _, s := range a.sites(options.contexts) {
-		exam.ClientErr, exam.BuildErr = s.err, nil
-		// Engines build in turn, because they would share one progress display.
-		if options.buildImages && configErr == nil && s.err == nil && s.ping(ctx) == nil {
-			exam.BuildErr = a.buildAll(ctx, cfg, s)
-			failed = failed || exam.BuildErr != nil
+		if configErr != nil || s.err != nil {
+			streams = append(streams, startChecks(s, checksWithoutClient(ctx, cfg, configErr, s, options.noProbe)))
+			continue
 		}
-		streams = append(streams, startChecks(ctx, s, exam))
+		c, examine := a.clientOn(cfg, s.api), harness.DoctorOptions{NoProbe: options.noProbe}
+		// Engines build in turn, because they would share one progress display.
+		if options.buildImages && s.ping(ctx) == nil {
+			examine.BuildErr = a.buildAll(ctx, cfg, c)
+			failed = failed || examine.BuildErr != nil
+		}
+		streams = append(streams, startChecks(s, c.Doctor(ctx, examine)))
 	}
 	checks := func(yield func(checkRow) bool) {
 		for _, stream := range streams {
@@ -88,8 +87,19 @@ func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
 	return nil
 }
 
-func (a *app) buildAll(ctx context.Context, cfg *config.Config, s *site) error {
-	var options buildOptions
+// checksWithoutClient examines what it can when the project cannot be read or the engine's settings are wrong.
+func checksWithoutClient(ctx context.Context, cfg *project.Project, configErr error, s *site, noProbe bool) iter.Seq[doctor.Result] {
+	var examine doctor.Options
+	if configErr == nil {
+		examine = cfg.DoctorOptions()
+	}
+	examine.ConfigErr, examine.ClientErr, examine.NoProbe = configErr, s.err, noProbe
+	return doctor.Run(ctx, s.api, examine)
+}
+
+// buildAll names each image, so that the proxy's is built too.
+func (a *app) buildAll(ctx context.Context, cfg *project.Project, c *harness.Client) error {
+	var options harness.BuildOptions
 	for _, spec := range cfg.ImageProject().Images {
 		options.Names = append(options.Names, spec.Name)
 	}
@@ -97,16 +107,16 @@ func (a *app) buildAll(ctx context.Context, cfg *config.Config, s *site) error {
 		a.notef("Note: nothing was built, as %v", images.ErrNoImages)
 		return nil
 	}
-	_, err := a.buildAndPrune(ctx, cfg, s.api, options)
+	_, err := c.Build(ctx, options)
 	return err
 }
 
 // startChecks begins at once, so that an engine is examined while the results of another are shown.
-func startChecks(ctx context.Context, s *site, exam doctor.Options) iter.Seq[checkRow] {
+func startChecks(s *site, checks iter.Seq[doctor.Result]) iter.Seq[checkRow] {
 	results := make(chan doctor.Result)
 	go func() {
 		defer close(results)
-		for result := range doctor.Run(ctx, s.api, exam) {
+		for result := range checks {
 			results <- result
 		}
 	}()
@@ -117,13 +127,5 @@ func startChecks(ctx context.Context, s *site, exam doctor.Options) iter.Seq[che
 			}
 			yield(checkRow{inContext{s.context}, result})
 		}
-	}
-}
-
-func doctorOptionsOf(cfg *config.Config) doctor.Options {
-	return doctor.Options{
-		ConfigFile: cfg.File, Root: cfg.Root, User: cfg.Sandboxes.User, Policy: pruneOptionsOf(cfg), Caps: cfg.Limits, Parallel: cfg.Sandboxes.Parallel,
-		Env: cfg.Sandboxes.Env, RoleEnv: cfg.Sandboxes.RoleEnv, Probes: cfg.Probes, ProbeImages: cfg.ProbeImages(),
-		Allow: cfg.Network.Allow.Rules(), ProxyImage: cfg.ProxyReference(),
 	}
 }

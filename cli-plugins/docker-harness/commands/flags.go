@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/cli/opts"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -77,18 +76,18 @@ func nonEmpty(s string) (string, error) {
 	return s, nil
 }
 
-var capHelp = map[limits.Resource]struct{ shorthand, kind, usage string }{
+var limitHelp = map[limits.Resource]struct{ shorthand, kind, usage string }{
 	limits.CPUs:   {"", "decimal", "CPUs, such as 2, 0.5 or 1500m"},
 	limits.Memory: {"m", "bytes", "Memory with swap, such as 4g or 512m"},
 	limits.PIDs:   {"", "int", "Number of processes and threads"},
 }
 
-func addCapFlags(flags *pflag.FlagSet, caps limits.Caps) {
+func addLimitFlags(flags *pflag.FlagSet, caps limits.Caps) {
 	for _, r := range limits.Resources() {
-		flags.VarP(parsedFlag{kind: capHelp[r].kind, set: func(s string) (err error) {
+		flags.VarP(parsedFlag{kind: limitHelp[r].kind, set: func(s string) (err error) {
 			caps[r], err = r.Parse(s)
 			return err
-		}}, string(r), capHelp[r].shorthand, capHelp[r].usage)
+		}}, string(r), limitHelp[r].shorthand, limitHelp[r].usage)
 	}
 }
 
@@ -104,19 +103,6 @@ func addListFlags[T any](cmd *cobra.Command, options *output.Options) {
 	addFormatFlag[T](cmd, options)
 	cmd.Flags().BoolVarP(&options.Quiet, "quiet", "q", false, "Only print IDs or names")
 	cmd.Flags().BoolVar(&options.NoTrunc, "no-trunc", false, "Do not truncate the output")
-}
-
-// assign reads NAME=VALUE, or NAME to take the value from the environment if it is set there.
-func assign(values map[string]string, typed string) error {
-	variable, err := opts.ValidateEnv(typed)
-	if err != nil {
-		// The library's message would quote the value.
-		return errors.New("a variable has no name")
-	}
-	if name, value, set := strings.Cut(variable, "="); set {
-		values[name] = value
-	}
-	return nil
 }
 
 func addMinAgeFlag(cmd *cobra.Command, minAge **time.Duration) {

@@ -59,7 +59,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 }
 
 func runHistory(a *app, options historyOptions, names []string) error {
-	cfg, err := a.config()
+	cfg, err := a.loadProject()
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func newImagesRefCommand(a *app) *cobra.Command {
 		Args:              cli.RequiresMaxArgs(1),
 		ValidArgsFunction: a.completeImages,
 		RunE: func(_ *cobra.Command, args []string) error {
-			cfg, err := a.config()
+			cfg, err := a.loadProject()
 			if err != nil {
 				return err
 			}

@@ -82,7 +82,7 @@ func newImagesListCommand(a *app) *cobra.Command {
 }
 
 func runImagesList(ctx context.Context, a *app, options imagesListOptions) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}

@@ -7,11 +7,12 @@ import (
 
 	"github.com/docker/cli/cli/command/completion"
 	buildkit "github.com/moby/buildkit/client"
-	_ "github.com/moby/buildkit/client/connhelper/dockercontainer" // For docker-container://.
-	_ "github.com/moby/buildkit/client/connhelper/kubepod"         // For kube-pod://.
+	_ "github.com/moby/buildkit/client/connhelper/dockercontainer"
+	_ "github.com/moby/buildkit/client/connhelper/kubepod"
 	buildctl "github.com/moby/buildkit/cmd/buildctl/build"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/dockercli"
 	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
 
@@ -23,7 +24,7 @@ func (o *buildOptions) addPipelineFlags(cmd *cobra.Command) {
 		s, err := nonEmpty(s)
 		return []string{s}, err
 	}), "tag", "t", "Another tag for every image, or a whole reference for the one that is named")
-	flags.Var(listFlag(&o.platforms, parsePlatforms), "platform", "Platforms to build for, such as linux/amd64,linux/arm64 (default: $DOCKER_DEFAULT_PLATFORM)")
+	flags.Var(listFlag(&o.platforms, dockercli.ParsePlatforms), "platform", "Platforms to build for, such as linux/amd64,linux/arm64 (default: $DOCKER_DEFAULT_PLATFORM)")
 	flags.Var(listFlag(&o.CacheFrom, o.cacheParser("--cache-from", buildctl.ParseImportCache)), "cache-from", "A cache to read, as in docker buildx build")
 	flags.Var(listFlag(&o.CacheTo, o.cacheParser("--cache-to", buildctl.ParseExportCache)), "cache-to", "A cache to write, as in docker buildx build")
 	flags.Var(valueFlag(&o.SBOM, "string", buildflag.Attestation), "sbom", `Attach a list of the image's software: "true", or options such as generator=IMAGE`)

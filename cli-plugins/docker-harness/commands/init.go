@@ -41,65 +41,65 @@ func newInitCommand(a *app) *cobra.Command {
 }
 
 func runInit(a *app, options initOptions, args []string) error {
-	var project scaffold.Project
+	var files scaffold.Project
 	if len(args) > 0 {
 		var err error
-		if project.Agent, err = scaffold.FindAgent(args[0]); err != nil {
+		if files.Agent, err = scaffold.FindAgent(args[0]); err != nil {
 			return withCode(exitUsage, err)
 		}
 	}
-	cfg, err := a.config()
+	cfg, err := a.loadProject()
 	if err != nil {
 		return err
 	}
-	project.Project = cfg.Project
+	files.Project = cfg.Project
 	switch source := cfg.Source("version"); {
 	case source == config.SourceDefault:
-		project.Version = "0.1.0"
-	case a.version != nil:
-		project.Version = cfg.Version
+		files.Version = "0.1.0"
+	case a.global.ImageVersion != "":
+		files.Version = cfg.Version
 	}
 	dockerfile := filepath.Join(cfg.Root, "Dockerfile")
 	_, missing := os.Lstat(dockerfile)
-	project.OwnDockerfile = missing == nil
+	files.OwnDockerfile = missing == nil
 
-	if err := a.useDevcontainer(cfg, options, &project); err != nil {
+	if err := a.useDevcontainer(cfg, options, &files); err != nil {
 		return cannotStart(err)
 	}
-	if project.Source == "" && (project.OwnDockerfile || len(args) > 0) {
-		project.Build = &scaffold.Build{Context: "."}
-		if !project.OwnDockerfile {
-			project.User = scaffold.HostUser
+	if files.Source == "" && (files.OwnDockerfile || len(args) > 0) {
+		files.Build = &scaffold.Build{Context: "."}
+		if !files.OwnDockerfile {
+			files.User = scaffold.HostUser
 		}
 	}
 	if cfg.File != "" {
 		a.notef("%s is already there, and stays as it is", cfg.File)
-	} else if err := a.scaffold(cfg.Root, config.FileNames[0], project); err != nil {
+	} else if err := a.scaffold(cfg.Root, config.FileNames[0], files); err != nil {
 		return err
 	}
-	if cfg, err = a.config(); err != nil {
+	if cfg, err = a.loadProject(); err != nil {
 		return err
 	}
 	// A Dockerfile that harness.yaml does not use would only mislead.
 	image := sandboxImageOf(cfg)
 	if len(args) > 0 && (image == sandboxImage{} || image.dockerfile == dockerfile) {
-		if err := a.scaffold(cfg.Root, "Dockerfile", project); err != nil {
+		if err := a.scaffold(cfg.Root, "Dockerfile", files); err != nil {
 			return err
 		}
 		image.dockerfile = dockerfile
-		if !project.OwnDockerfile && cfg.Source("sandboxes.user") == config.SourceDefault {
+		if !files.OwnDockerfile && cfg.Source("sandboxes.user") == config.SourceDefault {
 			a.notef("So that files in a mounted checkout belong to you, set sandboxes.user to host in %s", filepath.Base(cfg.File))
 		}
 	}
 	if len(args) > 0 {
-		a.adviseOnAgent(cfg, image, project.Agent)
+		a.adviseOnAgent(cfg, image, files.Agent)
 	}
-	a.showNextSteps(cfg, image, project.Agent)
+	a.showNextSteps(cfg, image, files.Agent)
 	return nil
 }
 
-func (a *app) scaffold(dir, name string, project scaffold.Project) error {
-	written, err := scaffold.Write(dir, name, project)
+func (a *app) scaffold(dir, name string, files scaffold.Project) error {
+	written, err := scaffold.Write(dir, name, files)
 	switch {
 	case written:
 		a.printf("Wrote %s", filepath.Join(dir, name))

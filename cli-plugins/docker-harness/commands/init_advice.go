@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
@@ -19,7 +19,7 @@ type sandboxImage struct {
 	pulled string
 }
 
-func sandboxImageOf(cfg *config.Config) sandboxImage {
+func sandboxImageOf(cfg *project.Project) sandboxImage {
 	reference, name, _ := cfg.SandboxImage("")
 	if spec, err := cfg.ImageProject().Find(name); err == nil {
 		return sandboxImage{dockerfile: spec.Dockerfile}
@@ -27,7 +27,7 @@ func sandboxImageOf(cfg *config.Config) sandboxImage {
 	return sandboxImage{pulled: reference}
 }
 
-func (a *app) adviseOnAgent(cfg *config.Config, image sandboxImage, agent scaffold.Agent) {
+func (a *app) adviseOnAgent(cfg *project.Project, image sandboxImage, agent scaffold.Agent) {
 	install := "RUN npm install --global " + agent.Package
 	if image.pulled != "" {
 		a.notef("If %s does not have %s, write a Dockerfile that starts FROM it, take out sandboxes.image, and add: %s", image.pulled, agent.Name, install)
@@ -42,7 +42,7 @@ func (a *app) adviseOnAgent(cfg *config.Config, image sandboxImage, agent scaffo
 	}
 }
 
-func (a *app) showNextSteps(cfg *config.Config, image sandboxImage, agent scaffold.Agent) {
+func (a *app) showNextSteps(cfg *project.Project, image sandboxImage, agent scaffold.Agent) {
 	if image == (sandboxImage{}) && len(cfg.Images) == 0 {
 		a.notef("There is no Dockerfile yet. For one, name an agent (%s): docker harness init claude", strings.Join(scaffold.AgentNames(), ", "))
 		return
@@ -64,7 +64,7 @@ func (a *app) showNextSteps(cfg *config.Config, image sandboxImage, agent scaffo
 }
 
 // fromRoot shortens a path for a message.
-func fromRoot(cfg *config.Config, path string) string {
+func fromRoot(cfg *project.Project, path string) string {
 	if relative, err := filepath.Rel(cfg.Root, path); err == nil && filepath.IsLocal(relative) {
 		return filepath.ToSlash(relative)
 	}

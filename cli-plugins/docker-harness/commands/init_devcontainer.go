@@ -6,6 +6,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/devcontainer"
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
@@ -13,8 +14,8 @@ import (
 const withoutDevcontainer = "Nothing was written. To start without the dev container, add --no-devcontainer."
 
 // useDevcontainer copies the settings of the project's dev container, if one is to be used, and says what became of them.
-func (a *app) useDevcontainer(cfg *config.Config, options initOptions, project *scaffold.Project) error {
-	path, err := a.chooseDevcontainer(cfg, options, project.OwnDockerfile)
+func (a *app) useDevcontainer(cfg *project.Project, options initOptions, files *scaffold.Project) error {
+	path, err := a.chooseDevcontainer(cfg, options, files.OwnDockerfile)
 	if path == "" || err != nil {
 		return err
 	}
@@ -29,8 +30,8 @@ func (a *app) useDevcontainer(cfg *config.Config, options initOptions, project *
 		a.notef("%s is not used: %s.", name, result.Unusable)
 		return nil
 	}
-	project.Environment, project.Source, project.OwnDockerfile = result.Environment, name, true
-	content, err := scaffold.Render(config.FileNames[0], *project)
+	files.Environment, files.Source, files.OwnDockerfile = result.Environment, name, true
+	content, err := scaffold.Render(config.FileNames[0], *files)
 	if err == nil {
 		err = config.Validate(cfg.Root, content)
 	}
@@ -42,7 +43,7 @@ func (a *app) useDevcontainer(cfg *config.Config, options initOptions, project *
 }
 
 // chooseDevcontainer returns an empty path if none is to be used.
-func (a *app) chooseDevcontainer(cfg *config.Config, options initOptions, hasDockerfile bool) (string, error) {
+func (a *app) chooseDevcontainer(cfg *project.Project, options initOptions, hasDockerfile bool) (string, error) {
 	switch {
 	case options.noDevcontainer:
 		return "", nil

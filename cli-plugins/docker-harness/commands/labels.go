@@ -11,15 +11,15 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
 type labelsOptions struct {
-	purpose sandbox.Purpose
-	args    bool
+	identity harness.CreateOptions
+	args     bool
 }
 
 func newLabelsCommand(a *app) *cobra.Command {
@@ -32,34 +32,41 @@ func newLabelsCommand(a *app) *cobra.Command {
 			flags=$(docker harness labels --args --title 'Fix login' --ttl 2h) && eval "docker run $flags IMAGE"`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runLabels(cmd.Context(), a, options) },
 	}
-	addPurposeFlags(cmd.Flags(), &options.purpose)
+	addIdentityFlags(cmd.Flags(), &options.identity)
 	cmd.Flags().BoolVar(&options.args, "args", false, "Print flags for docker run, with the project's caps, quoted for a POSIX shell")
 	return cmd
 }
 
-func addPurposeFlags(flags *pflag.FlagSet, purpose *sandbox.Purpose) {
-	flags.Var(valueFlag(&purpose.Role, "string", oneLine), "role", "What the sandbox is for")
-	flags.Var(valueFlag(&purpose.Run, "string", oneLine), "run", "The run that the sandbox belongs to")
-	flags.Var(valueFlag(&purpose.Title, "string", oneLine), "title", "A line about its work")
-	flags.Var(durationFlag(&purpose.TTL), "ttl", "A lease: how long it is needed after its creation or last renewal")
-	flags.Var(valueFlag(&purpose.Owner, "pid", ownerToken), "owner", "The process that needs it")
+// addIdentityFlags adds the flags whose values become a sandbox's labels.
+func addIdentityFlags(flags *pflag.FlagSet, options *harness.CreateOptions) {
+	flags.Var(valueFlag(&options.Role, "string", oneLine), "role", "What the sandbox is for, such as coder or checks")
+	flags.Var(valueFlag(&options.Run, "string", oneLine), "run", "A name for the group of sandboxes that it belongs to")
+	flags.Var(valueFlag(&options.Title, "string", oneLine), "title", "One line that describes its work")
+	flags.Var(durationFlag(&options.TTL), "ttl", "A lease: how long it is in use after its creation or last renewal")
+	flags.Var(valueFlag(&options.OwnerPID, "pid", parseOwner), "owner", "ID of a process that needs the sandbox for as long as it lives")
 }
 
-func ownerToken(s string) (string, error) {
+// parseOwner also refuses a process that does not exist, so that this counts as bad usage.
+func parseOwner(s string) (int, error) {
 	pid, err := units.ParseCount(s)
 	if err != nil || pid == 0 {
-		return "", fmt.Errorf("%q is not a process ID", s)
+		return 0, fmt.Errorf("%q is not a process ID", s)
 	}
-	return owner.Token(int(pid))
+	_, err = owner.Token(int(pid))
+	return int(pid), err
 }
 
 func runLabels(ctx context.Context, a *app, options labelsOptions) error {
-	cfg, err := a.config()
+	cfg, err := a.loadProject()
 	if err != nil {
 		return err
 	}
-	options.purpose.Project, options.purpose.Workdir = cfg.Project, a.workdir()
-	labels := options.purpose.Labels()
+	// This process ends at once, so it cannot be the owner.
+	options.identity.Detached = true
+	labels, err := harness.New(cfg, nil, harness.Options{}).Labels(options.identity)
+	if err != nil {
+		return err
+	}
 	var words []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if !options.args {
@@ -74,16 +81,16 @@ func runLabels(ctx context.Context, a *app, options labelsOptions) error {
 	if err != nil {
 		return err
 	}
-	defaults, err := limits.ReadDefaults(ctx, api, cfg.LimitsProject())
+	defaults, err := a.clientOn(cfg, api).DefaultLimits(ctx)
 	if err != nil {
 		return cannotStart(err)
 	}
 	a.notes(defaults.Notes)
-	a.printf("%s", shellescape.QuoteCommand(append(words, capArgs(defaults.Caps)...)))
+	a.printf("%s", shellescape.QuoteCommand(append(words, limitArgs(defaults.Caps)...)))
 	return nil
 }
 
-func capArgs(caps limits.Caps) []string {
+func limitArgs(caps limits.Caps) []string {
 	var words []string
 	if cpus := caps[limits.CPUs]; cpus > 0 {
 		words = append(words, "--cpus", units.CPUs(cpus))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/limits"
 )
@@ -22,7 +23,7 @@ func newLimitsCommand(a *app) *cobra.Command {
 }
 
 func newLimitsApplyCommand(a *app) *cobra.Command {
-	var force bool
+	var options harness.ApplyLimitsOptions
 	cmd := &cobra.Command{
 		Use:   "apply [OPTIONS]",
 		Short: "Lower whatever is uncapped or above the project's caps",
@@ -30,11 +31,11 @@ func newLimitsApplyCommand(a *app) *cobra.Command {
 		Example: `
 			docker harness limits apply`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, api, err := a.open()
+			c, err := a.open()
 			if err != nil {
 				return err
 			}
-			defaults, outcomes, err := limits.Apply(cmd.Context(), api, cfg.LimitsProject(), nil, force)
+			defaults, outcomes, err := c.ApplyLimits(cmd.Context(), options)
 			a.notes(defaults.Notes)
 			switch {
 			case err != nil:
@@ -46,11 +47,11 @@ func newLimitsApplyCommand(a *app) *cobra.Command {
 			return a.printOutcomes(outcomes, err)
 		},
 	}
-	addCapForceFlag(cmd, &force)
+	addLimitForceFlag(cmd, &options.Force)
 	return cmd
 }
 
-func addCapForceFlag(cmd *cobra.Command, force *bool) {
+func addLimitForceFlag(cmd *cobra.Command, force *bool) {
 	cmd.Flags().BoolVarP(force, "force", "f", false, "Set a memory cap even below what a sandbox uses, which may kill it")
 }
 
@@ -59,7 +60,7 @@ func (a *app) printOutcomes(outcomes []limits.Outcome, err error) error {
 	if _, tooLarge := errors.AsType[limits.TooLargeError](err); tooLarge {
 		return withCode(exitUsage, err)
 	}
-	if err != nil {
+	if err != nil && len(outcomes) == 0 {
 		return cannotStart(err)
 	}
 	for _, o := range outcomes {

@@ -9,21 +9,21 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-// capFields are caps as JSON has them. One that is not set is left out.
-type capFields struct {
+// limitFields are caps as JSON has them. One that is not set is left out.
+type limitFields struct {
 	CPUs        *float64 `json:",omitempty"`
 	MemoryBytes *int64   `json:",omitempty"`
 	PIDs        *int64   `json:",omitempty"`
 }
 
-func capFieldsOf(caps limits.Caps) capFields {
-	return capFields{
+func limitFieldsOf(caps limits.Caps) limitFields {
+	return limitFields{
 		CPUs:        usage.UnlessZero(float64(caps[limits.CPUs]) / units.NanoPerCPU),
 		MemoryBytes: usage.UnlessZero(caps[limits.Memory]),
 		PIDs:        usage.UnlessZero(caps[limits.PIDs]),
@@ -33,7 +33,7 @@ func capFieldsOf(caps limits.Caps) capFields {
 type limitsRow struct {
 	ID   string
 	Name string
-	capFields
+	limitFields
 
 	sandbox limits.Sandbox
 }
@@ -79,29 +79,29 @@ func newLimitsListCommand(a *app) *cobra.Command {
 }
 
 func runLimitsList(ctx context.Context, a *app, format output.Options) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	report, err := limits.Read(ctx, api, cfg.LimitsProject())
+	report, err := a.clientOn(cfg, api).Limits(ctx)
 	if err != nil {
 		return cannotStart(err)
 	}
 	a.notes(report.Notes)
 	if format.ForPeople() {
-		if err := output.Columns(a.Out(), projectCaps(cfg, report)); err != nil {
+		if err := output.Columns(a.Out(), projectLimits(cfg, report)); err != nil {
 			return err
 		}
 		a.printf("")
 	}
 	rows := make([]limitsRow, len(report.Sandboxes))
 	for i, s := range report.Sandboxes {
-		rows[i] = limitsRow{ID: s.ID, Name: s.Name, capFields: capFieldsOf(s.Caps), sandbox: s}
+		rows[i] = limitsRow{ID: s.ID, Name: s.Name, limitFields: limitFieldsOf(s.Caps), sandbox: s}
 	}
 	return limitsTable.Print(a.Out(), format, rows)
 }
 
-func projectCaps(cfg *config.Config, report limits.Report) [][]string {
+func projectLimits(cfg *project.Project, report limits.Report) [][]string {
 	lines := [][]string{{"RESOURCE", "PROJECT'S CAP", "SOURCE", "SUM OF RUNNING SANDBOXES"}}
 	for _, r := range limits.Resources() {
 		sum, uncapped := report.Committed(r)

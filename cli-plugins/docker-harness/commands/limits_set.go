@@ -6,18 +6,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
 type limitsChangeOptions struct {
-	limits.Change
+	harness.DefaultLimitsOptions
 
 	asDefault bool
-	newOnly   bool
 }
 
 func newLimitsSetCommand(a *app) *cobra.Command {
-	options := limitsChangeOptions{Change: limits.Change{Caps: limits.Caps{}}}
+	options := limitsChangeOptions{}
+	options.Caps = limits.Caps{}
 	cmd := &cobra.Command{
 		Use:   "set [OPTIONS] [SANDBOX...]",
 		Short: "Set caps on sandboxes, or the project's caps on this engine",
@@ -32,13 +33,14 @@ func newLimitsSetCommand(a *app) *cobra.Command {
 		},
 	}
 	a.takeSandboxesOrDefault(cmd, &options)
-	addCapFlags(cmd.Flags(), options.Caps)
-	addCapForceFlag(cmd, &options.Force)
+	addLimitFlags(cmd.Flags(), options.Caps)
+	addLimitForceFlag(cmd, &options.Force)
 	return cmd
 }
 
 func newLimitsUnsetCommand(a *app) *cobra.Command {
-	options := limitsChangeOptions{Change: limits.Change{Caps: limits.Caps{}}}
+	options := limitsChangeOptions{}
+	options.Caps = limits.Caps{}
 	lift := map[limits.Resource]*bool{}
 	cmd := &cobra.Command{
 		Use:   "unset [OPTIONS] [SANDBOX...]",
@@ -66,10 +68,10 @@ func newLimitsUnsetCommand(a *app) *cobra.Command {
 
 func (a *app) takeSandboxesOrDefault(cmd *cobra.Command, options *limitsChangeOptions) {
 	cmd.Flags().BoolVar(&options.asDefault, "default", false, "Change the project's caps on this engine, and those of its sandboxes")
-	cmd.Flags().BoolVar(&options.newOnly, "new-only", false, "With --default, leave the sandboxes that exist as they are")
+	cmd.Flags().BoolVar(&options.NewOnly, "new-only", false, "With --default, leave the sandboxes that exist as they are")
 	cmd.ValidArgsFunction = a.completeSandboxes
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if options.newOnly && !options.asDefault {
+		if options.NewOnly && !options.asDefault {
 			return errors.New("--new-only goes with --default")
 		}
 		return namesOr(cmd, args, "--default", options.asDefault)
@@ -77,15 +79,16 @@ func (a *app) takeSandboxesOrDefault(cmd *cobra.Command, options *limitsChangeOp
 }
 
 func runLimitsChange(ctx context.Context, a *app, options limitsChangeOptions, names []string) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
+	c := a.clientOn(cfg, api)
 	if !options.asDefault {
-		return a.printOutcomes(limits.Set(ctx, api, cfg.LimitsProject(), names, options.Change))
+		return a.printOutcomes(c.SetLimits(ctx, names, options.Change))
 	}
-	defaults, outcomes, err := limits.SetDefaults(ctx, api, cfg.LimitsProject(), options.Change, options.newOnly)
-	if err == nil {
+	defaults, outcomes, err := c.SetDefaultLimits(ctx, options.DefaultLimitsOptions)
+	if err == nil || len(outcomes) > 0 {
 		a.printf("Caps of project %s: %s", cfg.Project, defaults.Caps)
 		a.notes(defaults.Notes)
 		for _, r := range limits.Resources() {

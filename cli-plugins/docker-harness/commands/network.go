@@ -3,15 +3,15 @@ package commands
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"strings"
 
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
@@ -65,8 +65,8 @@ func newNetworkListCommand(a *app) *cobra.Command {
 }
 
 // readNetwork reads a project's sandboxes with their networks and proxies.
-func readNetwork(ctx context.Context, api client.APIClient, query sandbox.Query) ([]sandbox.Sandbox, egress.State, error) {
-	survey, err := sandbox.Read(ctx, api, query)
+func readNetwork(ctx context.Context, api client.APIClient, query backend.Query) ([]containers.Sandbox, egress.State, error) {
+	survey, err := containers.Read(ctx, api, query)
 	if err != nil {
 		return nil, egress.State{}, cannotStart(err)
 	}
@@ -75,11 +75,11 @@ func readNetwork(ctx context.Context, api client.APIClient, query sandbox.Query)
 }
 
 func runNetworkList(ctx context.Context, a *app, format output.Options) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	sandboxes, state, err := readNetwork(ctx, api, sandbox.Query{Project: cfg.Project, OnlyRunning: true})
+	sandboxes, state, err := readNetwork(ctx, api, backend.Query{Project: cfg.Project, OnlyRunning: true})
 	if err != nil {
 		return err
 	}
@@ -97,31 +97,13 @@ func runNetworkList(ctx context.Context, a *app, format output.Options) error {
 }
 
 func runNetworkApply(ctx context.Context, a *app) error {
-	cfg, api, err := a.open()
+	c, err := a.open()
 	if err != nil {
 		return err
 	}
-	if cfg.Network.Allow == nil {
-		return cannotStart(errors.New("harness.yaml has no allow-list: add network.allow to it. Without one, only new sandboxes get an open network"))
+	results, err := c.ApplyAllowlist(ctx)
+	if err == nil && len(results) == 0 {
+		a.notef("No sandbox has an allowlist yet. The next docker harness run gets it.")
 	}
-	sandboxes, state, err := readNetwork(ctx, api, sandbox.Query{Project: cfg.Project})
-	if err != nil {
-		return err
-	}
-	for _, s := range sandboxes {
-		if standing, _ := state.Standing(s, cfg.Network.Allow); standing == egress.Outside && s.Running() {
-			a.notef("%s runs outside the allow-list, and only a new docker harness run can change that", s.Name)
-		}
-	}
-	if sandboxes = slices.DeleteFunc(sandboxes, func(s sandbox.Sandbox) bool { return !egress.Guarded(s) }); len(sandboxes) == 0 {
-		a.notef("No sandbox has an allow-list yet. The next docker harness run gets it.")
-		return nil
-	}
-	gate, err := a.gate(ctx, cfg, api)
-	if err != nil {
-		return cannotStart(err)
-	}
-	failures, err := state.Apply(ctx, *gate, sandboxes, refusalStore())
-	a.warn(err)
-	return a.printEach(sandboxes, failures)
+	return a.printResults(harness.Updated, results, err)
 }

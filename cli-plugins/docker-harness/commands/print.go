@@ -1,12 +1,12 @@
 package commands
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/base/text"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
-	"github.com/docker-harness/docker-harness/prune"
 )
 
 // notef writes a line for people, on stderr.
@@ -49,34 +49,33 @@ func known[T any](figure *T, format func(T) string) string {
 	return format(*figure)
 }
 
-// printActed prints each name as docker stop does, and each failure as an error.
-func (a *app) printActed(expected prune.Action, items []prune.Item, err error) error {
-	if err != nil {
-		return cannotStart(err)
+func (a *app) printNotice(notice harness.Notice) {
+	a.notef("%s", notice)
+	if notice.Advice != "" {
+		a.notef("  %s", notice.Advice)
 	}
-	for _, item := range items {
-		if item.Action == prune.Failed || item.Action == prune.Keep {
-			a.notef("%s: %s", item.Name, item.Reason)
-			continue
-		}
-		if a.printf("%s", item.Name); item.Action != expected {
-			a.notef("%s was %s: %s", item.Name, item.Action, item.Reason)
-		} else if item.Paused {
-			a.notef("%s: %s", item.Name, item.Reason)
-		}
-	}
-	return failuresAmong(items)
 }
 
-// printEach is printActed for work that gives each sandbox an error or none.
-func (a *app) printEach(sandboxes []sandbox.Sandbox, failures []error) (err error) {
-	for i, s := range sandboxes {
-		if failures[i] == nil {
-			a.printf("%s", s.Name)
-		} else {
-			a.notef("%s: %s", s.Name, text.Joined(failures[i]))
-			err = errReported
+// printResults prints the name of each sandbox that was dealt with, as docker stop does, and each failure as an error.
+func (a *app) printResults(expected harness.Change, results []harness.Result, err error) error {
+	if len(results) == 0 {
+		return cannotStart(err)
+	}
+	for _, r := range results {
+		switch {
+		case r.Err != nil:
+			a.notef("%s: %s", r.Name, text.Joined(r.Err))
+		case r.Change == harness.Unchanged:
+			a.notef("%s: %s", r.Name, r.Reason)
+		case r.Change == expected:
+			a.printf("%s", r.Name)
+		default:
+			a.printf("%s", r.Name)
+			a.notef("%s was %s: %s", r.Name, r.Change, r.Reason)
 		}
+	}
+	if errors.Is(err, harness.ErrIncomplete) {
+		return errReported
 	}
 	return err
 }

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 	"github.com/docker-harness/docker-harness/prune"
 )
@@ -37,31 +35,30 @@ type pruneOptions struct {
 	consent
 
 	format   output.Options
-	minAge   *time.Duration
-	scope    prune.Options
+	scope    harness.PruneOptions
 	contexts contexts
 }
 
 func newPruneCommand(a *app) *cobra.Command {
-	return pruneCommand(a, prune.Options{}, "Remove the sandboxes and images that nothing needs", `
+	return pruneCommand(a, harness.PruneOptions{}, "Remove the sandboxes and images that nothing needs", `
 		docker harness prune
 		docker harness prune --dry-run --format json
 		docker harness prune -f --run nightly-42 --min-age 0`)
 }
 
 func newSandboxesPruneCommand(a *app) *cobra.Command {
-	return pruneCommand(a, prune.Options{SkipImages: true}, "Stop and remove left-over sandboxes", `
+	return pruneCommand(a, harness.PruneOptions{SkipImages: true}, "Stop and remove left-over sandboxes", `
 		docker harness sandboxes prune
 		docker harness sandboxes prune -f --min-age 10m`)
 }
 
 func newImagesPruneCommand(a *app) *cobra.Command {
-	return pruneCommand(a, prune.Options{SkipSandboxes: true}, "Remove superseded and dangling images", `
+	return pruneCommand(a, harness.PruneOptions{SkipSandboxes: true}, "Remove superseded and dangling images", `
 		docker harness images prune
 		docker harness images prune -f --build-cache`)
 }
 
-func pruneCommand(a *app, scope prune.Options, short, example string) *cobra.Command {
+func pruneCommand(a *app, scope harness.PruneOptions, short, example string) *cobra.Command {
 	options := pruneOptions{scope: scope}
 	cmd := &cobra.Command{
 		Use: "prune [OPTIONS]", Short: short, Example: example,
@@ -72,7 +69,7 @@ func pruneCommand(a *app, scope prune.Options, short, example string) *cobra.Com
 	options.addFlags(flags)
 	addListFlags[itemRow](cmd, &options.format)
 	a.addContextsFlag(cmd, &options.contexts)
-	addMinAgeFlag(cmd, &options.minAge)
+	addMinAgeFlag(cmd, &options.scope.MinAge)
 	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false, "Also take kept sandboxes, and images kept as newer or for a rollback")
 	if !scope.SkipSandboxes {
 		a.addRunFlag(cmd, &options.scope.Run, "Only this run's sandboxes")
@@ -84,24 +81,8 @@ func pruneCommand(a *app, scope prune.Options, short, example string) *cobra.Com
 	return cmd
 }
 
-// pruneOptionsOf is the project's policy as harness.yaml has it.
-func pruneOptionsOf(cfg *config.Config) prune.Options {
-	return prune.Options{
-		Project: cfg.ImageProject(), Protect: cfg.Sandboxes.Protect,
-		MinAge: cfg.Sandboxes.MinAge, KeepFailed: cfg.Sandboxes.KeepFailed, HistoryFile: history.DefaultPath(),
-	}
-}
-
-func (o pruneOptions) over(cfg *config.Config) prune.Options {
-	policy := pruneOptionsOf(cfg)
-	policy.MinAge = orElse(o.minAge, policy.MinAge)
-	policy.Run, policy.IncludeKept, policy.BuildCache = o.scope.Run, o.scope.IncludeKept, o.scope.BuildCache
-	policy.SkipSandboxes, policy.SkipImages, policy.Idle = o.scope.SkipSandboxes, o.scope.SkipImages, o.scope.Idle
-	return policy
-}
-
 func runPrune(ctx context.Context, a *app, options pruneOptions) error {
-	cfg, err := a.config()
+	cfg, err := a.loadProject()
 	if err != nil {
 		return err
 	}
@@ -109,7 +90,7 @@ func runPrune(ctx context.Context, a *app, options pruneOptions) error {
 	plans := make([]*prune.Plan, len(sites))
 	// With -f each engine goes straight on, so that one which is slow to answer holds up no other.
 	items := onEach(ctx, sites, func(i int, s *site) ([]prune.Item, error) {
-		plan, err := prune.NewPlan(ctx, s.api, options.over(cfg))
+		plan, err := a.clientOn(cfg, s.api).PlanPrune(ctx, options.scope)
 		if plans[i] = plan; err != nil {
 			return nil, err
 		}
@@ -139,7 +120,7 @@ func runPrune(ctx context.Context, a *app, options pruneOptions) error {
 	} else if options.scope.Run != "" {
 		a.notef("Note: project %s has no sandbox in run %q", cfg.Project, options.scope.Run)
 	}
-	a.noteCache(all)
+	a.notes(prune.Notes(all))
 	a.printTotal(options.format, prune.Summary(all))
 	if a.Out().IsTerminal() && len(all) > 0 && !slices.ContainsFunc(all, func(i prune.Item) bool { return i.Action != prune.Keep }) {
 		a.notef("--min-age 0 also takes what is recent, and --include-kept what is kept. What is in use always stays.")
@@ -158,14 +139,4 @@ func itemRows(sites []*site, items [][]prune.Item) []itemRow {
 		}
 	}
 	return rows
-}
-
-// noteCache explains why the disk may show less than what removing images freed.
-func (a *app) noteCache(items []prune.Item) {
-	freedImage := func(i prune.Item) bool {
-		return i.Kind == prune.Image && i.Action == prune.Removed && orElse(i.FreedBytes, 0) > 0
-	}
-	if slices.ContainsFunc(items, freedImage) && !slices.ContainsFunc(items, func(i prune.Item) bool { return i.Kind == prune.BuildCache }) {
-		a.notef("Note: layers stay on disk while the build cache holds them too; \"docker harness prune --build-cache\" clears it.")
-	}
 }

@@ -15,12 +15,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
-	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 var refusalsTable = output.Table[refusal.Refusal]{
@@ -34,8 +35,6 @@ var refusalsTable = output.Table[refusal.Refusal]{
 	},
 	Key: func(r refusal.Refusal, _ output.Options) string { return r.Endpoint() },
 }
-
-func refusalStore() egress.Store { return egress.StoreBeside(history.DefaultPath()) }
 
 func newRefusalsCommand(a *app) *cobra.Command {
 	var (
@@ -69,17 +68,17 @@ func newRefusalsCommand(a *app) *cobra.Command {
 }
 
 func runRefusals(ctx context.Context, a *app, format output.Options, names []string) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	sandboxes, state, err := readNetwork(ctx, api, sandbox.Query{Project: cfg.Project, Names: names})
+	sandboxes, state, err := readNetwork(ctx, api, backend.Query{Project: cfg.Project, Names: names})
 	if err != nil {
 		return err
 	}
 	var all []refusal.Refusal
 	var failures []error
-	for i, r := range state.Refusals(ctx, sandboxes, refusalStore()) {
+	for i, r := range state.Refusals(ctx, sandboxes, cfg.RefusalStore()) {
 		if all = append(all, r.Refusals...); r.Err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", sandboxes[i].Name, r.Err))
 		}
@@ -88,7 +87,7 @@ func runRefusals(ctx context.Context, a *app, format output.Options, names []str
 		defer a.notef("harness.yaml has no network.allow, so new sandboxes can reach any host.")
 	}
 	policy := "under network.allow in harness.yaml, then run docker harness network apply"
-	if slices.ContainsFunc(sandboxes, func(s sandbox.Sandbox) bool { return s.Runtime == sandbox.OpenShell }) {
+	if slices.ContainsFunc(sandboxes, func(s containers.Sandbox) bool { return s.Manager == sandbox.OpenShell }) {
 		policy = openShellPolicy
 	}
 	return errors.Join(append(failures, a.printRefusals(a.Out(), format, all, policy))...)

@@ -1,129 +1,107 @@
 package commands
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/docker/cli/cli/command/completion"
 	"github.com/docker/cli/opts"
-	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
-	"github.com/docker-harness/docker-harness/limits"
+	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
-type runOptions struct {
-	streams
+// keptByFlag is the reason in the keep mark that --keep writes.
+const keptByFlag = "run --keep"
 
-	purpose       sandbox.Purpose
-	image         string
-	name          string
+type runOptions struct {
+	harness.CreateOptions
+
 	entrypoint    *string
-	user          string
-	workdir       string
-	network       string
-	env           []string
 	envFiles      []string
-	volumes       []string
-	caps          limits.Caps
 	keep          bool
 	keepOnFailure bool
-	wait          bool
-	build         bool
 	remove        bool
-	command       []string
 }
 
 func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	addPurposeFlags(flags, &o.purpose)
-	addCapFlags(flags, o.caps)
-	flags.BoolVarP(&o.detach, "detach", "d", false, "Run in the background, print the ID, and leave the sandbox to prune")
-	flags.BoolVarP(&o.interactive, "interactive", "i", false, "Keep stdin open")
-	flags.BoolVarP(&o.tty, "tty", "t", false, "Allocate a terminal")
-	flags.StringArrayVarP(&o.env, "env", "e", nil, "Set a variable, as NAME=VALUE, or pass one in, as NAME")
-	flags.StringArrayVar(&o.envFiles, "env-file", nil, "Read variables from a file")
-	flags.StringArrayVarP(&o.volumes, "volume", "v", nil, "Mount a volume or a directory, as in docker run")
-	flags.StringVarP(&o.workdir, "workdir", "w", "", "Working directory inside the sandbox")
-	flags.StringVarP(&o.user, "user", "u", "", `User to run as: NAME, UID[:GID], or "host" for yourself (default: sandboxes.user)`)
-	flags.StringVar(&o.name, "name", "", "Name of the sandbox")
+	addIdentityFlags(flags, &o.CreateOptions)
+	addLimitFlags(flags, o.Limits)
+	flags.BoolVarP(&o.Detached, "detach", "d", false, "Run in the background and print the sandbox's ID")
+	flags.BoolVarP(&o.OpenStdin, "interactive", "i", false, "Keep stdin open")
+	flags.BoolVarP(&o.Terminal, "tty", "t", false, "Allocate a terminal")
+	flags.StringArrayVarP(&o.Env, "env", "e", nil, "Set an environment variable as NAME=VALUE, or pass one on as NAME")
+	flags.StringArrayVar(&o.envFiles, "env-file", nil, "Read environment variables from a file")
+	flags.StringArrayVarP(&o.Volumes, "volume", "v", nil, "Mount a volume or a directory, as in docker run")
+	flags.StringVarP(&o.WorkingDir, "workdir", "w", "", "Working directory inside the sandbox")
+	flags.StringVarP(&o.User, "user", "u", "", `User to run as: NAME, UID[:GID], or "host" for yourself (default: sandboxes.user)`)
+	flags.StringVar(&o.Name, "name", "", "Name of the sandbox")
 	flags.Var(optionalFlag(&o.entrypoint, "string", oneLine), "entrypoint", "Override the image's entrypoint")
-	flags.StringVar(&o.network, "network", "", "Network to join")
-	flags.Var(valueFlag(&o.image, "string", nonEmpty), "image", "One of the project's images, or any reference (default: sandboxes.image)")
-	flags.BoolVar(&o.build, "build", false, "Build the image first if it is missing or stale")
+	flags.StringVar(&o.Network, "network", "", "Network to join")
+	flags.Var(valueFlag(&o.Image, "string", nonEmpty), "image", "One of the project's images, or any reference (default: sandboxes.image)")
+	flags.BoolVar(&o.Build, "build", false, "Build the image first if it is missing or stale")
 	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox when its command ends")
 	flags.BoolVar(&o.keepOnFailure, "keep-on-failure", false, "Keep the sandbox if its command fails")
-	flags.BoolVar(&o.wait, "wait", false, "Wait until the engine has memory for the sandbox")
-	flags.BoolVar(&o.remove, "rm", false, "Accepted as in docker run: an attached sandbox is removed at its end anyway, unless it is kept")
+	flags.BoolVar(&o.WaitForMemory, "wait", false, "Wait until the engine has memory for the sandbox")
+	flags.BoolVar(&o.remove, "rm", false, "Has no effect: without -d, the sandbox is removed anyway unless it is kept")
 	_ = cmd.RegisterFlagCompletionFunc("image", a.completeImages)
 	_ = cmd.RegisterFlagCompletionFunc("env", completion.EnvVarNames())
 	_ = cmd.RegisterFlagCompletionFunc("env-file", completion.FileNames())
 }
 
-func (o *runOptions) keeping() *sandbox.Keeping {
+func (o runOptions) streams() backend.Streams {
+	return backend.Streams{Terminal: o.Terminal, OpenStdin: o.OpenStdin, Attached: !o.Detached}
+}
+
+// resolve checks the flags against each other, and reads the files that they name.
+func (o runOptions) resolve(ctx context.Context, a *app, api client.APIClient) (harness.CreateOptions, error) {
+	create := o.CreateOptions
+	if o.entrypoint != nil {
+		create.Entrypoint = []string{*o.entrypoint}
+	}
 	switch {
 	case o.keep:
-		return &sandbox.Keeping{Reason: "run --keep"}
+		create.Keep = &harness.KeepOptions{Reason: keptByFlag}
 	case o.keepOnFailure:
-		return &sandbox.Keeping{Reason: "run --keep-on-failure", IfFailed: true}
+		create.Keep = &harness.KeepOptions{Reason: "run --keep-on-failure", IfFailed: true}
 	}
-	return nil
-}
 
-// container turns the flags into the container's settings and bind mounts. It needs no engine.
-func (o *runOptions) container(cfg *config.Config, resolve func(path string) string) (container.Config, []string, error) {
-	c := o.config()
-	c.Cmd, c.User, c.WorkingDir = o.command, cmp.Or(o.user, cfg.Sandboxes.User), o.workdir
-	if o.entrypoint != nil {
-		c.Entrypoint = []string{*o.entrypoint}
-	}
 	var files []string
 	for _, file := range o.envFiles {
-		files = append(files, resolve(file))
+		files = append(files, a.path(file))
 	}
-	var err error
-	if c.Env, err = variables(cfg.Sandboxes.EnvFor(o.purpose.Role), files, o.env); err != nil {
-		return c, nil, err
-	}
-	var binds []string
-	for _, volume := range o.volumes {
-		source, rest, isBind := strings.Cut(volume, ":")
-		switch {
-		case !isBind:
-			if c.Volumes == nil {
-				c.Volumes = map[string]struct{}{}
-			}
-			c.Volumes[volume] = struct{}{}
-		case strings.HasPrefix(source, "."):
-			binds = append(binds, resolve(source)+":"+rest)
-		default:
-			binds = append(binds, volume)
-		}
-	}
-	return c, binds, nil
-}
-
-// variables passes in the allowed names that are set here, and then what the flags name.
-func variables(allowed, files, flags []string) ([]string, error) {
 	fromFiles, err := opts.ReadKVEnvStrings(files, nil)
 	if err != nil {
-		return nil, fmt.Errorf("--env-file: %w", err)
+		return create, fmt.Errorf("--env-file: %w", err)
 	}
-	values := map[string]string{}
-	for _, variable := range slices.Concat(allowed, fromFiles, flags) {
-		if err := assign(values, variable); err != nil {
-			return nil, fmt.Errorf("--env: %w", err)
-		}
+	create.Env = slices.Concat(fromFiles, o.Env)
+	if err := a.In().CheckTty(o.OpenStdin && !o.Detached, o.Terminal); err != nil {
+		return create, err
 	}
-	var variables []string
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		variables = append(variables, name+"="+values[name])
+	return create, o.checkDockerHabits(ctx, api)
+}
+
+// checkDockerHabits refuses a command line that would have meant something else to docker run.
+func (o runOptions) checkDockerHabits(ctx context.Context, api client.APIClient) error {
+	if o.remove && o.Detached {
+		return errors.New("--rm does not go with -d: a detached sandbox is left to prune, and --ttl says how long it is needed")
 	}
-	return variables, nil
+	// No program has a colon in its name, but an argument to an entrypoint may have one.
+	if o.Image != "" || o.entrypoint != nil || len(o.Command) == 0 || !strings.Contains(o.Command[0], ":") {
+		return nil
+	}
+	if _, err := engine.InspectImage(ctx, api, o.Command[0]); err == nil {
+		return fmt.Errorf("run takes a command, but %s is an image. Try: docker harness run --image %s",
+			o.Command[0], shellescape.QuoteCommand(o.Command))
+	}
+	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/harness"
 )
 
 func newSandboxesCommand(a *app) *cobra.Command {
@@ -42,4 +44,11 @@ func namesOr(cmd *cobra.Command, names []string, flag string, given bool) error 
 		return fmt.Errorf("name one or more sandboxes, or give %s\n\nUsage:  %s", flag, cmd.UseLine())
 	}
 	return nil
+}
+
+func selectionOf(names []string, run string) harness.Selection {
+	if run != "" {
+		return harness.InRun(run)
+	}
+	return harness.Named(names...)
 }

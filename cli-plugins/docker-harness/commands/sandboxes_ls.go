@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/config"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 type sandboxRow struct {
@@ -51,9 +51,7 @@ type sandboxesListOptions struct {
 	format   output.Options
 	filter   filter[sandboxRow]
 	contexts contexts
-	all      bool
-	minAge   *time.Duration
-	idle     *time.Duration
+	list     harness.ListOptions
 }
 
 func newSandboxesListCommand(a *app) *cobra.Command {
@@ -68,53 +66,49 @@ func newSandboxesListCommand(a *app) *cobra.Command {
 			docker harness sandboxes ls -a --format 'table {{.Name}}\t{{.Project}}\t{{.Reason}}'`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSandboxesList(cmd.Context(), a, options) },
 	}
-	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
+	cmd.Flags().BoolVarP(&options.list.All, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
 	addListFlags[sandboxRow](cmd, &options.format)
-	addMinAgeFlag(cmd, &options.minAge)
+	addMinAgeFlag(cmd, &options.list.MinAge)
 	a.addContextsFlag(cmd, &options.contexts)
-	addIdleFlag(cmd, &options.idle)
+	addIdleFlag(cmd, &options.list.Idle)
 	options.filter = addFilterFlag(cmd, map[string]filterKey[sandboxRow]{
 		"name":    matches(func(r sandboxRow) string { return r.Name }),
 		"role":    equals(func(r sandboxRow) string { return r.Role }),
 		"run":     equals(func(r sandboxRow) string { return r.Run }),
-		"verdict": oneOf(func(r sandboxRow) sandbox.Verdict { return r.Verdict }, sandbox.Verdicts...),
+		"verdict": oneOf(func(r sandboxRow) sandbox.Verdict { return r.Verdict }, sandbox.Verdicts()...),
 	})
 	return cmd
 }
 
 func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions) error {
-	cfg, err := a.config()
+	cfg, err := a.loadProject()
 	if err != nil {
 		return err
 	}
 	sites := a.sites(options.contexts)
-	rows := slices.Concat(onEach(ctx, sites, func(_ int, s *site) ([]sandboxRow, error) { return listSandboxes(ctx, s, cfg, options) })...)
+	rows := slices.Concat(onEach(ctx, sites, func(_ int, s *site) ([]sandboxRow, error) {
+		listed, err := a.clientOn(cfg, s.api).List(ctx, options.list)
+		rows := make([]sandboxRow, len(listed))
+		for i := range listed {
+			rows[i] = rowOf(listed[i])
+			rows[i].Context = s.context
+		}
+		return rows, err
+	})...)
 	if noneAnswered(sites) {
 		return failuresOf(sites)
 	}
-	if len(rows) == 0 && !options.all && options.format.ForPeople() && a.Out().IsTerminal() {
+	if len(rows) == 0 && !options.list.All && options.format.ForPeople() && a.Out().IsTerminal() {
 		defer a.notef("Project %s has no sandboxes. \"docker harness run -d\" makes one, and -a shows other projects'.", cfg.Project)
 	}
 	return cmp.Or(withContexts(sandboxesTable, options.contexts).Print(a.Out(), options.format, options.filter.apply(rows)), failuresOf(sites))
 }
 
-func listSandboxes(ctx context.Context, at *site, cfg *config.Config, options sandboxesListOptions) ([]sandboxRow, error) {
-	survey, err := sandbox.Read(ctx, at.api, sandbox.Query{Project: cfg.Project, Others: options.all, Idle: options.idle, Current: cfg.References()})
-	policy := cfg.Policy()
-	policy.MinAge, policy.Idle = orElse(options.minAge, policy.MinAge), options.idle
-	rows := make([]sandboxRow, len(survey.Sandboxes))
-	for i, s := range survey.Sandboxes {
-		rows[i] = rowOf(s, sandbox.Judge(s, policy, survey.Host.Now()))
-		rows[i].Context = at.context
-	}
-	return rows, err
-}
-
-func rowOf(s sandbox.Sandbox, judgement sandbox.Judgement) sandboxRow {
+func rowOf(s harness.Sandbox) sandboxRow {
 	row := sandboxRow{
 		ID: s.ID, Name: s.Name, Project: s.Project(), Role: s.Role(), Run: s.Run(), Title: s.Title(),
-		State: string(s.State), Verdict: judgement.Verdict, Reason: judgement.Reason,
-		CreatedAt: s.Created.UTC(), Image: s.Image, Outdated: s.Outdated, OOMKilled: s.OOMKilled(),
+		State: string(s.State), Verdict: s.Verdict, Reason: s.Reason,
+		CreatedAt: s.Created.UTC(), Image: s.Image, Outdated: s.Outdated, OOMKilled: s.OOMKilled,
 	}
 	if s.Exited() {
 		row.ExitCode = &s.ExitCode

@@ -1,63 +1,66 @@
 package commands
 
 import (
-	"time"
+	"context"
 
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 func newSandboxesKeepCommand(a *app) *cobra.Command {
-	var terms sandbox.Keeping
-	cmd := markCommand(a, "keep", "Keep sandboxes, whatever else is true of them", `
+	var options harness.KeepOptions
+	cmd := markCommand(a, "keep", "Protect sandboxes from removal, even when nothing uses them", `
 		docker harness sandboxes keep --reason 'flaky test' --for 7d coder-1
 		docker harness sandboxes keep --run nightly-42`,
-		func() sandbox.Marking { return sandbox.Keep(terms) })
-	cmd.Flags().Var(valueFlag(&terms.Reason, "string", oneLine), "reason", "Why, for whoever finds it")
-	cmd.Flags().Var(optionalFlag(&terms.For, "duration", parsePeriod), "for", "How long (default: until unkeep)")
+		func(c *harness.Client, ctx context.Context, selection harness.Selection) ([]harness.Result, error) {
+			return c.Keep(ctx, selection, options)
+		})
+	cmd.Flags().Var(valueFlag(&options.Reason, "string", oneLine), "reason", "Why it is kept, for whoever finds it")
+	cmd.Flags().Var(valueFlag(&options.For, "duration", parsePeriod), "for", "How long to keep it (default: until unkeep)")
 	return cmd
 }
 
 func newSandboxesUnkeepCommand(a *app) *cobra.Command {
-	return markCommand(a, "unkeep", "Take away the keep mark of sandboxes", `
-		docker harness sandboxes unkeep coder-1`, sandbox.Unkeep)
+	return markCommand(a, "unkeep", "Take back an earlier keep", `
+		docker harness sandboxes unkeep coder-1`, (*harness.Client).Unkeep)
 }
 
 func newSandboxesRenewCommand(a *app) *cobra.Command {
-	var ttl *time.Duration
+	var options harness.RenewOptions
 	cmd := markCommand(a, "renew", "Start the lease of sandboxes again", `
 		docker harness sandboxes renew --run nightly-42
 		docker harness sandboxes renew --ttl 30m coder-1`,
-		func() sandbox.Marking { return sandbox.Renew(ttl) })
-	cmd.Flags().Var(durationFlag(&ttl), "ttl", "How long the lease holds from now (default: as long as before)")
+		func(c *harness.Client, ctx context.Context, selection harness.Selection) ([]harness.Result, error) {
+			return c.Renew(ctx, selection, options)
+		})
+	cmd.Flags().Var(durationFlag(&options.TTL), "ttl", "How long the lease lasts from now (default: as long as before)")
 	return cmd
 }
 
 func newSandboxesReleaseCommand(a *app) *cobra.Command {
 	return markCommand(a, "release", "Say that sandboxes are no longer in use, whatever their owner and lease say", `
-		docker harness sandboxes release --run nightly-42`, sandbox.Release)
+		docker harness sandboxes release --run nightly-42`, (*harness.Client).Release)
 }
 
-func markCommand(a *app, verb, short, example string, marking func() sandbox.Marking) *cobra.Command {
+// sandboxAction has the shape of a method of the client.
+type sandboxAction func(*harness.Client, context.Context, harness.Selection) ([]harness.Result, error)
+
+func markCommand(a *app, verb, short, example string, mark sandboxAction) *cobra.Command {
 	var run string
 	cmd := &cobra.Command{
 		Use: verb + " [OPTIONS] [SANDBOX...]", Short: short, Example: example,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			cfg, api, err := a.open()
+			c, err := a.open()
 			if err != nil {
 				return err
 			}
-			survey, err := sandbox.Select(cmd.Context(), api, cfg.Project, names, run)
-			if err != nil {
-				return cannotStart(err)
-			}
 			spinner := output.NewSpinner(a.Err())
 			spinner.Show("marking, and waiting for any prune that is under way")
-			failures := marking().Apply(cmd.Context(), api, cfg.Project, survey)
+			results, err := mark(c, cmd.Context(), selectionOf(names, run))
 			spinner.Hide()
-			return a.printEach(survey.Sandboxes, failures)
+			return a.printResults(harness.Updated, results, err)
 		},
 	}
 	a.takeSandboxesOrRun(cmd, &run)

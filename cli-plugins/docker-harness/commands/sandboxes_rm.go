@@ -3,7 +3,7 @@ package commands
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/prune"
+	"github.com/docker-harness/docker-harness/harness"
 )
 
 func newSandboxesRemoveCommand(a *app) *cobra.Command {
@@ -19,14 +19,12 @@ func newSandboxesRemoveCommand(a *app) *cobra.Command {
 			docker harness sandboxes rm coder-1
 			docker harness sandboxes rm -f --run nightly-42`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, api, err := a.open()
+			c, err := a.open()
 			if err != nil {
 				return err
 			}
-			policy := pruneOptionsOf(cfg)
-			policy.Run = run
-			items, err := prune.Remove(cmd.Context(), api, policy, args, force)
-			return a.printActed(prune.Removed, items, err)
+			results, err := c.Remove(cmd.Context(), selectionOf(args, run), harness.RemoveOptions{Force: force})
+			return a.printResults(harness.Removed, results, err)
 		},
 	}
 	a.takeSandboxesOrRun(cmd, &run)

@@ -3,7 +3,7 @@ package commands
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/prune"
+	"github.com/docker-harness/docker-harness/harness"
 )
 
 func newSandboxesStopCommand(a *app) *cobra.Command {
@@ -17,14 +17,12 @@ func newSandboxesStopCommand(a *app) *cobra.Command {
 			docker harness sandboxes stop coder-1
 			docker harness sandboxes stop --run nightly-42`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, api, err := a.open()
+			c, err := a.open()
 			if err != nil {
 				return err
 			}
-			policy := pruneOptionsOf(cfg)
-			policy.Run = run
-			items, err := prune.Stop(cmd.Context(), api, policy, args)
-			return a.printActed(prune.Stopped, items, err)
+			results, err := c.Stop(cmd.Context(), selectionOf(args, run))
+			return a.printResults(harness.Stopped, results, err)
 		},
 	}
 	a.takeSandboxesOrRun(cmd, &run)

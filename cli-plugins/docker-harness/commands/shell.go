@@ -10,15 +10,16 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/docker/cli/cli"
 	clicontainer "github.com/docker/cli/cli/command/container"
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
-	"github.com/docker-harness/docker-harness/internal/launch"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 type shellOptions struct {
@@ -61,22 +62,26 @@ func newShellCommand(a *app) *cobra.Command {
 }
 
 func runShell(ctx context.Context, a *app, options shellOptions, names []string) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	survey, err := sandbox.Select(ctx, api, cfg.Project, names, options.run)
+	query := backend.Query{Project: cfg.Project, Names: names, Run: options.run}
+	survey, err := containers.Read(ctx, api, query)
+	if err == nil && len(survey.Sandboxes) == 0 {
+		err = query.NothingFound()
+	}
 	if err != nil {
 		return interruptedOr(ctx, err)
 	}
 	s, err := options.pick(survey.Sandboxes)
 	if err == nil {
-		err = errors.Join(s.Changeable(cfg.Project), s.Unreadable)
+		err = errors.Join(s.CheckBelongsTo(cfg.Project), s.Unreadable)
 	}
 	if err != nil {
 		return err
 	}
-	if s.Running() && s.State != container.StateRunning {
+	if s.Running() && s.State != sandbox.StateRunning {
 		return fmt.Errorf("%s is %s, so nothing can run in it", s.Name, s.State)
 	}
 	shell, err := engine.FindProgram(ctx, api, s.Details, "bash", "sh")
@@ -91,20 +96,20 @@ func runShell(ctx context.Context, a *app, options shellOptions, names []string)
 	if options.command != nil {
 		command = append(command, "-c", *options.command)
 	}
-	attached := streams{interactive: true, tty: a.In().IsTerminal() && a.Out().IsTerminal()}
+	attached := backend.Streams{Attached: true, OpenStdin: true, Terminal: a.In().IsTerminal() && a.Out().IsTerminal()}
 	if !s.Running() {
 		return a.shellInCopy(ctx, api, survey.Host, s, command, attached)
 	}
 	exec := clicontainer.NewExecOptions()
-	exec.Interactive, exec.TTY, exec.Command = true, attached.tty, command
+	exec.Interactive, exec.TTY, exec.Command = true, attached.Terminal, command
 	return interruptedOr(ctx, clicontainer.RunExec(ctx, a, s.ID, exec))
 }
 
-func (o shellOptions) pick(sandboxes []sandbox.Sandbox) (sandbox.Sandbox, error) {
-	sandboxes = slices.DeleteFunc(sandboxes, func(s sandbox.Sandbox) bool { return o.role != "" && s.Role() != o.role })
+func (o shellOptions) pick(sandboxes []containers.Sandbox) (containers.Sandbox, error) {
+	sandboxes = slices.DeleteFunc(sandboxes, func(s containers.Sandbox) bool { return o.role != "" && s.Role() != o.role })
 	switch len(sandboxes) {
 	case 0:
-		return sandbox.Sandbox{}, fmt.Errorf("run %q has no sandbox with role %q", o.run, o.role)
+		return containers.Sandbox{}, fmt.Errorf("run %q has no sandbox with role %q", o.run, o.role)
 	case 1:
 		return sandboxes[0], nil
 	}
@@ -112,16 +117,14 @@ func (o shellOptions) pick(sandboxes []sandbox.Sandbox) (sandbox.Sandbox, error)
 	for _, s := range sandboxes {
 		names = append(names, s.Name)
 	}
-	return sandbox.Sandbox{}, fmt.Errorf("run %q has several sandboxes (%s): name one, or narrow them with --role", o.run, text.Some(names))
+	return containers.Sandbox{}, fmt.Errorf("run %q has several sandboxes (%s): name one, or narrow them with --role", o.run, text.Some(names))
 }
 
-func (a *app) shellInCopy(ctx context.Context, api client.APIClient, host engine.Host, s sandbox.Sandbox, command []string, attached streams) error {
+func (a *app) shellInCopy(ctx context.Context, api client.APIClient, host engine.Host, s containers.Sandbox, command []string, attached backend.Streams) error {
 	a.notef("%s is stopped, so this is a throwaway copy: its volumes are read-only, and changes are lost.", s.Name)
-	config := attached.config()
-	config.Entrypoint = command
 	spinner := output.NewSpinner(a.Err())
 	spinner.Show("copying its files")
-	id, remove, err := launch.Copy(ctx, api, host, s, config)
+	id, remove, err := docker.Copy(ctx, api, host, s, command, attached)
 	spinner.Hide()
 	if err != nil {
 		return interruptedOr(ctx, err)

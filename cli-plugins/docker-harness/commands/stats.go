@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
@@ -46,7 +47,7 @@ func newStatsCommand(a *app) *cobra.Command {
 }
 
 func runStats(ctx context.Context, a *app, options statsOptions) error {
-	cfg, err := a.config()
+	cfg, err := a.loadProject()
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 		if err := screen.Show(drawn.String()); err != nil {
 			return err
 		}
-		if options.noStream || engine.Sleep(ctx, time.Second) != nil {
+		if options.noStream || parallel.Sleep(ctx, time.Second) != nil {
 			break
 		}
 		// A lost engine is tried again, but seldom while it would hold up the frames of others.

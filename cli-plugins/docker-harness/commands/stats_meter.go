@@ -10,11 +10,13 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
@@ -27,7 +29,7 @@ type statsFrame struct {
 type meter struct {
 	*site
 
-	cfg     *config.Config
+	cfg     *project.Project
 	options statsOptions
 	sampler usage.Sampler
 	// ids are the sandboxes that were named, once they are found. One of them may go while the others are shown.
@@ -44,7 +46,7 @@ func (m *meter) first(ctx context.Context) (statsFrame, error) {
 		return frame, err
 	}
 	if len(frame.rows) > 0 {
-		if err := engine.Sleep(ctx, max(usage.CPUWindow-time.Since(began), usage.CPUWindow/3)); err != nil {
+		if err := parallel.Sleep(ctx, max(usage.CPUWindow-time.Since(began), usage.CPUWindow/3)); err != nil {
 			return frame, err
 		}
 	}
@@ -52,11 +54,11 @@ func (m *meter) first(ctx context.Context) (statsFrame, error) {
 }
 
 func (m *meter) read(ctx context.Context, api client.APIClient, withTotal bool) (statsFrame, error) {
-	query := sandbox.Query{Project: m.cfg.Project, Others: m.options.all || m.ids != nil, OnlyRunning: len(m.options.names) == 0}
+	query := backend.Query{Project: m.cfg.Project, Others: m.options.all || m.ids != nil, OnlyRunning: len(m.options.names) == 0}
 	if m.ids == nil {
 		query.Names = m.options.names
 	}
-	survey, err := sandbox.Read(ctx, api, query)
+	survey, err := containers.Read(ctx, api, query)
 	if err != nil {
 		return statsFrame{}, err
 	}
@@ -65,13 +67,13 @@ func (m *meter) read(ctx context.Context, api client.APIClient, withTotal bool) 
 			m.ids = append(m.ids, s.ID)
 		}
 	}
-	shown := slices.DeleteFunc(survey.Sandboxes, func(s sandbox.Sandbox) bool { return m.ids != nil && !slices.Contains(m.ids, s.ID) })
+	shown := slices.DeleteFunc(survey.Sandboxes, func(s containers.Sandbox) bool { return m.ids != nil && !slices.Contains(m.ids, s.ID) })
 	uses := m.sampler.Sample(ctx, survey.Host, shown)
 	frame := statsFrame{}
 	var total usage.Use
 	for i, use := range uses {
 		frame.rows = append(frame.rows, statsRow{inContext: inContext{m.context}, Use: use, host: &survey.Host})
-		if shown[i].Of(m.cfg.Project) {
+		if shown[i].BelongsTo(m.cfg.Project) {
 			total = total.Add(use)
 		}
 	}
@@ -96,6 +98,6 @@ func (m *meter) room(ctx context.Context, api client.APIClient, host engine.Host
 	if err = cmp.Or(err, roomErr); err != nil {
 		return fmt.Sprintf("Room for one more: unknown (%v)", err)
 	}
-	need := usage.Need(defaults.Caps[limits.Memory])
+	need := backend.MemoryNeed(defaults.Caps[limits.Memory])
 	return fmt.Sprintf("Room for %d more at %s each; %s", room.Free()/need, units.Memory(need), room)
 }

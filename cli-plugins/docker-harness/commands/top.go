@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/docker/cli/cli"
-	"github.com/moby/moby/api/types/container"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 var processTable = output.Table[usage.Process]{
@@ -45,15 +45,14 @@ func newTopCommand(a *app) *cobra.Command {
 }
 
 func runTop(ctx context.Context, a *app, format output.Options, names []string) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	survey, err := sandbox.Select(ctx, api, cfg.Project, names, "")
+	s, _, err := containers.Find(ctx, api, cfg.Project, names[0])
 	if err != nil {
 		return cannotStart(err)
 	}
-	s := survey.Sandboxes[0]
 	if s.Details == nil || !s.Running() {
 		return cmp.Or(s.Unreadable, fmt.Errorf("%s is not running", s.Name))
 	}
@@ -64,7 +63,7 @@ func runTop(ctx context.Context, a *app, format output.Options, names []string) 
 	if err := processTable.Print(a.Out(), format, processes); err != nil || !format.ForPeople() {
 		return err
 	}
-	figures, err := usage.Kernel(ctx, api, s, s.Of(cfg.Project) && s.State == container.StateRunning)
+	figures, err := usage.Kernel(ctx, api, s, s.BelongsTo(cfg.Project) && s.State == sandbox.StateRunning)
 	var kernel [][]string
 	for _, figure := range figures {
 		kernel = append(kernel, []string{figure.Name, figure.Value})

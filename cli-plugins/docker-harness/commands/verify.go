@@ -8,9 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
@@ -33,15 +34,15 @@ func newVerifyCommand(a *app) *cobra.Command {
 }
 
 func runVerify(ctx context.Context, a *app, format output.Options, names []string) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: cfg.Project, Names: names})
+	survey, err := containers.Read(ctx, api, backend.Query{Project: cfg.Project, Names: names})
 	if err != nil {
 		return cannotStart(err)
 	}
-	chosen := slices.DeleteFunc(survey.Sandboxes, func(s sandbox.Sandbox) bool { return len(names) == 0 && !s.Running() })
+	chosen := slices.DeleteFunc(survey.Sandboxes, func(s containers.Sandbox) bool { return len(names) == 0 && !s.Running() })
 	if len(chosen) == 0 {
 		a.notef("No sandbox of project %s is running. A stopped one can be named.", cfg.Project)
 	}

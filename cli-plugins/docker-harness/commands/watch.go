@@ -6,13 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/watch"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
 type watchOptions struct {
-	prune  pruneOptions
+	prune  harness.PruneOptions
 	every  *time.Duration
 	format output.Options
 }
@@ -30,14 +31,14 @@ func newWatchCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return runWatch(cmd.Context(), a, options) },
 	}
 	cmd.Flags().Var(optionalFlag(&options.every, "duration", parsePeriod), "every", "Time between prunes (default 1h)")
-	addMinAgeFlag(cmd, &options.prune.minAge)
-	addIdleFlag(cmd, &options.prune.scope.Idle)
+	addMinAgeFlag(cmd, &options.prune.MinAge)
+	addIdleFlag(cmd, &options.prune.Idle)
 	addFormatFlag[watch.Event](cmd, &options.format)
 	return cmd
 }
 
 func runWatch(ctx context.Context, a *app, options watchOptions) error {
-	cfg, api, err := a.open()
+	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
@@ -45,14 +46,8 @@ func runWatch(ctx context.Context, a *app, options watchOptions) error {
 		return cannotStart(err)
 	}
 	w := watch.Watch{
-		API: api, Refusals: refusalStore(), Project: cfg.Project, Every: orElse(options.every, time.Hour),
-		Settings: func() (watch.Settings, error) {
-			now, err := a.reload(cfg)
-			if err != nil {
-				return watch.Settings{}, err
-			}
-			return watch.Settings{Prune: options.prune.over(now), Limits: now.LimitsProject()}, nil
-		},
+		Client: a.clientOn(cfg, api), API: api, Refusals: cfg.RefusalStore(),
+		Every: orElse(options.every, time.Hour), Prune: options.prune,
 		Report: func(e watch.Event) {
 			if !options.format.ForPeople() {
 				_ = output.Table[watch.Event]{}.Print(a.Out(), options.format, []watch.Event{e})

@@ -6,22 +6,23 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// NewClaim starts a mark by which this process holds something, until it ends or period is over.
+// NewClaim returns a mark that counts until this process ends, or until the period is over.
 func NewClaim(kind Kind, project string, period time.Duration) Mark {
-	// Without a token the owner is unknown, and the period alone ends the claim.
+	// Without a token the owner is unknown, and only the period ends the claim.
 	token, _ := owner.Token(os.Getpid())
 	return Mark{Kind: kind, Project: project, Fields: map[Field]string{Owner: token, For: units.Duration(period)}}
 }
 
-// Lapsed says why a claim no longer counts. It is empty for one that does, and for any other mark.
-func (m Mark) Lapsed(now time.Time) string {
+// Expired says why a claim no longer counts. It is empty for a claim that still counts, and for any other mark.
+func (m Mark) Expired(now time.Time) string {
 	period, err := units.ParseDuration(m.Fields[For])
-	if m.Foreign || m.Kind == Keep || err != nil {
+	if m.Unknown || m.Kind == Keep || err != nil {
 		return ""
 	}
-	if status := owner.Check(m.Fields[Owner], now.Sub(m.Created)); status.State == owner.Dead {
+	if status := owner.Check(m.Fields[Owner], now.Sub(m.Created)); status.State == sandbox.OwnerDead {
 		return "its " + status.Reason
 	}
 	if end := m.Created.Add(period); now.After(end) {

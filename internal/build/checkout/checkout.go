@@ -12,6 +12,7 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
@@ -28,7 +29,7 @@ func Record(ctx context.Context, api client.APIClient, project, dir, version str
 	if len(own) == 1 && own[0].Fields[marks.Version] == version {
 		return nil
 	}
-	_, err := marks.Put(ctx, api, marks.Mark{Kind: marks.Checkout, Project: project, Fields: map[marks.Field]string{
+	_, err := marks.Put(ctx, engine.Marks(api), marks.Mark{Kind: marks.Checkout, Project: project, Fields: map[marks.Field]string{
 		marks.Path: dir, marks.Machine: owner.Machine(), marks.Version: version,
 	}}, own)
 	return err
@@ -39,7 +40,7 @@ const forgetOthersAfter = 30 * units.Day
 
 // Obsolete says why a checkout's mark is of no more use. It is empty for one that is, and for any other mark.
 func Obsolete(m marks.Mark, now time.Time) string {
-	if m.Kind != marks.Checkout || m.Foreign {
+	if m.Kind != marks.Checkout || m.Unknown {
 		return ""
 	}
 	if m.Fields[marks.Machine] != owner.Machine() {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
 // Status is how one aspect of a sandbox stands.
@@ -120,7 +120,7 @@ type Options struct {
 	// Project is the one in whose sandboxes a script may be run. Others are only ever read.
 	Project string
 	// Allow is the project's allow-list, and nil for an open network.
-	Allow egress.Policy
+	Allow allowlist.List
 	// SettingsOnly leaves out what takes a look inside the sandbox.
 	SettingsOnly bool
 }
@@ -135,9 +135,9 @@ type verifier struct {
 }
 
 // Verify reports on each sandbox.
-func Verify(ctx context.Context, api client.APIClient, host engine.Host, sandboxes []sandbox.Sandbox, options Options) []Report {
+func Verify(ctx context.Context, api client.APIClient, host engine.Host, sandboxes []containers.Sandbox, options Options) []Report {
 	v := verifier{Options: options, api: engine.Snapshot(api), host: host, localPIDs: sync.OnceValue(scanProc)}
-	return engine.Map(api, sandboxes, func(s sandbox.Sandbox) Report {
+	return engine.Map(api, sandboxes, func(s containers.Sandbox) Report {
 		r := Report{ID: s.ID, Name: s.Name}
 		if s.Details == nil {
 			r.add("settings", Unknown, "%v", s.Unreadable)

@@ -15,8 +15,8 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // hazard is a kind of thing on the host that no sandbox should have.
@@ -91,7 +91,7 @@ func overlaps(pattern, p string) bool {
 	return true
 }
 
-func (v verifier) mounts(ctx context.Context, r *Report, s sandbox.Sandbox) {
+func (v verifier) mounts(ctx context.Context, r *Report, s containers.Sandbox) {
 	hazards := v.hazards()
 	faults := map[Aspect][]string{}
 	var writable, readable []string
@@ -129,7 +129,7 @@ func (v verifier) mounts(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	}
 }
 
-func namesAgentIn(s sandbox.Sandbox, m container.MountPoint) bool {
+func namesAgentIn(s containers.Sandbox, m container.MountPoint) bool {
 	return slices.ContainsFunc(s.Details.Config.Env, func(variable string) bool {
 		socket, ok := strings.CutPrefix(variable, "SSH_AUTH_SOCK=")
 		return ok && strings.HasPrefix(socket+"/", m.Destination+"/")
@@ -137,7 +137,7 @@ func namesAgentIn(s sandbox.Sandbox, m container.MountPoint) bool {
 }
 
 // socketsIn finds what a mount's own path does not give away: where a link leads, and the sockets near its top.
-func (v verifier) socketsIn(ctx context.Context, s sandbox.Sandbox, m container.MountPoint, source string) []string {
+func (v verifier) socketsIn(ctx context.Context, s containers.Sandbox, m container.MountPoint, source string) []string {
 	if !v.host.IsLocal(v.api) {
 		result, err := engine.CallOn(ctx, v.api.ContainerStatPath, s.ID, client.ContainerStatPathOptions{Path: path.Join(m.Destination, "docker.sock")})
 		return when(err == nil && result.Stat.Mode&fs.ModeSocket != 0, path.Join(source, "docker.sock"))

@@ -10,9 +10,9 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/egress"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // Reach is how far a sandbox's networks go.
@@ -26,7 +26,7 @@ type Reach struct {
 }
 
 // ReadReach looks at each network that a sandbox is on.
-func ReadReach(ctx context.Context, api client.APIClient, s sandbox.Sandbox) (Reach, error) {
+func ReadReach(ctx context.Context, api client.APIClient, s containers.Sandbox) (Reach, error) {
 	var reach Reach
 	if s.Details == nil {
 		return reach, s.Unreadable
@@ -53,7 +53,7 @@ func ReadReach(ctx context.Context, api client.APIClient, s sandbox.Sandbox) (Re
 	return reach, nil
 }
 
-func (v verifier) network(ctx context.Context, r *Report, s sandbox.Sandbox) {
+func (v verifier) network(ctx context.Context, r *Report, s containers.Sandbox) {
 	settings := s.Details.HostConfig
 	if settings.NetworkMode.IsHost() {
 		r.Path = []string{"sandbox", "the host's own network", "internet"}
@@ -71,7 +71,7 @@ func (v verifier) network(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	case len(reach.Open) > 0:
 		r.Path = []string{"sandbox", "open network " + strings.Join(reach.Open, ", "), "internet"}
 		r.add(Network, Warn, "open: it can reach any host on the internet")
-	case egress.Guarded(s) && len(reach.Closed) == 1:
+	case s.HasAllowlist && len(reach.Closed) == 1:
 		v.allowList(ctx, r, s)
 	case len(reach.Closed) > 0:
 		r.Path = []string{"sandbox", "closed network " + strings.Join(reach.Closed, ", ")}
@@ -80,7 +80,7 @@ func (v verifier) network(ctx context.Context, r *Report, s sandbox.Sandbox) {
 		r.Path = []string{"sandbox", "no network"}
 		r.add(Network, OK, "closed: it has no network")
 	}
-	if v.Allow != nil && s.Of(v.Project) && (len(reach.Open) > 0 || len(reach.Closed) > 0 && !egress.Guarded(s)) {
+	if v.Allow != nil && s.BelongsTo(v.Project) && (len(reach.Open) > 0 || len(reach.Closed) > 0 && !s.HasAllowlist) {
 		r.add("allow-list", Warn, "it runs outside the project's allow-list")
 	}
 	switch {
@@ -94,7 +94,7 @@ func (v verifier) network(ctx context.Context, r *Report, s sandbox.Sandbox) {
 }
 
 // allowList reports the policy as the sandbox's proxy has it, whatever harness.yaml says now.
-func (v verifier) allowList(ctx context.Context, r *Report, s sandbox.Sandbox) {
+func (v verifier) allowList(ctx context.Context, r *Report, s containers.Sandbox) {
 	state, err := egress.Read(ctx, v.api, s.Project())
 	if err != nil {
 		r.Path = []string{"sandbox", "closed network", "unknown"}
@@ -104,7 +104,7 @@ func (v verifier) allowList(ctx context.Context, r *Report, s sandbox.Sandbox) {
 	standing, policy := state.Standing(s, v.Allow)
 	r.Path = []string{"sandbox", "closed network", "proxy", "allowed hosts"}
 	r.add(Network, OK, "closed, except through its proxy to: %s", policy.Describe())
-	if standing != egress.InForce && s.Of(v.Project) {
+	if standing != egress.InForce && s.BelongsTo(v.Project) {
 		r.add("allow-list", Warn, "%s; docker harness network apply loads harness.yaml's", standing)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 )
 
 // dangerous maps the capabilities that lead out of a container, or act on the whole host, to their bits.
@@ -30,7 +30,7 @@ func when(holds bool, fault string) []string {
 	return nil
 }
 
-func (v verifier) privileges(r *Report, s sandbox.Sandbox) {
+func (v verifier) privileges(r *Report, s containers.Sandbox) {
 	settings := s.Details.HostConfig
 	r.judge("privileged", when(settings.Privileged, "it is privileged, which gives it the host"), "no")
 

@@ -11,9 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/base/text"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // Process is the kernel's word on one process, which a privileged exec makes differ from its container's settings.
@@ -32,12 +33,12 @@ func (p Process) Fault() string {
 	return strings.Join(slices.Concat(when(!p.Seccomp, "no seccomp filter"), when(len(p.Dangerous) > 0, "capabilities "+text.Some(p.Dangerous))), " and ")
 }
 
-func (v verifier) processes(ctx context.Context, r *Report, s sandbox.Sandbox) {
+func (v verifier) processes(ctx context.Context, r *Report, s containers.Sandbox) {
 	const name = "processes"
 	all, err := v.readProcesses(ctx, s)
 	// For a moment an exec is the runtime, which has not yet dropped its privileges.
 	for try := 0; try < 5 && slices.ContainsFunc(all, func(p Process) bool { return strings.HasPrefix(p.Name, "runc:") }); try++ {
-		if err = engine.Sleep(ctx, 200*time.Millisecond); err == nil {
+		if err = parallel.Sleep(ctx, 200*time.Millisecond); err == nil {
 			all, err = v.readProcesses(ctx, s)
 		}
 	}
@@ -73,7 +74,7 @@ const statusScript = `for dir in /proc/[0-9]*; do
 done 2>/dev/null; true`
 
 // readProcesses prefers this machine's /proc, which needs no shell and which the sandbox cannot falsify.
-func (v verifier) readProcesses(ctx context.Context, s sandbox.Sandbox) ([]Process, error) {
+func (v verifier) readProcesses(ctx context.Context, s containers.Sandbox) ([]Process, error) {
 	var statuses strings.Builder
 	if v.host.IsLocal(v.api) {
 		for _, pid := range v.localPIDs()[s.ID] {
@@ -84,7 +85,7 @@ func (v verifier) readProcesses(ctx context.Context, s sandbox.Sandbox) ([]Proce
 	if all, err := parseStatuses(statuses.String()); err == nil && len(all) >= 1+s.Execs {
 		return all, nil
 	}
-	if !s.Of(v.Project) {
+	if !s.BelongsTo(v.Project) {
 		return nil, errors.New("another's sandbox is only ever read, so nothing is run in it")
 	}
 	out, err := engine.Script{Text: statusScript}.Output(ctx, v.api, s.ID)

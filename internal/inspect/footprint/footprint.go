@@ -10,38 +10,41 @@ import (
 	"sync"
 	"time"
 
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/api/types/volume"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/build/layers"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 const pruneCommand = "docker harness prune"
 
 type reader struct {
 	api      client.APIClient
-	survey   sandbox.Survey
+	survey   containers.Survey
 	verdicts map[string]sandbox.Verdict
 	// going holds the IDs of the sandboxes that a prune would remove now.
 	going map[string]bool
 }
 
 // Read returns the categories in a fixed order. One that cannot be read has no size, and is marked partial.
-func Read(ctx context.Context, api client.APIClient, project images.Project, policy sandbox.Policy) ([]storage.Usage, engine.Host, error) {
+func Read(ctx context.Context, api client.APIClient, project images.Project, policy sandbox.Rules) ([]storage.Usage, engine.Host, error) {
 	api = engine.Snapshot(api)
-	survey, err := sandbox.Read(ctx, api, sandbox.Query{Project: project.Name})
+	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name})
 	if err != nil {
 		return nil, survey.Host, err
 	}
 	r := reader{api: api, survey: survey, verdicts: map[string]sandbox.Verdict{}, going: map[string]bool{}}
 	for _, s := range survey.Sandboxes {
-		r.verdicts[s.ID] = sandbox.Judge(s, policy, survey.Host.Now()).Verdict
-		r.going[s.ID] = r.verdicts[s.ID] == sandbox.LeftOver && s.GoesInOnePass(policy.MinAge)
+		r.verdicts[s.ID] = sandbox.Judge(s.Facts(), policy, survey.Host.Now()).Verdict
+		r.going[s.ID] = lifecycle.PlanPrune(s.Facts(), policy, survey.Host.Now()).Action == lifecycle.Remove
 	}
 	var parts [5][]storage.Usage
 	var group sync.WaitGroup
@@ -118,7 +121,7 @@ func (r reader) images(ctx context.Context, project images.Project, policy image
 }
 
 func (r reader) writableLayers(ctx context.Context) []storage.Usage {
-	sizes := engine.Map(r.api, r.survey.Sandboxes, func(s sandbox.Sandbox) *int64 {
+	sizes := engine.Map(r.api, r.survey.Sandboxes, func(s containers.Sandbox) *int64 {
 		details, err := engine.InspectSized(ctx, r.api, s.ID)
 		if err != nil {
 			return nil
@@ -147,11 +150,11 @@ func (r reader) volumes(ctx context.Context) []storage.Usage {
 	}
 	holders := map[string]holder{}
 	for _, s := range r.survey.Sandboxes {
-		for _, m := range s.Mounts() {
-			if m.Type == mount.TypeVolume && slices.Contains(engine.AnonymousVolumes(s.Details), m.Name) {
-				holders[m.Name] = holder{s.Name + ":" + m.Destination, r.going[s.ID]}
-			} else if m.Type == mount.TypeVolume {
-				holders[m.Name] = holder{name: m.Name}
+		for _, m := range s.Mounts {
+			if m.Type == sandbox.MountVolume && slices.Contains(engine.AnonymousVolumes(s.Details), m.Source) {
+				holders[m.Source] = holder{s.Name + ":" + m.Destination, r.going[s.ID]}
+			} else if m.Type == sandbox.MountVolume {
+				holders[m.Source] = holder{name: m.Source}
 			}
 		}
 	}
@@ -172,7 +175,7 @@ func (r reader) volumes(ctx context.Context) []storage.Usage {
 func (r reader) measureVolumes(ctx context.Context) []volume.Volume {
 	for try := 1; ; try++ {
 		result, err := engine.Call(engine.Slow(ctx), r.api.DiskUsage, client.DiskUsageOptions{Volumes: true, Verbose: true})
-		if _, silent := errors.AsType[engine.TimeoutError](err); err == nil || silent || try == 4 || engine.Sleep(ctx, 500*time.Millisecond) != nil {
+		if _, silent := errors.AsType[engine.TimeoutError](err); err == nil || silent || try == 4 || parallel.Sleep(ctx, 500*time.Millisecond) != nil {
 			return result.Volumes.Items
 		}
 	}

@@ -10,18 +10,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Scanner reads the files of one sandbox.
 type Scanner struct {
 	API     client.APIClient
-	Sandbox sandbox.Sandbox
+	Sandbox containers.Sandbox
 	// Paths are the project's own places.
 	Paths map[string]Category
 	// Limit is how long a scan may take.
@@ -33,8 +33,8 @@ type Scanner struct {
 }
 
 // NewScanner returns a scanner for project, which only reads a sandbox that is not its own.
-func NewScanner(api client.APIClient, s sandbox.Sandbox, project string, paths map[string]Category) *Scanner {
-	return &Scanner{API: api, Sandbox: s, Paths: paths, Limit: 2 * time.Minute, readOnly: !s.Of(project)}
+func NewScanner(api client.APIClient, s containers.Sandbox, project string, paths map[string]Category) *Scanner {
+	return &Scanner{API: api, Sandbox: s, Paths: paths, Limit: 2 * time.Minute, readOnly: !s.BelongsTo(project)}
 }
 
 // Scan is what was found in a sandbox's own files and volumes. What the host lends it is left out.
@@ -111,7 +111,7 @@ func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
 	defer cancel(nil)
 	defer time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) }).Stop()
 	err = engine.ErrNoShell
-	if sc.Sandbox.State == container.StateRunning && !sc.readOnly {
+	if sc.Sandbox.State == sandbox.StateRunning && !sc.readOnly {
 		err = sc.scanInside(ctx, scan)
 	}
 	if scan.Live = !errors.Is(err, engine.ErrNoShell); !scan.Live {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // Figure is one of the kernel's figures on a sandbox, ready to be shown.
@@ -25,7 +25,7 @@ done 2>/dev/null; true`
 
 // Kernel returns the figures that the kernel gives. Those that it does not are left out.
 // Some take a script inside the sandbox, which is run only if lookInside is set.
-func Kernel(ctx context.Context, api client.APIClient, s sandbox.Sandbox, lookInside bool) ([]Figure, error) {
+func Kernel(ctx context.Context, api client.APIClient, s containers.Sandbox, lookInside bool) ([]Figure, error) {
 	stats, err := engine.Stats(ctx, api, s.ID)
 	if err != nil {
 		return nil, fmt.Errorf("sampling it: %w", err)

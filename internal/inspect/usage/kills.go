@@ -5,13 +5,13 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 	"github.com/moby/moby/client/pkg/versions"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // reportsKillsLate is true of Engine 20.10, which records a memory kill only when the container stops.
@@ -21,12 +21,12 @@ func reportsKillsLate(api client.APIClient) bool {
 
 // MemoryKills returns the IDs of the sandboxes in which something was killed for memory, even if they still run.
 // It runs a script only in those of project, since an exec makes a sandbox in use for a moment.
-func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, project string, sandboxes []sandbox.Sandbox) map[string]bool {
+func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, project string, sandboxes []containers.Sandbox) map[string]bool {
 	killed := map[string]bool{}
-	var unsure []sandbox.Sandbox
+	var unsure []containers.Sandbox
 	for _, s := range sandboxes {
-		killed[s.ID] = s.OOMKilled()
-		if !s.OOMKilled() && s.State == container.StateRunning && s.Details != nil && s.Details.HostConfig.Memory > 0 {
+		killed[s.ID] = s.OOMKilled
+		if !s.OOMKilled && s.State == sandbox.StateRunning && s.Details != nil && s.Details.HostConfig.Memory > 0 {
 			unsure = append(unsure, s)
 		}
 	}
@@ -35,7 +35,9 @@ func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, pr
 	}
 	// The engine remembers its last 256 events, and the cgroup's counter needs a shell. Each covers for the other.
 	recent := recentKills(ctx, api, host)
-	for i, yes := range engine.Map(api, unsure, func(s sandbox.Sandbox) bool { return recent[s.ID] || s.Of(project) && countsKill(ctx, api, s) }) {
+	for i, yes := range engine.Map(api, unsure, func(s containers.Sandbox) bool {
+		return recent[s.ID] || s.BelongsTo(project) && countsKill(ctx, api, s)
+	}) {
 		killed[unsure[i].ID] = yes
 	}
 	return killed
@@ -61,7 +63,7 @@ func recentKills(ctx context.Context, api client.APIClient, host engine.Host) ma
 
 var killCounter = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
 
-func countsKill(ctx context.Context, api client.APIClient, s sandbox.Sandbox) bool {
+func countsKill(ctx context.Context, api client.APIClient, s containers.Sandbox) bool {
 	out, _ := engine.Script{Text: "cd /sys/fs/cgroup; cat memory.events memory/memory.oom_control 2>/dev/null; true"}.Output(ctx, api, s.ID)
 	return killCounter.MatchString(out)
 }

@@ -4,7 +4,6 @@ package usage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -13,44 +12,10 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
-
-const (
-	// Settling is how long after its start a container is expected to grow to its cap.
-	Settling = 90 * time.Second
-	// nominal is the memory that a sandbox with no cap is taken to need.
-	nominal = 1 << 30
-)
-
-// Need is the memory to allow for a sandbox with this cap, which may be none.
-func Need(memoryCap int64) int64 {
-	if memoryCap == 0 {
-		return nominal
-	}
-	return memoryCap
-}
-
-// Room is the engine's memory, and what the containers of everyone take of it.
-type Room struct {
-	Total int64
-	Used  int64
-	// Pending is what containers that have just started may still take.
-	Pending int64
-	// Started holds the harness.id of each sandbox that is counted or has already ended.
-	Started map[string]bool
-}
-
-// Free is what is left for one more sandbox.
-func (r Room) Free() int64 { return max(r.Total-r.Used-r.Pending, 0) }
-
-// String shows the arithmetic.
-func (r Room) String() string {
-	return fmt.Sprintf("%s is free: the engine's %s, less %s in use and %s that just-started containers may still take",
-		units.Memory(r.Free()), units.Memory(r.Total), units.Memory(r.Used), units.Memory(r.Pending))
-}
 
 // tenant is a container that takes memory.
 type tenant struct {
@@ -64,7 +29,7 @@ type tenant struct {
 // ReadRoom measures the room. If the containers' caps alone leave enough,
 // it counts each at its cap, because a sample takes up to a second on Engine 20.10.
 // Started leaves out those that have ended unless withEnded is set, since the engine may hold thousands.
-func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64, withEnded bool) (Room, error) {
+func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64, withEnded bool) (backend.Memory, error) {
 	var filters client.Filters
 	if !withEnded {
 		filters = client.Filters{}.Add("status", string(container.StateRunning), string(container.StatePaused))
@@ -73,7 +38,7 @@ func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enoug
 }
 
 // MeasureRoom measures the room exactly. It takes no second sample of the sandboxes in uses.
-func MeasureRoom(ctx context.Context, api client.APIClient, host engine.Host, uses []Use) (Room, error) {
+func MeasureRoom(ctx context.Context, api client.APIClient, host engine.Host, uses []Use) (backend.Memory, error) {
 	known := map[string]int64{}
 	for _, use := range uses {
 		if use.MemoryBytes != nil && !use.folded {
@@ -88,8 +53,8 @@ func stillRuns(ctx context.Context, api client.APIClient, id string) bool {
 	return !errdefs.IsNotFound(err) && (err != nil || details.State.Running)
 }
 
-func readRoom(ctx context.Context, api client.APIClient, host engine.Host, filters client.Filters, enough int64, known map[string]int64) (Room, error) {
-	room := Room{Total: host.MemTotal, Started: map[string]bool{}}
+func readRoom(ctx context.Context, api client.APIClient, host engine.Host, filters client.Filters, enough int64, known map[string]int64) (backend.Memory, error) {
+	room := backend.Memory{Total: host.MemTotal, Started: map[string]bool{}}
 	listed, err := engine.ContainersWhere(ctx, api, filters)
 	if err != nil {
 		return room, err
@@ -142,9 +107,9 @@ func readTenant(ctx context.Context, api client.APIClient, c container.Summary, 
 	if t.cap >= host.MemTotal {
 		t.cap = 0
 	}
-	if started, _ := time.Parse(time.RFC3339Nano, details.State.StartedAt); host.Now().Sub(started) < Settling {
+	if started, _ := time.Parse(time.RFC3339Nano, details.State.StartedAt); host.Now().Sub(started) < backend.GrowthPeriod {
 		if t.growsTo = t.cap; c.Labels[sandbox.LabelProject] != "" {
-			t.growsTo = Need(t.cap)
+			t.growsTo = backend.MemoryNeed(t.cap)
 		}
 	}
 	return t

@@ -9,9 +9,9 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
@@ -55,12 +55,12 @@ type sample struct {
 const CPUWindow = 300 * time.Millisecond
 
 // Sample returns a Use for each sandbox, in order, with its sidecars' added in.
-func (sampler *Sampler) Sample(ctx context.Context, host engine.Host, sandboxes []sandbox.Sandbox) []Use {
-	containers := slices.Clone(sandboxes)
+func (sampler *Sampler) Sample(ctx context.Context, host engine.Host, sandboxes []containers.Sandbox) []Use {
+	withSidecars := slices.Clone(sandboxes)
 	for _, s := range sandboxes {
-		containers = append(containers, s.Sidecars...)
+		withSidecars = append(withSidecars, s.Sidecars...)
 	}
-	all := sampler.sampleEach(ctx, host, containers)
+	all := sampler.sampleEach(ctx, host, withSidecars)
 	uses, rest := all[:len(sandboxes)], all[len(sandboxes):]
 	for i, s := range sandboxes {
 		for range s.Sidecars {
@@ -70,16 +70,16 @@ func (sampler *Sampler) Sample(ctx context.Context, host engine.Host, sandboxes 
 	return uses
 }
 
-func (sampler *Sampler) sampleEach(ctx context.Context, host engine.Host, sandboxes []sandbox.Sandbox) []Use {
-	samples := engine.Map(sampler.API, sandboxes, func(s sandbox.Sandbox) sample {
-		now := sample{started: s.Started, killed: s.OOMKilled()}
+func (sampler *Sampler) sampleEach(ctx context.Context, host engine.Host, sandboxes []containers.Sandbox) []Use {
+	samples := engine.Map(sampler.API, sandboxes, func(s containers.Sandbox) sample {
+		now := sample{started: s.Started, killed: s.OOMKilled}
 		if s.Running() {
 			now.stats, _ = engine.Stats(ctx, sampler.API, s.ID)
 		}
 		return now
 	})
 	// Only a sandbox that has met its cap since the last look can have had a new kill.
-	var squeezed []sandbox.Sandbox
+	var squeezed []containers.Sandbox
 	for i, s := range sandboxes {
 		before, seen := sampler.last[s.ID]
 		samples[i].killed = samples[i].killed || before.killed && before.started.Equal(s.Started)
@@ -97,7 +97,7 @@ func (sampler *Sampler) sampleEach(ctx context.Context, host engine.Host, sandbo
 	return uses
 }
 
-func useOf(s sandbox.Sandbox, before, now sample) Use {
+func useOf(s containers.Sandbox, before, now sample) Use {
 	use := Use{ID: s.ID, Name: s.Name, OOMKilled: now.killed}
 	if s.Details != nil {
 		caps := limits.Of(s.Details.HostConfig.Resources)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // Process is one process of a sandbox. Its PIDs are those of the engine's host, as in docker top.
@@ -32,7 +32,7 @@ type Process struct {
 }
 
 // Top returns a sandbox's processes, each after its parent.
-func Top(ctx context.Context, api client.APIClient, s sandbox.Sandbox) ([]Process, error) {
+func Top(ctx context.Context, api client.APIClient, s containers.Sandbox) ([]Process, error) {
 	table, err := engine.CallOn(ctx, api.ContainerTop, s.ID, client.ContainerTopOptions{Arguments: []string{"-o", "pid,ppid,sid,rss,pcpu,cputimes,args"}})
 	if err != nil {
 		return nil, fmt.Errorf("listing its processes: %w", err)

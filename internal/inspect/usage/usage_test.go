@@ -8,7 +8,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 )
 
 func TestKindOf(t *testing.T) {
@@ -39,7 +39,7 @@ func TestCPUIsBlankWhenItCannotBeKnown(t *testing.T) {
 		stats.CPUStats.CPUUsage.TotalUsage = uint64(cpuSeconds) * 1e9
 		return sample{stats: stats, started: time.Unix(started, 0)}
 	}
-	cpu := func(before, now sample) *float64 { return useOf(sandbox.Sandbox{}, before, now).CPUPercent }
+	cpu := func(before, now sample) *float64 { return useOf(containers.Sandbox{}, before, now).CPUPercent }
 	assert.Equal(t, *cpu(at(10, 5, 1), at(12, 8, 1)), 150.0)
 	assert.Assert(t, cpu(sample{}, at(12, 8, 1)) == nil)
 	assert.Assert(t, cpu(at(10, 5, 1), at(12, 1, 1)) == nil)

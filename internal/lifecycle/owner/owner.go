@@ -11,25 +11,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/docker-harness/docker-harness/sandbox"
 )
-
-// State is what is known of an owner.
-type State string
-
-// The states of an owner. Dead needs proof; whatever is short of proof is Unknown.
-const (
-	None    State = "none"
-	Alive   State = "alive"
-	Dead    State = "dead"
-	Unknown State = "unknown"
-)
-
-// Status is an owner's state with the reason for it.
-type Status struct {
-	State  State
-	PID    int `json:",omitempty"`
-	Reason string
-}
 
 // place is where a PID has a meaning. A field is empty where the system has no such thing.
 type place struct {
@@ -74,43 +58,43 @@ func Token(pid int) (string, error) {
 }
 
 // Check tells whether the process that label names still lives. age is how old the labelled thing is.
-func Check(label string, age time.Duration) Status {
+func Check(label string, age time.Duration) sandbox.Owner {
 	if label == "" {
-		return Status{State: None, Reason: "no owner"}
+		return sandbox.Owner{State: sandbox.OwnerNone, Reason: "no owner"}
 	}
 	t, ok := parse(label)
 	if !ok {
-		return Status{State: Unknown, Reason: "its owner label cannot be read"}
+		return sandbox.Owner{State: sandbox.OwnerUnknown, Reason: "its owner label cannot be read"}
 	}
 	sys, err := local()
 	if err != nil {
-		return t.status(Unknown, "cannot be checked: "+err.Error())
+		return t.status(sandbox.OwnerUnknown, "cannot be checked: "+err.Error())
 	}
 	return sys.check(t, age)
 }
 
-func (s system) check(t token, age time.Duration) Status {
+func (s system) check(t token, age time.Duration) sandbox.Owner {
 	switch {
 	case t.boot != s.boot && s.rebootedSince(t, age):
-		return t.status(Dead, "is gone: this machine has restarted")
+		return t.status(sandbox.OwnerDead, "is gone: this machine has restarted")
 	case t.boot != s.boot, t.boot == "" && (t.host == "" || t.host != s.host):
-		return t.status(Unknown, "is on another host")
+		return t.status(sandbox.OwnerUnknown, "is on another host")
 	case t.namespace != s.namespace:
-		return t.status(Unknown, "is in another PID namespace")
+		return t.status(sandbox.OwnerUnknown, "is in another PID namespace")
 	}
 	start, err := s.started(t.pid)
 	switch {
 	case t.host != s.host && (err != nil || start != t.start):
 		// Machines that were restored from one snapshot of memory share a boot ID.
-		return t.status(Unknown, "is on another host, or this one was renamed")
+		return t.status(sandbox.OwnerUnknown, "is on another host, or this one was renamed")
 	case errors.Is(err, errNoProcess):
-		return t.status(Dead, "is gone")
+		return t.status(sandbox.OwnerDead, "is gone")
 	case err != nil:
-		return t.status(Unknown, "cannot be checked: "+err.Error())
+		return t.status(sandbox.OwnerUnknown, "cannot be checked: "+err.Error())
 	case start != t.start:
-		return t.status(Dead, "is gone: another process has its pid")
+		return t.status(sandbox.OwnerDead, "is gone: another process has its pid")
 	}
-	return t.status(Alive, "is alive")
+	return t.status(sandbox.OwnerAlive, "is alive")
 }
 
 // rebootedSince also wants the thing to be older than this boot, because clones of one VM share a host ID.
@@ -122,8 +106,8 @@ func (s system) rebootedSince(t token, age time.Duration) bool {
 	return err == nil && age > uptime
 }
 
-func (t token) status(state State, what string) Status {
-	return Status{State: state, PID: t.pid, Reason: fmt.Sprintf("owner (pid %d) %s", t.pid, what)}
+func (t token) status(state sandbox.OwnerState, what string) sandbox.Owner {
+	return sandbox.Owner{State: state, PID: t.pid, Reason: fmt.Sprintf("owner (pid %d) %s", t.pid, what)}
 }
 
 // String uses only characters that a shell leaves alone.

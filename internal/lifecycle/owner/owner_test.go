@@ -8,6 +8,8 @@ import (
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 func TestDeadNeedsProof(t *testing.T) {
@@ -25,24 +27,24 @@ func TestDeadNeedsProof(t *testing.T) {
 		judge system
 		owner token
 		age   time.Duration
-		want  State
+		want  sandbox.OwnerState
 	}{
-		"alive":                 {machine(linux, true), token{linux, 1, "100"}, 0, Alive},
-		"alive, host renamed":   {machine(linux, true), token{place{"other", "boot", "ns"}, 1, "100"}, 0, Alive},
-		"alive, clock changed":  {machine(linux, true), token{linux, 1, "100"}, 1000 * time.Hour, Alive},
-		"gone":                  {machine(linux, true), token{linux, 2, "100"}, 0, Dead},
-		"pid reused":            {machine(linux, true), token{linux, 1, "99"}, 0, Dead},
-		"a restored snapshot":   {machine(linux, true), token{place{"other", "boot", "ns"}, 2, "100"}, 0, Unknown},
-		"hidden":                {machine(linux, true), token{linux, 3, "100"}, 0, Unknown},
-		"rebooted":              {machine(linux, true), token{place{"host", "old", "ns"}, 1, "100"}, 2 * time.Hour, Dead},
-		"a clone of this VM":    {machine(linux, true), token{place{"host", "old", "ns"}, 2, "100"}, time.Minute, Unknown},
-		"judged in a container": {machine(linux, false), token{place{"host", "old", "ns"}, 2, "100"}, 2 * time.Hour, Unknown},
-		"another host":          {machine(linux, true), token{place{"other", "old", "ns"}, 2, "100"}, 2 * time.Hour, Unknown},
-		"another namespace":     {machine(linux, true), token{place{"host", "boot", "other"}, 2, "100"}, 0, Unknown},
-		"mac, alive":            {machine(mac, false), token{mac, 1, "100"}, 0, Alive},
-		"mac, pid reused":       {machine(mac, false), token{mac, 1, "99"}, 0, Dead},
-		"another mac":           {machine(mac, false), token{place{host: "other"}, 2, "100"}, 0, Unknown},
-		"mac owner, on linux":   {machine(linux, true), token{mac, 2, "100"}, 2 * time.Hour, Unknown},
+		"alive":                 {machine(linux, true), token{linux, 1, "100"}, 0, sandbox.OwnerAlive},
+		"alive, host renamed":   {machine(linux, true), token{place{"other", "boot", "ns"}, 1, "100"}, 0, sandbox.OwnerAlive},
+		"alive, clock changed":  {machine(linux, true), token{linux, 1, "100"}, 1000 * time.Hour, sandbox.OwnerAlive},
+		"gone":                  {machine(linux, true), token{linux, 2, "100"}, 0, sandbox.OwnerDead},
+		"pid reused":            {machine(linux, true), token{linux, 1, "99"}, 0, sandbox.OwnerDead},
+		"a restored snapshot":   {machine(linux, true), token{place{"other", "boot", "ns"}, 2, "100"}, 0, sandbox.OwnerUnknown},
+		"hidden":                {machine(linux, true), token{linux, 3, "100"}, 0, sandbox.OwnerUnknown},
+		"rebooted":              {machine(linux, true), token{place{"host", "old", "ns"}, 1, "100"}, 2 * time.Hour, sandbox.OwnerDead},
+		"a clone of this VM":    {machine(linux, true), token{place{"host", "old", "ns"}, 2, "100"}, time.Minute, sandbox.OwnerUnknown},
+		"judged in a container": {machine(linux, false), token{place{"host", "old", "ns"}, 2, "100"}, 2 * time.Hour, sandbox.OwnerUnknown},
+		"another host":          {machine(linux, true), token{place{"other", "old", "ns"}, 2, "100"}, 2 * time.Hour, sandbox.OwnerUnknown},
+		"another namespace":     {machine(linux, true), token{place{"host", "boot", "other"}, 2, "100"}, 0, sandbox.OwnerUnknown},
+		"mac, alive":            {machine(mac, false), token{mac, 1, "100"}, 0, sandbox.OwnerAlive},
+		"mac, pid reused":       {machine(mac, false), token{mac, 1, "99"}, 0, sandbox.OwnerDead},
+		"another mac":           {machine(mac, false), token{place{host: "other"}, 2, "100"}, 0, sandbox.OwnerUnknown},
+		"mac owner, on linux":   {machine(linux, true), token{mac, 2, "100"}, 2 * time.Hour, sandbox.OwnerUnknown},
 	} {
 		assert.Check(t, is.Equal(c.judge.check(c.owner, c.age).State, c.want), name)
 	}
@@ -51,7 +53,7 @@ func TestDeadNeedsProof(t *testing.T) {
 func TestThisProcessIsAlive(t *testing.T) {
 	label, err := Token(os.Getpid())
 	assert.NilError(t, err)
-	assert.Equal(t, Check(label, 0).State, Alive)
+	assert.Equal(t, Check(label, 0).State, sandbox.OwnerAlive)
 }
 
 func FuzzCheck(f *testing.F) {
@@ -60,6 +62,6 @@ func FuzzCheck(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, label string) {
 		state := Check(label, 0).State
-		assert.Assert(t, state == Unknown || label == "", "a made-up label is %s", state)
+		assert.Assert(t, state == sandbox.OwnerUnknown || label == "", "a made-up label is %s", state)
 	})
 }

@@ -7,6 +7,8 @@ import (
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/poll"
+
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 func TestZombieIsDead(t *testing.T) {
@@ -15,7 +17,7 @@ func TestZombieIsDead(t *testing.T) {
 	label, err := Token(child.Process.Pid)
 	assert.NilError(t, errors.Join(err, child.Process.Kill()))
 	poll.WaitOn(t, func(poll.LogT) poll.Result {
-		if Check(label, 0).State == Dead {
+		if Check(label, 0).State == sandbox.OwnerDead {
 			return poll.Success()
 		}
 		return poll.Continue("not dead yet")

@@ -4,10 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 )
 
 // collectRefusals stores refusals before the proxy's log rotates them away, and reports each new kind once.
@@ -15,24 +16,24 @@ func (w *Watch) collectRefusals(ctx context.Context) {
 	reported := map[refusal.Refusal]bool{}
 	for {
 		// A lost engine is reported by the feed of events.
-		if state, err := egress.Read(ctx, w.API, w.Project); err == nil && len(state.Proxies) > 0 {
+		if state, err := egress.Read(ctx, w.API, w.Client.Project()); err == nil && len(state.Proxies) > 0 {
 			reported = w.collectOnce(ctx, state, reported)
 		}
-		if engine.Sleep(ctx, min(time.Minute, w.Every)) != nil {
+		if parallel.Sleep(ctx, min(time.Minute, w.Every)) != nil {
 			return
 		}
 	}
 }
 
 func (w *Watch) collectOnce(ctx context.Context, state egress.State, before map[refusal.Refusal]bool) map[refusal.Refusal]bool {
-	survey, err := sandbox.Read(ctx, w.API, sandbox.Query{Project: w.Project})
+	survey, err := containers.Read(ctx, w.API, backend.Query{Project: w.Client.Project()})
 	if err != nil {
 		return before
 	}
 	reported := map[refusal.Refusal]bool{}
 	for i, reading := range state.Refusals(ctx, survey.Sandboxes, w.Refusals) {
 		if reading.Err != nil {
-			w.failure(ctx, survey.Sandboxes[i].Name, "collecting its refusals", reading.Err)
+			w.reportFailure(ctx, survey.Sandboxes[i].Name, "collecting its refusals", reading.Err)
 		}
 		for _, r := range reading.Refusals {
 			kind := refusal.Refusal{Sandbox: r.Sandbox, Host: r.Host, Port: r.Port}

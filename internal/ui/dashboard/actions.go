@@ -9,19 +9,21 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/limits"
 	"github.com/docker-harness/docker-harness/prune"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // act runs an action on the settings as they are now, and reports it in the status line.
-func (s *source) act(action func(Project) (string, error)) tea.Cmd {
+func (s *source) act(action func(view) (string, error)) tea.Cmd {
 	return func() tea.Msg {
 		var done string
-		project, err := s.Project()
+		project, err := s.reload()
 		if err == nil {
 			done, err = action(project)
 		}
@@ -33,12 +35,12 @@ func (s *source) act(action func(Project) (string, error)) tea.Cmd {
 }
 
 // reread returns a sandbox as it is now.
-func (s *source) reread(project Project, e entry) (sandbox.Survey, sandbox.Sandbox, error) {
-	query := sandbox.Query{Project: project.Policy.Project, Names: []string{e.ID}}
+func (s *source) reread(project view, e entry) (containers.Survey, containers.Sandbox, error) {
+	query := backend.Query{Project: project.client.Project(), Names: []string{e.ID}}
 	if len(e.Sidecars) > 0 {
 		query.Names = []string{e.ID[:32]} // A whole ID would list that one container, without its sidecars.
 	}
-	survey, err := sandbox.Read(s.ctx, s.API, query)
+	survey, err := containers.Read(s.ctx, s.API, query)
 	if err != nil || len(survey.Sandboxes) == 0 {
 		return survey, e.Sandbox, cmp.Or(err, sandbox.ErrGone)
 	}
@@ -67,65 +69,81 @@ func (s *source) handOver(done string, args ...string) tea.Cmd {
 	})
 }
 
+// summarise says in one line what was done to sandboxes.
+func summarise(results []harness.Result, err error) (string, error) {
+	actions := map[harness.Change]prune.Action{harness.Stopped: prune.Stopped, harness.Paused: prune.Stopped, harness.Removed: prune.Removed}
+	var items []prune.Item
+	for _, r := range results {
+		item := prune.Item{Kind: prune.Sandbox, Action: actions[r.Change], FreedBytes: r.FreedBytes}
+		if r.Err != nil {
+			item.Action = prune.Failed
+		}
+		items = append(items, item)
+	}
+	if len(items) == 0 {
+		return "", err
+	}
+	return prune.Summary(items), err
+}
+
 func (s *source) stop(e entry) tea.Cmd {
-	return s.act(func(p Project) (string, error) { return outcomeOf(prune.Stop(s.ctx, s.API, p.Prune, []string{e.ID})) })
+	return s.act(func(p view) (string, error) { return summarise(p.client.Stop(s.ctx, harness.Named(e.ID))) })
 }
 
 // remove forces only the sandboxes that the question named as needed. Any other that has become so since is refused.
 func (s *source) remove(unneeded, needed []string) tea.Cmd {
-	return s.act(func(p Project) (string, error) {
-		var all []prune.Item
-		var failures error
-		for force, ids := range map[bool][]string{false: unneeded, true: needed} {
-			items, err := s.removeRemaining(p, slices.Clone(ids), force)
-			all, failures = append(all, items...), errors.Join(failures, err)
-		}
-		return outcomeOf(all, failures)
+	return s.act(func(p view) (string, error) {
+		removed, err := s.removeRemaining(p, unneeded, harness.RemoveOptions{})
+		forced, forceErr := s.removeRemaining(p, needed, harness.RemoveOptions{Force: true})
+		return summarise(slices.Concat(removed, forced), errors.Join(err, forceErr))
 	})
 }
 
 // removeRemaining passes over the sandboxes that have gone since the question was asked.
-func (s *source) removeRemaining(p Project, ids []string, force bool) ([]prune.Item, error) {
+func (s *source) removeRemaining(p view, ids []string, options harness.RemoveOptions) ([]harness.Result, error) {
 	for len(ids) > 0 {
-		items, err := prune.Remove(s.ctx, s.API, p.Prune, ids, force)
-		gone, unknown := errors.AsType[sandbox.UnknownError](err)
-		if !unknown {
-			return items, err
+		results, err := p.client.Remove(s.ctx, harness.Named(ids...), options)
+		gone, notFound := errors.AsType[sandbox.NotFoundError](err)
+		if !notFound {
+			return results, err
 		}
-		ids = slices.DeleteFunc(ids, func(id string) bool { return id == gone.Name })
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == gone.Name })
 	}
 	return nil, nil
 }
 
 func (s *source) toggleKeep(e entry) tea.Cmd {
-	return s.act(func(p Project) (string, error) {
-		survey, box, err := s.reread(p, e)
+	return s.act(func(p view) (string, error) {
+		_, box, err := s.reread(p, e)
 		if err != nil {
 			return "", err
 		}
-		done, marking := "Keeping ", sandbox.Keep(sandbox.Keeping{Reason: "from the dashboard"})
-		if _, marked := box.Marks.Latest(marks.Keep); marked {
-			done, marking = "Took the keep mark off ", sandbox.Unkeep()
+		done := "Keeping "
+		if box.Keep == nil {
+			_, err = p.client.Keep(s.ctx, harness.Named(e.ID), harness.KeepOptions{Reason: "from the dashboard"})
+		} else {
+			done = "Took the keep mark off "
+			_, err = p.client.Unkeep(s.ctx, harness.Named(e.ID))
 		}
-		if err := marking.Apply(s.ctx, s.API, p.Policy.Project, survey)[0]; err != nil {
-			return "", fmt.Errorf("%s: %w", box.Name, err)
+		if err != nil {
+			return "", err
 		}
 		return done + box.Name, nil
 	})
 }
 
-func (s *source) report(p Project, e entry) (confine.Report, sandbox.Sandbox, error) {
+func (s *source) report(p view, e entry) (confine.Report, containers.Sandbox, error) {
 	survey, box, err := s.reread(p, e)
 	if err != nil {
 		return confine.Report{}, box, err
 	}
-	return confine.Verify(s.ctx, s.API, survey.Host, survey.Sandboxes, confine.Options{Project: p.Policy.Project, Allow: p.Allow})[0], box, nil
+	return confine.Verify(s.ctx, s.API, survey.Host, survey.Sandboxes, confine.Options{Project: p.client.Project(), Allow: p.Network.Allow})[0], box, nil
 }
 
 func (s *source) verify(e entry) tea.Cmd {
 	return func() tea.Msg {
 		var report confine.Report
-		status := s.act(func(p Project) (_ string, err error) {
+		status := s.act(func(p view) (_ string, err error) {
 			report, _, err = s.report(p, e)
 			return "", err
 		})()
@@ -157,23 +175,21 @@ func parseCaps(typed string) (limits.Caps, error) {
 
 // setCaps sets the project's caps if no sandbox is given.
 func (s *source) setCaps(typed string, ids ...string) tea.Cmd {
-	return s.act(func(p Project) (done string, err error) {
+	return s.act(func(p view) (done string, err error) {
 		caps, err := parseCaps(typed)
 		if err != nil {
 			return "", err
 		}
 		var outcomes []limits.Outcome
 		if len(ids) > 0 {
-			outcomes, err = limits.Set(s.ctx, s.API, p.Limits, ids, limits.Change{Caps: caps})
+			outcomes, err = p.client.SetLimits(s.ctx, ids, limits.Change{Caps: caps})
 		} else {
 			var defaults limits.Defaults
-			defaults, outcomes, err = limits.SetDefaults(s.ctx, s.API, p.Limits, limits.Change{Caps: caps}, false)
+			defaults, outcomes, err = p.client.SetDefaultLimits(s.ctx, harness.DefaultLimitsOptions{Change: limits.Change{Caps: caps}})
 			done = "The project's caps: " + defaults.Caps.String()
 		}
 		for _, o := range outcomes {
-			if o.Err != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", o.Name, o.Err))
-			} else if len(ids) > 0 {
+			if o.Err == nil && len(ids) > 0 {
 				done = strings.Join(append([]string{o.Name + ": " + o.After.String()}, o.Notes...), "; ")
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // cardLines lets four cards fill a window of 24 lines.
@@ -103,7 +103,7 @@ func spark[T int64 | float64](history []usage.Use, scale float64, figure func(us
 
 func (m *model) flags(e entry) string {
 	var flags []string
-	if e.OOMKilled() || m.latest(e.ID).OOMKilled {
+	if e.OOMKilled || m.latest(e.ID).OOMKilled {
 		flags = append(flags, paint(failure, "memory kill"))
 	}
 	if e.Outdated {

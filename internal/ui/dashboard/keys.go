@@ -6,7 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 var help = [][2]string{
@@ -74,7 +74,7 @@ func (m *model) tabKey(key string) tea.Cmd {
 	case m.tab == imagesTab && key == "b":
 		return m.source.handOver("Built the images", "images", "build")
 	case m.tab == diskTab && key == "c" && selected:
-		return m.open("Clean "+e.Name, func(p Project) (page, error) { return m.source.planClean(p, e) })
+		return m.open("Clean "+e.Name, func(p view) (page, error) { return m.source.planClean(p, e) })
 	case m.page != nil && m.tab == sandboxesTab && key == "enter":
 		m.page = nil
 	case m.page == nil:
@@ -123,9 +123,9 @@ func (m *model) listKey(key string) tea.Cmd {
 		m.ask(projectCapsPrompt, "")
 	case !selected:
 	case key == "enter":
-		return m.open(e.Name, func(p Project) (page, error) { return m.source.details(p, e) })
+		return m.open(e.Name, func(p view) (page, error) { return m.source.details(p, e) })
 	case key == "i":
-		return m.open("Policy of "+e.Name, func(p Project) (page, error) { return m.source.policy(p, e) })
+		return m.open("Policy of "+e.Name, func(p view) (page, error) { return m.source.policy(p, e) })
 	case key == "v":
 		m.status = statusMsg{text: "Verifying " + e.Name + "…"}
 		return m.source.verify(e)
@@ -152,7 +152,7 @@ func (m *model) changeKey(key string, e entry) tea.Cmd {
 	case key == "x" && !e.Running():
 		m.status = statusMsg{text: e.Name + " is not running"}
 	case key == "x":
-		if e.RemovesItself() {
+		if e.AutoRemove {
 			facts = append(facts, paint(failure, "It was created with --rm, so stopping it removes it. If it is kept, it is only paused."))
 		}
 		m.show(page{title: "Stop", lines: facts, question: "Stop " + e.Name + "?", yes: m.source.stop(e)})
@@ -206,7 +206,7 @@ func (m *model) openTab(t tab) tea.Cmd {
 	case imagesTab:
 		return m.open("", m.source.images)
 	case diskTab:
-		return m.open("", func(p Project) (page, error) { return m.source.disk(p, e) })
+		return m.open("", func(p view) (page, error) { return m.source.disk(p, e) })
 	case doctorTab:
 		return m.open("", m.source.doctor)
 	default:

@@ -85,7 +85,7 @@ type model struct {
 	subject entry
 }
 
-func newModel(s *source, project Project) *model {
+func newModel(s *source, project view) *model {
 	m := &model{
 		source: s, clock: time.Now(), surveyMsg: surveyMsg{project: project},
 		history: map[string][]usage.Use{}, verified: map[string]confine.Report{}, scroll: viewport.New(), input: textinput.New(),
@@ -185,9 +185,9 @@ func (m *model) keepInView() {
 }
 
 // open shows a page at once, and fills it when load returns.
-func (m *model) open(title string, load func(Project) (page, error)) tea.Cmd {
+func (m *model) open(title string, load func(view) (page, error)) tea.Cmd {
 	m.show(page{title: title, lines: []string{faint.Render("Loading…")}})
-	id, read := m.page.id, m.source.Project
+	id, read := m.page.id, m.source.reload
 	return func() tea.Msg {
 		var loaded page
 		project, err := read()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/egress"
@@ -14,7 +15,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
 	"github.com/docker-harness/docker-harness/internal/inspect/footprint"
 	"github.com/docker-harness/docker-harness/internal/inspect/probe"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 	"github.com/docker-harness/docker-harness/limits"
 )
@@ -27,16 +27,16 @@ type details struct {
 	logs     []string
 }
 
-func (s *source) details(p Project, e entry) (page, error) {
+func (s *source) details(p view, e entry) (page, error) {
 	d := details{entry: e}
 	var err error
 	if d.report, d.Sandbox, err = s.report(p, e); err != nil {
 		return page{}, err
 	}
-	if d.refusals, err = egress.RefusalsOf(s.ctx, s.API, p.Policy.Project, d.Sandbox, p.Refusals); err != nil {
+	if d.refusals, err = egress.RefusalsOf(s.ctx, s.API, p.client.Project(), d.Sandbox, p.RefusalStore()); err != nil {
 		d.refusals = append(d.refusals, refusal.Refusal{Host: "unknown", Reason: err.Error()})
 	}
-	if d.logs, err = sandbox.LastLogs(s.ctx, s.API, d.Sandbox, 10); err != nil {
+	if d.logs, err = p.client.Logs(s.ctx, d.ID, 10); err != nil {
 		d.logs = []string{"cannot be read: " + err.Error()}
 	}
 	return page{lines: d.lines()}, nil
@@ -92,7 +92,7 @@ func (d details) lastError() []string {
 	if d.Details != nil && d.Details.State.Error != "" {
 		lines = append(lines, paint(failure, d.Details.State.Error))
 	}
-	if d.OOMKilled() {
+	if d.OOMKilled {
 		lines = append(lines, paint(failure, "a process was killed for memory"))
 	}
 	if d.Exited() && d.ExitCode != 0 {
@@ -101,9 +101,9 @@ func (d details) lastError() []string {
 	return lines
 }
 
-func (s *source) policy(p Project, e entry) (page, error) {
+func (s *source) policy(p view, e entry) (page, error) {
 	_, box, err := s.reread(p, e)
-	caps, capsErr := limits.Read(s.ctx, s.API, p.Limits)
+	caps, capsErr := p.client.Limits(s.ctx)
 	state, stateErr := egress.Read(s.ctx, s.API, box.Project())
 	if err = cmp.Or(err, capsErr, stateErr); err != nil {
 		return page{}, err
@@ -115,7 +115,8 @@ func (s *source) policy(p Project, e entry) (page, error) {
 			strings.Repeat(" ", 11)+faint.Render("next run  ")+plain(cmp.Or(next, "none"))+paint(faint, "  ("+nextSource+")"))
 	}
 	const created = "as it was created"
-	compare("image", box.Image, created, p.Image, p.Source("sandboxes.image"))
+	nextImage, _, _ := p.SandboxImage("")
+	compare("image", box.Image, created, nextImage, p.Source("sandboxes.image"))
 	for _, r := range limits.Resources() {
 		hasSource, nextSource := "as the engine has it", caps.Source(r, p.Source("limits."+string(r)))
 		if slices.ContainsFunc(caps.Sandboxes, func(c limits.Sandbox) bool { return c.ID == box.ID && slices.Contains(c.ByName, r) }) {
@@ -123,25 +124,25 @@ func (s *source) policy(p Project, e entry) (page, error) {
 		}
 		compare(string(r), r.Format(limits.Of(box.Details.HostConfig.Resources)[r]), hasSource, r.Format(caps.Caps[r]), nextSource)
 	}
-	compare("variables", strings.Join(box.EnvNames(), ", "), created, strings.Join(p.EnvFor(box.Role()), ", "), p.Source("sandboxes.env"))
+	compare("variables", strings.Join(box.EnvNames, ", "), created, strings.Join(p.Sandboxes.EnvFor(box.Role()), ", "), p.Source("sandboxes.env"))
 	has, hasSource, next := "network "+string(box.Details.HostConfig.NetworkMode), created, "any host"
-	if standing, allowed := state.Standing(box, p.Allow); allowed != nil {
+	if standing, allowed := state.Standing(box, p.Network.Allow); allowed != nil {
 		has, hasSource = "allows "+allowed.Describe(), string(standing)
 	}
-	if p.Allow != nil {
-		next = "allows " + p.Allow.Describe()
+	if p.Network.Allow != nil {
+		next = "allows " + p.Network.Allow.Describe()
 	}
 	compare("network", has, hasSource, next, p.Source("network.allow"))
 	var mounts []string
-	for _, m := range box.Mounts() {
+	for _, m := range box.Mounts {
 		mounts = append(mounts, m.Destination)
 	}
 	compare("mounts", strings.Join(mounts, ", "), created, "", "only what -v gives")
 	return page{lines: lines}, nil
 }
 
-func (s *source) images(p Project) (page, error) {
-	listed, err := images.List(s.ctx, s.API, p.Prune.Project, images.Policy{MinAge: p.Policy.MinAge})
+func (s *source) images(p view) (page, error) {
+	listed, err := images.List(s.ctx, s.API, p.ImageProject(), images.Policy{MinAge: p.Sandboxes.MinAge})
 	if len(listed) == 0 {
 		return page{lines: []string{"No image is built yet. Press b to build."}}, err
 	}
@@ -152,8 +153,8 @@ func (s *source) images(p Project) (page, error) {
 	return page{lines: table(rows)}, err
 }
 
-func (s *source) disk(p Project, selected entry) (page, error) {
-	usages, host, err := footprint.Read(s.ctx, s.API, p.Prune.Project, p.Policy)
+func (s *source) disk(p view, selected entry) (page, error) {
+	usages, host, err := footprint.Read(s.ctx, s.API, p.ImageProject(), p.Rules())
 	if err != nil {
 		return page{}, err
 	}
@@ -171,16 +172,16 @@ func (s *source) disk(p Project, selected entry) (page, error) {
 		}
 		rows = append(rows, []string{string(u.Category), size(u.Bytes), size(u.CleanableBytes), largest})
 	}
-	lines := append(table(rows), "", plain(probe.DescribeDisk(s.ctx, s.API, host, p.Policy.Project, p.Doctor.ProbeImages)))
-	if selected.Of(p.Policy.Project) && selected.Running() {
+	lines := append(table(rows), "", plain(probe.DescribeDisk(s.ctx, s.API, host, p.client.Project(), p.ProbeImages())))
+	if selected.BelongsTo(p.client.Project()) && selected.Running() {
 		lines = append(lines, paint(faint, "c cleans inside "+selected.Name+", which is selected on the first tab."))
 	}
 	return page{lines: lines}, nil
 }
 
-func (s *source) doctor(p Project) (page, error) {
+func (s *source) doctor(p view) (page, error) {
 	var lines []string
-	results := slices.Collect(doctor.Run(s.ctx, s.API, p.Doctor))
+	results := slices.Collect(p.client.Doctor(s.ctx, harness.DoctorOptions{}))
 	for _, r := range results {
 		lines = append(lines, paint(statusStyles[string(r.Status)], fmt.Sprintf("%-6s", r.Status))+plain(fmt.Sprintf("%-18s  %s", r.Name, r.Detail)))
 		if r.Fix != "" {

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
 	"github.com/docker-harness/docker-harness/prune"
 )
 
-func (s *source) planPrune(p Project) (page, error) {
-	plan, err := prune.NewPlan(s.ctx, s.API, p.Prune)
+func (s *source) planPrune(p view) (page, error) {
+	plan, err := p.client.PlanPrune(s.ctx, harness.PruneOptions{})
 	if err != nil {
 		return page{}, err
 	}
@@ -31,12 +33,12 @@ func (s *source) planPrune(p Project) (page, error) {
 	}
 	return page{
 		lines: table(rows), question: prune.Summary(plan.Items()) + ". Go ahead?",
-		yes: s.act(func(Project) (string, error) { return outcomeOf(plan.Apply(s.ctx), nil) }),
+		yes: s.act(func(view) (string, error) { return outcomeOf(plan.Apply(s.ctx), nil) }),
 	}, nil
 }
 
-func (s *source) planRemoveAll(p Project) (page, error) {
-	survey, err := sandbox.Read(s.ctx, s.API, sandbox.Query{Project: p.Policy.Project})
+func (s *source) planRemoveAll(p view) (page, error) {
+	survey, err := containers.Read(s.ctx, s.API, backend.Query{Project: p.client.Project()})
 	if err != nil || len(survey.Sandboxes) == 0 {
 		return page{lines: []string{"The project has no sandboxes."}}, err
 	}
@@ -56,20 +58,20 @@ func (s *source) planRemoveAll(p Project) (page, error) {
 	return asked, nil
 }
 
-func (s *source) planClean(p Project, e entry) (page, error) {
-	if err := e.Changeable(p.Policy.Project); err != nil || !e.Running() {
+func (s *source) planClean(p view, e entry) (page, error) {
+	if err := e.CheckBelongsTo(p.client.Project()); err != nil || !e.Running() {
 		return page{}, cmp.Or(err, errors.New("it is not running, so nothing can be removed inside it"))
 	}
 	survey, box, err := s.reread(p, e)
 	if err != nil {
 		return page{}, err
 	}
-	scanner := storage.NewScanner(s.API, box, p.Policy.Project, p.StoragePaths)
+	scanner := storage.NewScanner(s.API, box, p.client.Project(), p.StorageCategories())
 	scan, err := scanner.Scan(s.ctx)
 	if err != nil {
 		return page{}, err
 	}
-	plan, err := scanner.Plan(s.ctx, scan, storage.NewRules(storage.CategoriesOf(storage.Safe), p.Policy.MinAge, survey.Host.Now()))
+	plan, err := scanner.Plan(s.ctx, scan, storage.NewRules(storage.CategoriesOf(storage.Safe), p.Sandboxes.MinAge, survey.Host.Now()))
 	if err != nil {
 		return page{}, err
 	}
@@ -80,7 +82,7 @@ func (s *source) planClean(p Project, e entry) (page, error) {
 	if plan.Empty() {
 		return page{lines: append([]string{"Nothing to clean", ""}, table(rows)...)}, nil
 	}
-	return page{lines: table(rows), question: "Remove these files?", yes: s.act(func(Project) (string, error) {
+	return page{lines: table(rows), question: "Remove these files?", yes: s.act(func(view) (string, error) {
 		outcomes, err := scanner.Clean(s.ctx, plan)
 		if err != nil {
 			return "", err

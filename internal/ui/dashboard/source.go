@@ -9,11 +9,13 @@ import (
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
-	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 const (
@@ -34,13 +36,13 @@ type source struct {
 
 // entry is a sandbox with its verdict.
 type entry struct {
-	sandbox.Sandbox
+	containers.Sandbox
 	sandbox.Judgement
 }
 
 type (
 	surveyMsg struct {
-		project Project
+		project view
 		host    engine.Host
 		now     time.Time
 		entries []entry
@@ -58,7 +60,7 @@ func (s *source) refresh() {
 	}
 }
 
-func (s *source) follow(project Project, send func(tea.Msg)) {
+func (s *source) follow(project view, send func(tea.Msg)) {
 	go engine.Feed{
 		API: s.API,
 		// A mark is a network, so keeping or releasing a sandbox elsewhere shows here too.
@@ -69,18 +71,18 @@ func (s *source) follow(project Project, send func(tea.Msg)) {
 		Event:     func(events.Message) { s.refresh() },
 	}.Follow(s.ctx)
 
-	sampler := usage.Sampler{API: s.API, Project: project.Policy.Project}
+	sampler := usage.Sampler{API: s.API, Project: project.client.Project()}
 	ticker := time.NewTicker(sampleEvery)
 	defer ticker.Stop()
-	var survey sandbox.Survey
+	var survey containers.Survey
 	var took time.Duration
 	for stale, due, samples := true, true, 0; ; {
-		if now, err := s.Project(); err == nil {
+		if now, err := s.reload(); err == nil {
 			project = now
 		}
 		if stale {
 			began := time.Now()
-			fresh, err := sandbox.Read(s.ctx, s.API, sandbox.Query{Project: project.Policy.Project, Others: true, Current: project.References})
+			fresh, err := containers.Read(s.ctx, s.API, backend.Query{Project: project.client.Project(), Others: true, CurrentImages: project.References()})
 			if stale = err != nil; stale {
 				send(lostMsg{err})
 			} else {
@@ -103,32 +105,34 @@ func (s *source) follow(project Project, send func(tea.Msg)) {
 			due = true
 		case <-s.wake:
 			// Health checks alone send a stream of events, which must not keep a large engine busy.
-			_ = engine.Sleep(s.ctx, max(settle, min(3*took, engine.LongestReuse)))
+			_ = parallel.Sleep(s.ctx, max(settle, min(3*took, parallel.LongestReuse)))
 			stale, due = true, false
 		}
 	}
 }
 
 // judged looks at each owner again, because its death is no event of the engine's.
-func judged(project Project, survey sandbox.Survey) surveyMsg {
+func judged(project view, survey containers.Survey) surveyMsg {
 	msg := surveyMsg{project: project, host: survey.Host, now: survey.Host.Now()}
 	for _, s := range survey.Sandboxes {
-		if s.Owner.State == owner.Alive {
-			s.Owner = owner.Check(s.Labels[sandbox.LabelOwner], msg.now.Sub(s.Created))
+		if s.Owner.State == sandbox.OwnerAlive {
+			s.CheckOwner(msg.now)
 		}
-		msg.entries = append(msg.entries, entry{s, sandbox.Judge(s, project.Policy, msg.now)})
+		msg.entries = append(msg.entries, entry{s, sandbox.Judge(s.Facts(), project.Rules(), msg.now)})
 	}
 	return msg
 }
 
-func (s *source) countRefusals(project Project, sandboxes []sandbox.Sandbox) refusalsMsg {
+func (s *source) countRefusals(project view, sandboxes []containers.Sandbox) refusalsMsg {
 	counts := refusalsMsg{}
-	state, err := egress.Read(s.ctx, s.API, project.Policy.Project)
+	state, err := egress.Read(s.ctx, s.API, project.client.Project())
 	if err != nil {
 		return counts
 	}
-	guarded := slices.DeleteFunc(slices.Clone(sandboxes), func(box sandbox.Sandbox) bool { return !egress.Guarded(box) || !box.Of(project.Policy.Project) })
-	for i, reading := range state.Refusals(s.ctx, guarded, project.Refusals) {
+	guarded := slices.DeleteFunc(slices.Clone(sandboxes), func(box containers.Sandbox) bool {
+		return !box.HasAllowlist || !box.BelongsTo(project.client.Project())
+	})
+	for i, reading := range state.Refusals(s.ctx, guarded, project.RefusalStore()) {
 		for _, r := range reading.Refusals {
 			counts[guarded[i].ID] += r.Count
 		}

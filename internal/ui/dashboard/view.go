@@ -11,7 +11,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // headerLines are the three fixed lines, and the tabs.
@@ -71,9 +71,9 @@ func (m *model) summary() string {
 	if m.width >= 110 {
 		engine += " (Docker " + m.host.ServerVersion + ")"
 	}
-	left := paint(bold, m.project.Policy.Project) + paint(faint, " @ "+engine)
+	left := paint(bold, m.project.client.Project()) + paint(faint, " @ "+engine)
 	if m.lost != nil {
-		left = paint(bold, m.project.Policy.Project) + " " + paint(failure.Reverse(true), "ENGINE LOST")
+		left = paint(bold, m.project.client.Project()) + " " + paint(failure.Reverse(true), "ENGINE LOST")
 	}
 	right := strings.Join(verdicts, " ") + "  " + strings.Join(load, " ") + "  " + m.clock.Format(time.TimeOnly)
 	// The name keeps a part of the line, however many figures there are.

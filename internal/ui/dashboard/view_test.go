@@ -10,30 +10,33 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/system"
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/golden"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/internal/project"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 func sampleModel(width, height int) *model {
-	project := Project{Policy: sandbox.Policy{Project: "shop"}}
-	survey := surveyMsg{project: project, host: engine.Host{Info: system.Info{Name: "laptop", ServerVersion: "28.5.2", NCPU: 8, MemTotal: 16 << 30}}}
+	shop := (&source{}).viewOf(&project.Project{Config: &config.Config{Project: "shop"}})
+	survey := surveyMsg{project: shop, host: engine.Host{Info: system.Info{Name: "laptop", ServerVersion: "28.5.2", NCPU: 8, MemTotal: 16 << 30}}}
 	for i, verdict := range []sandbox.Verdict{sandbox.InUse, sandbox.Kept, sandbox.LeftOver, sandbox.Recent, sandbox.Other} {
 		survey.entries = append(survey.entries, entry{
-			sandbox.Sandbox{ID: fmt.Sprint(i), Name: fmt.Sprint("coder-", i), State: container.StateRunning, Outdated: i == 2, Labels: map[string]string{
+			containers.Sandbox{Sandbox: backend.Sandbox{Sandbox: sandbox.Sandbox{ID: fmt.Sprint(i), Name: fmt.Sprint("coder-", i), State: sandbox.StateRunning, Outdated: i == 2, Labels: map[string]string{
 				sandbox.LabelTitle: []string{"Fix the login", "ログインを直す 🚀", "\x1b[2Jplain\ntext", strings.Repeat("長い", 60), ""}[i],
 				sandbox.LabelRole:  "coder", sandbox.LabelRun: "nightly", sandbox.LabelWorkdir: "/home/dev/shop",
-			}},
+			}}}},
 			sandbox.Judgement{Verdict: verdict, Reason: "owner (pid 4121) is gone; started 3h ago"},
 		})
 	}
-	m := newModel(&source{}, project)
+	m := newModel(&source{}, shop)
 	m.clock = time.Date(2026, 1, 2, 15, 4, 5, 0, time.UTC)
 	for _, msg := range []tea.Msg{tea.WindowSizeMsg{Width: width, Height: height}, survey, refusalsMsg{"0": 3}} {
 		m.Update(msg)

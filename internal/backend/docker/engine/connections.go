@@ -15,8 +15,8 @@ const (
 	widestOverSSH = 8
 )
 
-// width is how many requests Map makes at a time.
-func width(api client.APIClient) int {
+// Concurrency is how many requests are worth making at once.
+func Concurrency(api client.APIClient) int {
 	if strings.HasPrefix(api.DaemonHost(), "http://") {
 		return widestOverSSH
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
 // Script is a shell script to run inside a container. Its data goes in Args or Stdin, never in its text.
@@ -25,14 +27,20 @@ type Script struct {
 
 // Run runs the script until it or ctx ends, and returns its exit code. Without a shell, that is 126 or 127.
 func (s Script) Run(ctx context.Context, api client.APIClient, id string) (int, error) {
-	exec, err := CallOn(ctx, api.ExecCreate, id, client.ExecCreateOptions{
+	options := client.ExecCreateOptions{
 		Cmd: append([]string{"sh", "-c", s.Text, "sh"}, s.Args...), User: s.User, WorkingDir: "/", Env: []string{"LC_ALL=C"},
-		AttachStdin: s.Stdin != nil, AttachStdout: true, AttachStderr: true,
-	})
+	}
+	return Exec(ctx, api, id, options, s.Stdin, s.Stdout, s.Stderr)
+}
+
+// Exec runs a command in a container until it or ctx ends, and returns its exit code. Each stream may be nil.
+func Exec(ctx context.Context, api client.APIClient, id string, options client.ExecCreateOptions, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+	options.AttachStdin, options.AttachStdout, options.AttachStderr = stdin != nil, true, true
+	exec, err := CallOn(ctx, api.ExecCreate, id, options)
 	if err != nil {
 		return 0, err
 	}
-	stream, err := hijack(ctx, func(ctx context.Context) (client.ExecAttachResult, error) {
+	stream, err := Hijack(ctx, func(ctx context.Context) (client.ExecAttachResult, error) {
 		return api.ExecAttach(ctx, exec.ID, client.ExecAttachOptions{})
 	}, func(late client.ExecAttachResult) { late.Close() })
 	if err != nil {
@@ -40,19 +48,19 @@ func (s Script) Run(ctx context.Context, api client.APIClient, id string) (int, 
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, stream.Close)()
-	if s.Stdin != nil {
+	if stdin != nil {
 		go func() {
-			_, _ = io.Copy(stream.Conn, s.Stdin)
+			_, _ = io.Copy(stream.Conn, stdin)
 			_ = stream.CloseWrite()
 		}()
 	}
-	_, err = stdcopy.StdCopy(orDiscard(s.Stdout), orDiscard(s.Stderr), stream.Reader)
+	_, err = stdcopy.StdCopy(orDiscard(stdout), orDiscard(stderr), stream.Reader)
 	for err == nil {
 		var state client.ExecInspectResult
 		if state, err = CallOn(ctx, api.ExecInspect, exec.ID, client.ExecInspectOptions{}); err == nil && !state.Running {
 			return state.ExitCode, nil
 		} else if err == nil {
-			err = Sleep(ctx, 5*time.Millisecond)
+			err = parallel.Sleep(ctx, 5*time.Millisecond)
 		}
 	}
 	if ctx.Err() != nil {

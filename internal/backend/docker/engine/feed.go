@@ -6,6 +6,8 @@ import (
 
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
 // Feed is a subscription to the engine's events that outlives restarts of the engine.
@@ -32,7 +34,7 @@ func (f Feed) Follow(ctx context.Context) {
 			f.Lost(err)
 			reported = true
 		}
-		if Sleep(ctx, reconnectPause) != nil {
+		if parallel.Sleep(ctx, reconnectPause) != nil {
 			return
 		}
 	}

@@ -64,20 +64,7 @@ func IgnoreNotFound(err error) error {
 	return err
 }
 
-// BeingRemoved reports whether a container's removal is under way, or was cut short. Either way it never runs again.
-func BeingRemoved(c *container.InspectResponse) bool {
-	return c.State.Status == container.StateRemoving || c.State.Status == container.StateDead
-}
-
 // DiskFull reports whether a request failed because the engine has no room to write.
 func DiskFull(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "no space left on device")
-}
-
-// IgnoreFullDisk is for a precaution that must not stand in the way of freeing the engine's disk.
-func IgnoreFullDisk(err error) error {
-	if DiskFull(err) {
-		return nil
-	}
-	return err
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
@@ -67,28 +67,7 @@ func CallOn[O, R any](ctx context.Context, method func(context.Context, string, 
 	return Do(ctx, func(ctx context.Context) (R, error) { return method(ctx, id, options) })
 }
 
-// Map calls f for each item, many at a time, and returns the results in the items' order.
-// It always calls f: after a cancellation requests fail at once, so each item still gets its own outcome.
+// Map is parallel.Map with as many workers as suit the connection to the engine.
 func Map[T, R any](api client.APIClient, items []T, f func(T) R) []R {
-	results := make([]R, len(items))
-	var group errgroup.Group
-	group.SetLimit(width(api))
-	for i, item := range items {
-		group.Go(func() error {
-			results[i] = f(item)
-			return nil
-		})
-	}
-	_ = group.Wait()
-	return results
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
+	return parallel.Map(Concurrency(api), items, f)
 }

@@ -40,8 +40,8 @@ func (s *Stream) End(err error) error {
 	return err
 }
 
-// hijack is Do for a request that takes over its connection. The client waits for that answer without watching the context.
-func hijack[R any](ctx context.Context, request func(context.Context) (R, error), discard func(R)) (R, error) {
+// Hijack is Do for a request that takes over its connection. The client waits for that answer without watching the context.
+func Hijack[R any](ctx context.Context, request func(context.Context) (R, error), discard func(R)) (R, error) {
 	type answer struct {
 		result R
 		err    error

@@ -18,7 +18,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
-	"github.com/docker-harness/docker-harness/internal/sandbox"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 const (
@@ -87,9 +87,9 @@ const abandonedAfter = time.Hour
 
 func abandoned(labels map[string]string, age time.Duration, running bool) (reason string, yes bool) {
 	switch status := owner.Check(labels[labelOwner], age); status.State {
-	case owner.Dead:
+	case sandbox.OwnerDead:
 		return "made for a command whose " + status.Reason, true
-	case owner.Alive:
+	case sandbox.OwnerAlive:
 		return "", false
 	default:
 		return fmt.Sprintf("made %s ago for a command that cannot be checked, and not running", units.Age(age)), !running && age > abandonedAfter

@@ -1,0 +1,153 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/containerd/platforms"
+	buildkit "github.com/moby/buildkit/client"
+	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/util/progress/progressui"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/dockercli"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/build/provenance"
+	"github.com/docker-harness/docker-harness/prune"
+)
+
+// BuildOptions tune a build. The zero BuildOptions builds all of the project's images.
+type BuildOptions struct {
+	// BuildOptions gets the user's registry logins, proxies and default platform wherever it leaves those unset.
+	images.BuildOptions
+
+	// NoPrune leaves the images that the build supersedes.
+	NoPrune bool
+	// ProgressMode is as --progress of docker build. The default is BUILDKIT_PROGRESS, or else "auto".
+	ProgressMode progressui.DisplayMode
+}
+
+// BuildResult is what a build made and removed.
+type BuildResult struct {
+	Built []images.Built
+	// Pruned says what became of each older image, and why.
+	Pruned []prune.Item
+}
+
+// Build builds the project's images, and then removes those that they supersede. It removes nothing unless every
+// image was built. If only a removal failed, the error matches [ErrIncomplete].
+func (c *Client) Build(ctx context.Context, options BuildOptions) (BuildResult, error) {
+	var result BuildResult
+	api, err := docker.API(c.backend, "building")
+	if err != nil {
+		return result, err
+	}
+	for _, hint := range images.Hints(c.project.ImageProject()) {
+		c.notifyf(Hint, "%s", hint)
+	}
+	if result.Built, err = c.buildWithProgress(ctx, api, options); err != nil {
+		return result, err
+	}
+	// What goes straight from a builder to a registry supersedes nothing on the engine, which need not even exist.
+	if options.NoPrune || options.Builder != nil && options.Push {
+		return result, nil
+	}
+	if result.Pruned, err = c.pruneSuperseded(ctx, result.Built); err != nil {
+		return result, fmt.Errorf("the build is done, but old images were not looked for: %w", err)
+	}
+	return result, failuresAmong(result.Pruned)
+}
+
+// buildOne builds an image that a sandbox needs. An old image that cannot be removed is no reason not to go on.
+func (c *Client) buildOne(ctx context.Context, name string) error {
+	result, err := c.Build(ctx, BuildOptions{BuildOptions: images.BuildOptions{Names: []string{name}}})
+	if _, failed := errors.AsType[images.BuildError](err); failed || len(result.Built) == 0 {
+		return err
+	}
+	// The removals that failed have been reported one by one.
+	if !errors.Is(err, ErrIncomplete) {
+		c.warn(err)
+	}
+	return nil
+}
+
+func (c *Client) buildWithProgress(ctx context.Context, api client.APIClient, options BuildOptions) ([]images.Built, error) {
+	build, err := c.withDefaults(ctx, api, options.BuildOptions)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", images.ErrNotStarted, err)
+	}
+	if build.Progress != nil {
+		return images.Build(ctx, api, c.project.ImageProject(), build)
+	}
+
+	mode := cmp.Or(options.ProgressMode, progressui.DisplayMode(os.Getenv("BUILDKIT_PROGRESS")))
+	display, err := progressui.NewDisplay(c.progress, mode)
+	if err != nil {
+		return nil, failure.New(ErrProgressMode, "--progress: %w", err)
+	}
+	statuses := make(chan *buildkit.SolveStatus)
+	var showing sync.WaitGroup
+	// The display outlives an interruption, so that the build is never left blocked on it.
+	showing.Go(func() { _, _ = display.UpdateFrom(context.WithoutCancel(ctx), statuses) })
+	defer showing.Wait()
+	defer close(statuses)
+	build.Progress = statuses
+	return images.Build(ctx, api, c.project.ImageProject(), build)
+}
+
+func (c *Client) withDefaults(ctx context.Context, api client.APIClient, o images.BuildOptions) (images.BuildOptions, error) {
+	settings := c.docker()
+	o.Job, o.HoldFor = cmp.Or(o.Job, provenance.Job()), cmp.Or(o.HoldFor, c.project.Sandboxes.MinAge)
+	if o.ProxyArgs == nil {
+		o.ProxyArgs = settings.ProxyVariables(api)
+	}
+	if o.RegistryAuth == nil {
+		o.RegistryAuth = settings.RegistryAuth
+	}
+	if o.Session == nil {
+		o.Session = []session.Attachable{settings.BuildAuth()}
+	}
+	// These labels change with each commit, so on a local build they would make a new image each time.
+	if o.Labels == nil && (o.Push || o.Builder != nil || len(o.Tags) > 0) {
+		o.Labels = provenance.Labels(ctx, c.project.Root, c.project.Version)
+	}
+	if len(o.Platforms) > 0 {
+		return o, nil
+	}
+	defaults, err := dockercli.DefaultPlatforms()
+	for _, platform := range defaults {
+		o.Platforms = append(o.Platforms, platforms.Format(platform))
+	}
+	return o, err
+}
+
+func (c *Client) pruneSuperseded(ctx context.Context, built []images.Built) ([]prune.Item, error) {
+	options := c.project.PruneOptions()
+	options.SkipSandboxes = true
+	for _, image := range built {
+		options.Images = append(options.Images, image.Name)
+	}
+	plan, err := prune.NewPlanOn(ctx, c.backend, options)
+	if err != nil {
+		return nil, err
+	}
+	items := plan.Apply(ctx)
+	for _, item := range items {
+		if item.Action != prune.Keep {
+			c.notifyf(Info, "%s %s: %s", item.Action, item.Name, item.Reason)
+		} else if item.Unreadable || item.NamedElsewhere {
+			c.notifyf(Info, "kept %s: %s", item.Name, item.Reason)
+		}
+	}
+	if !plan.Empty() {
+		c.notes(prune.Notes(items))
+		c.notifyf(Info, "%s", prune.Summary(items))
+	}
+	return items, nil
+}

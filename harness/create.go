@@ -1,0 +1,144 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/limits"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// Create makes a sandbox without starting it, and returns its ID.
+//
+// The sandbox always gets the project's labels, limits and allowlist, and no build or prune removes its image while
+// it is being created. If Create fails, it leaves nothing behind.
+func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, err error) {
+	creation, err := c.creation(options)
+	if err != nil {
+		return "", err
+	}
+	image, err := c.chooseImage(options.Image)
+	if err != nil {
+		return "", err
+	}
+
+	pending := &createdSandbox{client: c}
+	defer func() {
+		if err != nil {
+			pending.release()
+		}
+	}()
+	if options.Build {
+		if err := c.buildUnlessFresh(ctx, image); err != nil {
+			return "", err
+		}
+	} else {
+		pending.freshness = c.startFreshnessCheck(ctx, image)
+	}
+
+	defaults, err := c.readAndClaim(ctx, image, creation.Allowlist != nil, pending)
+	if err = cmp.Or(err, defaults.Check(options.Limits)); err != nil {
+		return "", err
+	}
+	c.notes(defaults.Notes)
+	maps.Copy(defaults.Caps, options.ownLimits())
+	creation.Limits = defaults.Caps.Limits()
+
+	if creation.Image, err = c.ensureImage(ctx, image); err != nil {
+		return "", err
+	}
+	if creation.Allowlist != nil {
+		if creation.Allowlist.ProxyImageID, err = c.ensureProxyImage(ctx); err != nil {
+			return "", err
+		}
+	}
+	if err := c.admit(ctx, creation.Spec, options.WaitForMemory, pending); err != nil {
+		return "", err
+	}
+
+	created, err := lifecycle.Create(ctx, c.backend, creation)
+	if err != nil {
+		return "", err
+	}
+	pending.sandbox = created.Sandbox
+	// From here on, the sandbox itself is what protects its image.
+	pending.background.Go(pending.releaseImage)
+	c.report(ctx, created, pending, options.Terminal)
+
+	if ctx.Err() != nil {
+		c.warn(c.remover(pending.host).Finish(context.WithoutCancel(ctx), created.Sandbox, nil).Err)
+		return "", context.Cause(ctx)
+	}
+	c.created.add(pending)
+	return created.Sandbox.ID, nil
+}
+
+// readAndClaim reads the host and the project's limits, and meanwhile claims the version of the project's images.
+func (c *Client) readAndClaim(ctx context.Context, image chosenImage, needsProxy bool, pending *createdSandbox) (limits.Defaults, error) {
+	var defaults limits.Defaults
+	var group errgroup.Group
+	group.Go(func() (err error) { defaults, pending.host, err = c.readDefaults(ctx); return err })
+	// A prune only ever removes images that the project built, so no other image needs a claim.
+	if image.ownName != "" || needsProxy {
+		group.Go(func() (err error) { pending.imageClaim, err = c.claimImages(ctx); return err })
+	}
+	if image.ownName != "" {
+		group.Go(func() error { c.warn(c.recordCheckout(ctx)); return nil })
+	}
+	err := group.Wait()
+	return defaults, err
+}
+
+// admit waits until there is memory for the sandbox, or else warns if there is none.
+func (c *Client) admit(ctx context.Context, spec backend.Spec, wait bool, pending *createdSandbox) error {
+	meter, canMeasure := c.backend.(backend.MemoryMeter)
+	switch {
+	case !canMeasure && wait:
+		return failure.New(errors.ErrUnsupported, "the free memory cannot be measured here, so it cannot be waited for")
+	case !canMeasure:
+		return nil
+	}
+	admission := &lifecycle.Admission{
+		Store: c.backend, Meter: meter, Host: pending.host, Project: c.Project(), ID: spec.Labels[sandbox.LabelID],
+		Need: min(backend.MemoryNeed(spec.Limits.MemoryBytes), pending.host.MemoryBytes),
+	}
+	need := units.Memory(admission.Need)
+	if wait {
+		var once sync.Once
+		pending.admission = admission
+		return admission.Wait(ctx, func(memory backend.Memory) {
+			once.Do(func() { c.notifyf(Info, "Waiting for %s of memory; %s", need, memory) })
+		})
+	}
+	if memory, fits, err := admission.Check(ctx); err != nil {
+		c.warn(fmt.Errorf("the engine's free memory is not known: %w", err))
+	} else if !fits {
+		c.notifyf(Warning, "the engine lacks the memory for one more sandbox (%s); %s. --wait would wait for it.", need, memory)
+	}
+	return nil
+}
+
+// report tells the caller what is wrong with a new sandbox or its image.
+func (c *Client) report(ctx context.Context, created backend.Created, pending *createdSandbox, hasTerminal bool) {
+	// Only a sandbox with a terminal has to wait for the check of its image, because an agent may take over the screen.
+	warnIfStale := func() { c.warnIfStale(ctx, pending.freshness) }
+	if hasTerminal {
+		warnIfStale()
+	} else {
+		pending.background.Go(warnIfStale)
+	}
+	c.notes(created.Notes)
+	for _, problem := range created.Problems {
+		c.notify(Notice{Level: Warning, Text: "in this sandbox, " + problem.Detail + ".", Advice: "To fix it, " + problem.Fix})
+	}
+}

@@ -1,0 +1,16 @@
+package harness
+
+import "errors"
+
+// Match these errors with [errors.Is]. Package sandbox has those that are about one sandbox.
+// If the place where sandboxes run cannot do something at all, the error matches [errors.ErrUnsupported].
+var (
+	// ErrIncomplete means that some items failed, while the others were dealt with. The results say which.
+	ErrIncomplete = errors.New("some items failed")
+	// ErrImageNotBuilt means that a sandbox needs one of the project's images, and it has not been built.
+	ErrImageNotBuilt = errors.New("the image is not built yet")
+	// ErrBypassesAllowlist means that a sandbox was to join a network on which the allowlist would not apply.
+	ErrBypassesAllowlist = errors.New("the network would bypass the allowlist")
+	// ErrProgressMode means that a build cannot show its progress in the way that was asked for.
+	ErrProgressMode = errors.New("the progress cannot be shown in this mode")
+)

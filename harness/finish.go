@@ -1,0 +1,84 @@
+package harness
+
+import (
+	"context"
+	"errors"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// exitNoSuchCommand is the code with which a sandbox exits if its program cannot be found.
+const exitNoSuchCommand = 127
+
+// FinishOptions say how a sandbox's command came to end.
+type FinishOptions struct {
+	// Interrupted says that a person ended the command, so that sandboxes.keep-failed does not apply.
+	Interrupted bool
+}
+
+// Ending says how a sandbox's command ended, and what became of the sandbox.
+type Ending struct {
+	// Sandbox is the sandbox as it was last read.
+	Sandbox sandbox.Sandbox
+	Removed bool
+	// Reason says why it was removed, or why it stays.
+	Reason string
+
+	// MissingProgram is set if the command failed because the image does not have this program.
+	MissingProgram string
+	// Refusals are the requests that the allowlist refused, if the command failed.
+	Refusals []Refusal
+}
+
+// Refusal counts the requests to one host and port that a sandbox was refused.
+type Refusal = refusal.Refusal
+
+// Finish is for the caller that created a sandbox and is done with it. If its command has ended, Finish removes it,
+// unless a keep request or the project's rules keep it. A sandbox that is still running is left as it is.
+// One that never started is removed even if it is kept, because there is no work in it.
+func (c *Client) Finish(ctx context.Context, name string, options FinishOptions) (Ending, error) {
+	s, host, err := c.findToFinish(ctx, name)
+	if err != nil {
+		return Ending{}, err
+	}
+	remover := c.remover(host)
+	if options.Interrupted {
+		remover.Rules.KeepFailed = 0
+	}
+	var ending Ending
+	outcome := remover.Finish(ctx, s, func(s backend.Sandbox) { c.explainFailure(ctx, s, &ending) })
+	ending.Sandbox, ending.Removed, ending.Reason = outcome.Sandbox.Sandbox, outcome.Action == lifecycle.Remove, outcome.Reason
+	return ending, errors.Join(outcome.Err, remover.History.Err())
+}
+
+// findToFinish saves a listing if the sandbox is one that this client created and someone else started.
+func (c *Client) findToFinish(ctx context.Context, name string) (backend.Sandbox, backend.Host, error) {
+	if created := c.created.take(name); created != nil {
+		created.release()
+		return created.sandbox, created.host, nil
+	}
+	s, host, err := c.find(ctx, name)
+	if err == nil {
+		c.created.take(s.ID).release()
+	}
+	return s, host, err
+}
+
+// explainFailure adds what the engine and the proxy know about why a command failed.
+func (c *Client) explainFailure(ctx context.Context, s backend.Sandbox, ending *Ending) {
+	if s.Started.IsZero() || s.Running() || s.ExitCode == 0 {
+		return
+	}
+	if api, isDocker := c.dockerAPI(); isDocker && s.ExitCode == exitNoSuchCommand {
+		ending.MissingProgram = docker.MissingProgram(ctx, api, s.ID)
+	}
+	if proxy, ok := c.backend.(backend.Allowlister); ok {
+		var err error
+		ending.Refusals, err = proxy.Refusals(ctx, s, c.project.RefusalStore())
+		c.warn(err)
+	}
+}

@@ -1,0 +1,98 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+)
+
+// freshnessTimeout is how long a new sandbox waits for the check of its image.
+// Only the first reading of a very large build context takes longer.
+const freshnessTimeout = 3 * time.Second
+
+// freshnessCheck compares an image with its inputs while the sandbox is being created.
+type freshnessCheck struct {
+	reference string
+	cancel    context.CancelFunc
+	done      chan struct{}
+	result    images.Comparison
+	err       error
+}
+
+// startFreshnessCheck returns nil if the project does not build the image.
+func (c *Client) startFreshnessCheck(ctx context.Context, image chosenImage) *freshnessCheck {
+	api, isDocker := c.dockerAPI()
+	if image.ownName == "" || !isDocker {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	check := &freshnessCheck{reference: image.reference, cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(check.done)
+		check.result, check.err = images.Check(ctx, api, c.project.ImageProject(), image.ownName)
+	}()
+	return check
+}
+
+// stop gives the check a moment to save the hashes that it has, so that the next check goes on from there.
+func (check *freshnessCheck) stop() {
+	if check == nil {
+		return
+	}
+	check.cancel()
+	select {
+	case <-check.done:
+	case <-time.After(time.Second):
+	}
+}
+
+func (c *Client) warnIfStale(ctx context.Context, check *freshnessCheck) {
+	if check == nil {
+		return
+	}
+	select {
+	case <-ctx.Done():
+		return
+	case <-time.After(freshnessTimeout):
+		c.notifyf(Note, "the freshness of %s is not known, because its files are still being read.", check.reference)
+		return
+	case <-check.done:
+	}
+	switch {
+	case check.err != nil:
+		c.notifyf(Note, "the freshness of %s is not known: %s", check.reference, text.Joined(check.err))
+	case check.result.Freshness.Stale():
+		c.notify(Notice{
+			Level: Warning, Text: fmt.Sprintf("%s is stale. It was %s", check.reference, check.result),
+			Advice: "To build it first: docker harness run --build",
+		})
+	case check.result.Freshness != images.UpToDate:
+		c.notifyf(Note, "the freshness of %s is not known. It was %s", check.reference, check.result)
+	}
+}
+
+func (c *Client) buildUnlessFresh(ctx context.Context, image chosenImage) error {
+	if image.ownName == "" {
+		return fmt.Errorf("--build is for the project's own images, and the project does not build %s", image.reference)
+	}
+	api, err := docker.API(c.backend, "building")
+	if err != nil {
+		return err
+	}
+	result, err := images.Check(ctx, api, c.project.ImageProject(), image.ownName)
+	switch {
+	case err != nil:
+		c.notifyf(Info, "Building %s, whose freshness is not known: %s", image.reference, text.Joined(err))
+	case result.Freshness == images.UpToDate:
+		return nil
+	case result.Freshness == images.Missing:
+		c.notifyf(Info, "Building %s, which is not built yet", image.reference)
+	default:
+		c.notifyf(Info, "Building %s, which was %s", image.reference, result)
+	}
+	return c.buildOne(ctx, image.ownName)
+}

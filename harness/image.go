@@ -1,0 +1,107 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/dockercli"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/config"
+)
+
+// imageClaimPeriod ends the claim of a process that was killed on a machine where it cannot be checked.
+// It is long, because a sandbox may wait for memory all night.
+const imageClaimPeriod = 24 * time.Hour
+
+// chosenImage is the image that a sandbox is to run.
+type chosenImage struct {
+	reference string
+	// ownName is the image's name in harness.yaml. It is empty if the project does not build the image.
+	ownName string
+}
+
+func (c *Client) chooseImage(name string) (chosenImage, error) {
+	reference, ownName, err := c.project.SandboxImage(name)
+	if errors.Is(err, images.ErrNoImages) {
+		err = fmt.Errorf("%w; or name any image with --image", err)
+	}
+	return chosenImage{reference, ownName}, err
+}
+
+// claimImages keeps builds and prunes from removing the current version of the project's images.
+func (c *Client) claimImages(ctx context.Context) (marks.Set, error) {
+	claim := marks.NewClaim(marks.Create, c.Project(), imageClaimPeriod)
+	claim.Fields[marks.Version] = c.project.Version
+	// An interruption must not leave a claim whose ID was never learned.
+	claim, err := marks.Put(context.WithoutCancel(ctx), c.backend, claim, nil)
+	if err != nil {
+		return nil, err
+	}
+	return marks.Set{claim}, nil
+}
+
+// recordCheckout tells other checkouts' builds that this one still uses its version.
+func (c *Client) recordCheckout(ctx context.Context) error {
+	if api, isDocker := c.dockerAPI(); isDocker {
+		return images.RecordCheckout(ctx, api, c.project.ImageProject())
+	}
+	return nil
+}
+
+// dockerAPI is for steps that are left out on a back end that fetches images by itself.
+func (c *Client) dockerAPI() (client.APIClient, bool) {
+	api, err := docker.API(c.backend, "this")
+	return api, err == nil
+}
+
+// ensureImage inspects an image, and pulls it if it is missing.
+// One of the project's own is never pulled, because a stranger may own its name in a registry.
+func (c *Client) ensureImage(ctx context.Context, image chosenImage) (backend.Image, error) {
+	api, isDocker := c.dockerAPI()
+	if !isDocker {
+		return backend.Image{Reference: image.reference}, nil
+	}
+	details, err := engine.InspectImage(ctx, api, image.reference)
+	if errdefs.IsNotFound(err) {
+		if image.ownName != "" {
+			return backend.Image{}, failure.New(ErrImageNotBuilt,
+				"%s is not built yet. Add --build to build it first, or run: docker harness images build %s", image.reference, image.ownName)
+		}
+		c.notifyf(Info, "Unable to find image '%s' locally", image.reference)
+		if err := c.docker().Pull(ctx, api, image.reference, c.progress); err != nil {
+			return backend.Image{}, err
+		}
+		details, err = engine.InspectImage(ctx, api, image.reference)
+	}
+	return backend.Image{
+		Reference: image.reference, ID: details.ID, User: engine.ImageUser(details), Platform: dockercli.DefaultPlatformOf(details),
+	}, err
+}
+
+// ensureProxyImage returns the ID of the image that enforces the allowlist, which it builds or pulls if need be.
+func (c *Client) ensureProxyImage(ctx context.Context) (string, error) {
+	proxy := chosenImage{reference: c.project.ProxyReference()}
+	if c.project.Network.ProxyImage == "" {
+		proxy.ownName = config.ProxyImage
+	}
+	image, err := c.ensureImage(ctx, proxy)
+	if !errors.Is(err, ErrImageNotBuilt) {
+		return image.ID, err
+	}
+	c.notifyf(Info, "Building %s, the allowlist's proxy", proxy.reference)
+	if err := c.buildOne(ctx, proxy.ownName); err != nil {
+		return "", fmt.Errorf("network.allow needs the proxy's image, or one with Squid as network.proxy-image: %w", err)
+	}
+	image, err = c.ensureImage(ctx, proxy)
+	return image.ID, err
+}

@@ -1,0 +1,65 @@
+package harness
+
+import (
+	"context"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// ListOptions say which sandboxes to list. The zero ListOptions lists all of the project's.
+type ListOptions struct {
+	// Names are names or ID prefixes. Each must match exactly one sandbox, which may be another project's.
+	Names []string
+	// Run lists only the sandboxes of one run.
+	Run string
+	// All adds the sandboxes of other projects and other programs.
+	All bool
+
+	// MinAge and Idle give the verdicts that a prune with the same [PruneOptions] would act on.
+	MinAge, Idle *time.Duration
+}
+
+// Sandbox is a sandbox with its verdict.
+type Sandbox struct {
+	sandbox.Sandbox
+	sandbox.Judgement
+
+	// Marks are what has been recorded about it since it was created, oldest first.
+	Marks []Mark
+}
+
+// Mark is a record of something that was asked of a sandbox, such as to keep it. The manual lists the kinds and fields.
+type Mark struct {
+	Kind      MarkKind
+	CreatedAt time.Time
+	Fields    map[MarkField]string `json:",omitempty"`
+}
+
+// MarkKind is what a mark says, such as "keep".
+type MarkKind = marks.Kind
+
+// MarkField names a value in a mark, such as "reason".
+type MarkField = marks.Field
+
+// List returns sandboxes with their verdicts. They are newest first, or else in the order in which they were named.
+func (c *Client) List(ctx context.Context, options ListOptions) ([]Sandbox, error) {
+	survey, err := c.backend.List(ctx, backend.Query{
+		Project: c.Project(), Names: options.Names, Run: options.Run, Others: options.All,
+		Idle: options.Idle, CurrentImages: c.project.References(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	rules := c.pruneOptions(PruneOptions{MinAge: options.MinAge, Idle: options.Idle}).Rules()
+	listed := make([]Sandbox, len(survey.Sandboxes))
+	for i, s := range survey.Sandboxes {
+		listed[i] = Sandbox{Sandbox: s.Sandbox, Judgement: sandbox.Judge(s.Sandbox, rules, survey.Host.Now())}
+		for _, m := range s.Marks {
+			listed[i].Marks = append(listed[i].Marks, Mark{Kind: m.Kind, CreatedAt: m.Created.UTC(), Fields: m.Fields})
+		}
+	}
+	return listed, nil
+}

@@ -1,0 +1,64 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/prune"
+)
+
+// PruneOptions narrow a prune, or make it bolder. The zero PruneOptions follows harness.yaml.
+type PruneOptions struct {
+	// Run narrows the prune to one run's sandboxes, and the images that only they use.
+	Run           string
+	SkipSandboxes bool
+	SkipImages    bool
+
+	// MinAge, if it is set, overrides sandboxes.min-age.
+	MinAge *time.Duration
+	// Idle, if it is set, gives up a sandbox with no live owner or lease that has been quiet for so long.
+	Idle *time.Duration
+	// IncludeKept also removes kept sandboxes, and images that are kept because they are newer or for a rollback.
+	IncludeKept bool
+	// BuildCache also removes the build cache, which every build on the engine shares.
+	BuildCache bool
+}
+
+func (c *Client) pruneOptions(o PruneOptions) prune.Options {
+	options := c.project.PruneOptions()
+	options.Run, options.SkipSandboxes, options.SkipImages = o.Run, o.SkipSandboxes, o.SkipImages
+	options.Idle, options.IncludeKept, options.BuildCache = o.Idle, o.IncludeKept, o.BuildCache
+	if o.MinAge != nil {
+		options.MinAge = *o.MinAge
+	}
+	return options
+}
+
+// PlanPrune says what a prune would do and why. Nothing changes until the plan is applied.
+func (c *Client) PlanPrune(ctx context.Context, options PruneOptions) (*prune.Plan, error) {
+	return prune.NewPlanOn(ctx, c.backend, c.pruneOptions(options))
+}
+
+// Prune removes the sandboxes and images that nothing needs, and returns what became of everything that it judged.
+// If some items failed, the error matches [ErrIncomplete].
+func (c *Client) Prune(ctx context.Context, options PruneOptions) ([]prune.Item, error) {
+	plan, err := c.PlanPrune(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	items := plan.Apply(ctx)
+	return items, cmp.Or(failuresAmong(items), context.Cause(ctx))
+}
+
+func failuresAmong(items []prune.Item) error {
+	var failures []error
+	for _, item := range items {
+		if item.Action == prune.Failed {
+			failures = append(failures, errors.New(item.Name+": "+item.Reason))
+		}
+	}
+	return failure.Mark(ErrIncomplete, errors.Join(failures...))
+}

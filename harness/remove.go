@@ -1,0 +1,76 @@
+package harness
+
+import (
+	"context"
+	"errors"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+)
+
+// RemoveOptions tune a removal. With the zero RemoveOptions, a sandbox that is needed is refused.
+type RemoveOptions struct {
+	// Force also removes sandboxes that are in use or kept, and kills those that are running.
+	Force bool
+}
+
+// Remove stops and removes sandboxes with their anonymous volumes, whatever their age, and records them in the history.
+// For a sandbox that is in use or kept, the error matches [sandbox.ErrNeeded].
+func (c *Client) Remove(ctx context.Context, selection Selection, options RemoveOptions) ([]Result, error) {
+	survey, err := c.selected(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	remover := c.remover(survey.Host)
+	outcomes, err := remover.Remove(ctx, survey.Sandboxes, options.Force)
+	return c.resultsOf(outcomes, err, remover.History.Err(), context.Cause(ctx))
+}
+
+// Stop stops sandboxes, and their exit codes do not count as failures.
+// A sandbox that was created with docker run --rm is removed by that, or is paused instead if it is kept.
+func (c *Client) Stop(ctx context.Context, selection Selection) ([]Result, error) {
+	survey, err := c.selected(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	remover := c.remover(survey.Host)
+	outcomes, err := remover.Stop(ctx, survey.Sandboxes)
+	return c.resultsOf(outcomes, err, remover.History.Err(), context.Cause(ctx))
+}
+
+func (c *Client) remover(host backend.Host) lifecycle.Remover {
+	options := c.project.PruneOptions()
+	return lifecycle.Remover{Backend: c.backend, Host: host, Rules: options.Rules(), History: history.NewLog(options.HistoryFile)}
+}
+
+// resultsOf also takes the errors that belong to no one sandbox, such as that the history could not be written.
+func (c *Client) resultsOf(outcomes []lifecycle.Outcome, otherErrors ...error) ([]Result, error) {
+	results := make([]Result, len(outcomes))
+	for i, o := range outcomes {
+		results[i] = Result{
+			ID: o.Sandbox.ID, Name: o.Sandbox.Name, Change: changeOf(o), Reason: o.Reason, FreedBytes: o.FreedBytes, Err: o.Err,
+		}
+		if o.Action == lifecycle.Remove {
+			c.created.take(o.Sandbox.ID).release()
+		}
+	}
+	other := errors.Join(otherErrors...)
+	if err := failuresIn(results); err != nil {
+		c.warn(other)
+		return results, err
+	}
+	return results, other
+}
+
+func changeOf(o lifecycle.Outcome) Change {
+	switch {
+	case o.Action == lifecycle.Remove:
+		return Removed
+	case o.Action == lifecycle.Stop && o.Paused:
+		return Paused
+	case o.Action == lifecycle.Stop:
+		return Stopped
+	}
+	return Unchanged
+}

@@ -1,0 +1,101 @@
+// Package backend is the interface between the client and a place where sandboxes run.
+//
+// A back end reports facts and carries out orders. It never decides whether a sandbox is needed: package sandbox
+// judges that, and package lifecycle acts on the verdict. Package conformance tests that a back end keeps the
+// promises that are written here.
+package backend
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+)
+
+// Backend is what every back end can do. Its methods are safe to call from several goroutines.
+type Backend interface {
+	marks.Store
+
+	// Concurrency is how many requests are worth making at once.
+	Concurrency() int
+	// Host reads the back end's clock and size.
+	Host(ctx context.Context) (Host, error)
+
+	// List reads the sandboxes that the query selects, with their marks.
+	List(ctx context.Context, query Query) (Survey, error)
+	// Inspect reads a sandbox again, except for its marks. If it has been removed, the error is sandbox.ErrGone.
+	Inspect(ctx context.Context, s Sandbox, options InspectOptions) (Sandbox, error)
+	// Logs returns the last lines that a sandbox wrote, on both streams.
+	Logs(ctx context.Context, s Sandbox, lines int) (string, error)
+
+	// Create makes a sandbox without starting it. If it fails, it leaves nothing behind.
+	Create(ctx context.Context, spec Spec) (Created, error)
+	// Start starts a sandbox's command.
+	Start(ctx context.Context, id string) error
+	// Wait returns the exit code of a sandbox's command once it is not running.
+	Wait(ctx context.Context, id string) (int, error)
+	// Exec runs another command in a running sandbox, and returns its exit code.
+	Exec(ctx context.Context, id string, exec Exec) (int, error)
+
+	// Stop ends a sandbox's command, and kills it after the stop timeout. It is no error if the sandbox is gone.
+	Stop(ctx context.Context, s Sandbox) error
+	// Pause freezes a sandbox's processes. It is no error if the sandbox is gone.
+	Pause(ctx context.Context, id string) error
+	// Remove removes a sandbox with its anonymous volumes, and refuses one that is running unless force is set.
+	// It is no error if the sandbox is gone.
+	Remove(ctx context.Context, id string, force bool) error
+	// RemoveVolume removes a volume. It is no error if the volume is gone, or if it stays because it is in use.
+	RemoveVolume(ctx context.Context, name string) error
+}
+
+// Allowlister is a back end that can enforce Spec.Allowlist.
+type Allowlister interface {
+	// Refusals returns the requests that a sandbox was refused, including those that the store already has.
+	Refusals(ctx context.Context, s Sandbox, store refusal.Store) ([]refusal.Refusal, error)
+	// RemoveNetwork removes what enforced the allowlist of a sandbox that is gone.
+	RemoveNetwork(ctx context.Context, s Sandbox) error
+}
+
+// MemoryMeter is a back end that can tell whether there is memory for another sandbox.
+type MemoryMeter interface {
+	// ReadMemory may overstate what is in use, as long as that leaves at least enough bytes free.
+	// Memory.Started includes the sandboxes that have ended only if withEnded is set.
+	ReadMemory(ctx context.Context, enough int64, withEnded bool) (Memory, error)
+}
+
+// InspectOptions ask for facts that take longer to read.
+type InspectOptions struct {
+	// Size asks for Sandbox.WritableBytes.
+	Size bool
+	// Idle, if it is set, has a quiet sandbox watched again, to see whether it is still quiet.
+	Idle *time.Duration
+}
+
+// Exec is a command to run in a sandbox. Each stream may be nil.
+type Exec struct {
+	Command []string
+	// Env is added to the sandbox's own environment variables.
+	Env            []string
+	User           string
+	WorkingDir     string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Host is the machine that sandboxes run on, which may not be the client's.
+type Host struct {
+	NanoCPUs    int64
+	MemoryBytes int64
+
+	clock, readAt time.Time
+}
+
+// NewHost describes a host whose clock has just shown now.
+func NewHost(now time.Time, nanoCPUs, memoryBytes int64) Host {
+	return Host{NanoCPUs: nanoCPUs, MemoryBytes: memoryBytes, clock: now, readAt: time.Now()}
+}
+
+// Now is the time on the host's clock. It may lag a little, which only makes sandboxes look younger.
+func (h Host) Now() time.Time { return h.clock.Add(time.Since(h.readAt)) }

@@ -1,0 +1,115 @@
+// Package docker is the back end for a Docker engine. Each sandbox is a container.
+package docker
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
+)
+
+// Backend is one Docker engine.
+type Backend struct {
+	marks.Store
+
+	api client.APIClient
+	// host is the last reading of the engine's information, which is slow to get and seldom changes.
+	host atomic.Pointer[engine.Host]
+}
+
+var (
+	_ backend.Backend     = (*Backend)(nil)
+	_ backend.Allowlister = (*Backend)(nil)
+	_ backend.MemoryMeter = (*Backend)(nil)
+)
+
+// New returns the back end for the engine that api talks to.
+func New(api client.APIClient) *Backend { return &Backend{Store: engine.Marks(api), api: api} }
+
+// API returns the client of the engine behind a back end, for the features that only Docker has.
+// For any other back end, the error names the feature and matches errors.ErrUnsupported.
+func API(b backend.Backend, feature string) (client.APIClient, error) {
+	if docker, ok := b.(*Backend); ok {
+		return docker.api, nil
+	}
+	return nil, failure.New(errors.ErrUnsupported, "%s needs a Docker engine", feature)
+}
+
+// Concurrency implements backend.Backend.
+func (b *Backend) Concurrency() int { return engine.Concurrency(b.api) }
+
+// Host implements backend.Backend.
+func (b *Backend) Host(ctx context.Context) (backend.Host, error) {
+	host, err := engine.ReadHost(ctx, b.api)
+	if err != nil {
+		return backend.Host{}, err
+	}
+	return b.remember(host), nil
+}
+
+func (b *Backend) remember(host engine.Host) backend.Host {
+	b.host.Store(&host)
+	return backend.NewHost(host.Now(), host.NanoCPUs(), host.MemTotal)
+}
+
+func (b *Backend) lastHost(ctx context.Context) (engine.Host, error) {
+	if host := b.host.Load(); host != nil {
+		return *host, nil
+	}
+	return engine.ReadHost(ctx, b.api)
+}
+
+// List implements backend.Backend.
+func (b *Backend) List(ctx context.Context, query backend.Query) (backend.Survey, error) {
+	read, err := containers.Read(ctx, b.api, query)
+	if err != nil {
+		return backend.Survey{}, err
+	}
+	survey := backend.Survey{Host: b.remember(read.Host), Marks: read.Marks}
+	survey.Sandboxes = make([]backend.Sandbox, len(read.Sandboxes))
+	for i, s := range read.Sandboxes {
+		survey.Sandboxes[i] = s.Sandbox
+	}
+	return survey, nil
+}
+
+// Inspect implements backend.Backend.
+func (b *Backend) Inspect(ctx context.Context, s backend.Sandbox, options backend.InspectOptions) (backend.Sandbox, error) {
+	// The watching comes first, because it takes a second in which the other facts could change.
+	if options.Idle != nil && s.Quiet {
+		host, err := b.lastHost(ctx)
+		s.Quiet = err == nil && containers.StillQuiet(ctx, b.api, s, *options.Idle, host.Now())
+	}
+	inspected, err := containers.Inspect(ctx, b.api, s, options.Size)
+	return inspected.Sandbox, err
+}
+
+// Logs implements backend.Backend.
+func (b *Backend) Logs(ctx context.Context, s backend.Sandbox, lines int) (string, error) {
+	return containers.Logs(ctx, b.api, s, client.ContainerLogsOptions{Tail: strconv.Itoa(lines)})
+}
+
+// ReadMemory implements backend.MemoryMeter.
+func (b *Backend) ReadMemory(ctx context.Context, enough int64, withEnded bool) (backend.Memory, error) {
+	host, err := b.lastHost(ctx)
+	if err != nil {
+		return backend.Memory{}, err
+	}
+	return usage.ReadRoom(ctx, b.api, host, enough, withEnded)
+}
+
+// Refusals implements backend.Allowlister.
+func (b *Backend) Refusals(ctx context.Context, s backend.Sandbox, store refusal.Store) ([]refusal.Refusal, error) {
+	return egress.RefusalsOf(ctx, b.api, s.Project(), containers.Sandbox{Sandbox: s}, store)
+}

@@ -1,0 +1,57 @@
+package marks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Store is where marks are kept. Each back end has one.
+type Store interface {
+	// ListMarks returns the marks that pass the filter, oldest first.
+	ListMarks(ctx context.Context, filter Filter) (Set, error)
+	// WriteMark adds a mark, and returns it with its ID and name.
+	WriteMark(ctx context.Context, m Mark) (Mark, error)
+	// RemoveMarks removes marks. It is no error if one is already gone.
+	RemoveMarks(ctx context.Context, marks ...Mark) error
+}
+
+// ErrDiskFull matches the error of a mark that could not be written for lack of space.
+var ErrDiskFull = errors.New("there is no space for a mark")
+
+// IgnoreFullDisk is for a mark that is only a precaution, and must not get in the way of freeing the disk.
+func IgnoreFullDisk(err error) error {
+	if errors.Is(err, ErrDiskFull) {
+		return nil
+	}
+	return err
+}
+
+// Filter lets the store leave out marks, of which a project may have thousands. An empty field passes every mark.
+type Filter struct {
+	Project string
+	Sandbox string
+	Kind    Kind
+	// Having passes the marks in which this field is present.
+	Having Field
+}
+
+// Read lists the marks that pass the filter, by sandbox.
+func Read(ctx context.Context, store Store, filter Filter) (Index, error) {
+	all, err := store.ListMarks(ctx, filter)
+	index := Index{}
+	for _, m := range all {
+		index[m.Sandbox] = append(index[m.Sandbox], m)
+	}
+	return index, err
+}
+
+// Put writes m, and only then removes the marks that it replaces, so that there is never a moment with neither.
+// A writer removes only marks that it read beforehand. If two writers race, both marks stay and the later one counts.
+func Put(ctx context.Context, store Store, m Mark, replaced Set) (Mark, error) {
+	written, err := store.WriteMark(ctx, m)
+	if err != nil {
+		return m, fmt.Errorf("writing a %s mark: %w", m.Kind, err)
+	}
+	return written, store.RemoveMarks(ctx, replaced...)
+}

@@ -1,0 +1,104 @@
+package backend
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// Sandbox is the public facts about a sandbox, together with what is needed to act on it.
+type Sandbox struct {
+	sandbox.Sandbox
+
+	// ContainerName differs from Name if the sandbox's manager knows it by another name.
+	ContainerName string
+	// Inspected is false if only the facts in a listing could be read.
+	Inspected bool
+	Marks     marks.Set
+	// Env has the values of its environment variables, so that Mask can hide them.
+	Env      []string
+	Terminal bool
+	// NeverKilled is set if it asks for endless time to shut down. Stop gives it StopTimeout instead.
+	NeverKilled bool
+	// AnonymousVolumes are the volumes that go when the sandbox is removed.
+	AnonymousVolumes []string
+	// WritableBytes is the size of the files that it has written. It is nil unless it was asked for and is known.
+	WritableBytes *int64
+}
+
+// Facts returns the part that is public, and that a verdict is judged from.
+func (s Sandbox) Facts() sandbox.Sandbox { return s.Sandbox }
+
+// SetEnv records the environment variables, each of which is NAME=VALUE.
+func (s *Sandbox) SetEnv(env []string) {
+	s.Env, s.EnvNames = env, make([]string, len(env))
+	for i, variable := range env {
+		s.EnvNames[i], _, _ = strings.Cut(variable, "=")
+	}
+}
+
+// NewMark returns a mark on the sandbox, which has not been written yet.
+func (s Sandbox) NewMark(kind marks.Kind) marks.Mark {
+	return marks.Mark{Kind: kind, Project: s.Project(), Sandbox: s.ID, Fields: map[marks.Field]string{}}
+}
+
+// SetMarks works out the facts that come from the sandbox's marks and labels, and checks the processes that they name.
+// Every back end calls it, so that a mark means the same on all of them.
+func (s *Sandbox) SetMarks(set marks.Set, now time.Time) {
+	s.Marks = set
+	s.UnknownMark = slices.ContainsFunc(set, func(m marks.Mark) bool { return m.Unknown })
+	s.Renewed, s.Released, s.StopRequested = s.markedAt(marks.Renew), s.markedAt(marks.Release), s.markedAt(marks.Stop)
+	s.Lease, s.Keep = s.readLease(), s.readKeep()
+	s.ShellOpen = slices.ContainsFunc(set.Of(marks.Shell), func(m marks.Mark) bool { return m.Expired(now) == "" })
+	s.Starting = s.State == sandbox.StateCreated && s.CreatedByClient() &&
+		owner.Check(s.Labels[LabelCreator], 0).State == sandbox.OwnerAlive
+	s.CheckOwner(now)
+}
+
+// CheckOwner looks whether the sandbox's owner is alive now.
+func (s *Sandbox) CheckOwner(now time.Time) {
+	token := s.Labels[sandbox.LabelOwner]
+	if _, detached := s.Marks.Latest(marks.Detach); detached {
+		token = ""
+	}
+	s.Owner = owner.Check(token, now.Sub(s.Created))
+}
+
+func (s Sandbox) markedAt(kind marks.Kind) time.Time {
+	mark, _ := s.Marks.Latest(kind)
+	return mark.Created
+}
+
+func (s Sandbox) readLease() sandbox.Lease {
+	from, ttl := s.Created, s.Labels[sandbox.LabelTTL]
+	if renewal, renewed := s.Marks.Latest(marks.Renew); renewed {
+		from, ttl = renewal.Created, cmp.Or(renewal.Fields[marks.TTL], ttl)
+	}
+	if ttl == "" {
+		return sandbox.Lease{}
+	}
+	length, err := units.ParseDuration(ttl)
+	if err != nil {
+		return sandbox.Lease{TTL: ttl, Err: err}
+	}
+	return sandbox.Lease{TTL: ttl, Ends: from.Add(length)}
+}
+
+func (s Sandbox) readKeep() *sandbox.Keep {
+	mark, marked := s.Marks.Latest(marks.Keep)
+	if !marked {
+		return nil
+	}
+	keep := &sandbox.Keep{Reason: mark.Fields[marks.Reason], IfFailed: mark.Fields[marks.If] == marks.IfFailed}
+	// If the period cannot be read, the sandbox is kept for good.
+	if period, err := units.ParseDuration(mark.Fields[marks.For]); err == nil {
+		keep.Until = mark.Created.Add(period)
+	}
+	return keep
+}

@@ -1,0 +1,152 @@
+// Package allowlist reads the list of hosts that sandboxes may reach, and explains why a request was refused.
+package allowlist
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/idna"
+)
+
+// MaxRules keeps Squid's configuration within what one environment variable can hold.
+const MaxRules = 500
+
+// Rule allows one host, one address, or the subdomains of one host.
+type Rule struct {
+	// Host starts with "*." for subdomains.
+	Host string
+	// Port is zero for both 80 and 443.
+	Port uint16
+}
+
+var hostName = regexp.MustCompile(`^(\*\.)?([a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z][a-z0-9-]{0,62}$`)
+
+// ParseRule reads a rule as people type or paste it. What it returns holds nothing but a host and a port.
+func ParseRule(written string) (Rule, error) {
+	s := strings.TrimSpace(written)
+	if strings.Contains(s, "://") {
+		var err error
+		if s, err = hostOfURL(s); err != nil {
+			return Rule{}, err
+		}
+	}
+	var rule Rule
+	host, port, err := net.SplitHostPort(strings.TrimSuffix(s, "/"))
+	if err != nil {
+		host = strings.Trim(strings.TrimSuffix(s, "/"), "[]")
+	} else if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return rule, fmt.Errorf("%q has no port from 1 to 65535 after its colon", written)
+	} else {
+		rule.Port = uint16(n)
+	}
+	if address, err := netip.ParseAddr(host); err == nil && address.Zone() == "" {
+		rule.Host = address.Unmap().String()
+		return rule, nil
+	}
+	name, wildcard := strings.CutPrefix(strings.TrimSuffix(strings.ToLower(host), "."), "*.")
+	if rule.Host, _ = idna.Punycode.ToASCII(name); wildcard {
+		rule.Host = "*." + rule.Host
+	}
+	switch {
+	case strings.HasPrefix(host, "."):
+		return Rule{}, fmt.Errorf("%q starts with a dot: subdomains are written \"*%s\"", written, host)
+	case strings.Contains(host, "/"):
+		return Rule{}, fmt.Errorf("%q has a path or is a range, but a rule allows one whole host or address", written)
+	case len(rule.Host) > 253 || !hostName.MatchString(rule.Host) || strings.ContainsFunc(name, unicode.IsSpace):
+		return Rule{}, fmt.Errorf("%q is not a host such as api.example.com, \"*.example.org\" or git.example.com:8443", written)
+	}
+	return rule, nil
+}
+
+// hostOfURL refuses a path, which would suggest that less is allowed than is. Its errors quote nothing that could be a token.
+func hostOfURL(s string) (string, error) {
+	parsed, err := url.Parse(s)
+	switch {
+	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
+		return "", errors.New("a rule is a host, or an http or https URL with nothing after the host")
+	case parsed.User != nil || strings.Trim(parsed.Path, "/") != "" || parsed.RawQuery != "":
+		return "", fmt.Errorf("the URL has a path or a user, but a rule allows a whole host: write %q", parsed.Host)
+	}
+	return parsed.Host, nil
+}
+
+func (r Rule) String() string {
+	if r.Port == 0 {
+		return r.Host
+	}
+	return net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port)))
+}
+
+// Ports lists those that the rule allows.
+func (r Rule) Ports() []int {
+	if r.Port == 0 {
+		return []int{80, 443}
+	}
+	return []int{int(r.Port)}
+}
+
+func (r Rule) covers(host string) bool {
+	if suffix, wildcard := strings.CutPrefix(r.Host, "*"); wildcard {
+		return strings.HasSuffix(host, suffix)
+	}
+	return host == r.Host
+}
+
+// List is an allow-list. An empty one allows nothing.
+type List []Rule
+
+// String is the same for any order of the same rules.
+func (l List) String() string { return strings.Join(l.Rules(), ", ") }
+
+// Describe is String for people.
+func (l List) Describe() string { return cmp.Or(l.String(), "nothing") }
+
+// Rules lists them in order, each once. It is nil only of a nil list.
+func (l List) Rules() []string {
+	if l == nil {
+		return nil
+	}
+	rules := make([]string, len(l))
+	for i, rule := range l {
+		rules[i] = rule.String()
+	}
+	slices.Sort(rules)
+	return slices.Compact(rules)
+}
+
+// ParseList reads what String wrote.
+func ParseList(s string) List {
+	list := List{}
+	for written := range strings.SplitSeq(s, ", ") {
+		if rule, err := ParseRule(written); err == nil {
+			list = append(list, rule)
+		}
+	}
+	return list
+}
+
+// WhyRefused explains a request that the proxy refused.
+func (l List) WhyRefused(host string, port int) string {
+	_, notAddress := netip.ParseAddr(host)
+	switch {
+	case slices.ContainsFunc(l, func(r Rule) bool { return r.covers(host) && slices.Contains(r.Ports(), port) }):
+		return ReasonPrivate
+	case slices.ContainsFunc(l, func(r Rule) bool { return r.covers(host) }):
+		return "the port is not allowed"
+	case notAddress == nil:
+		return "a raw address that is not on the allow-list"
+	}
+	return "not on the allow-list"
+}
+
+// ReasonPrivate is the one refusal that listing the host does not mend.
+const ReasonPrivate = "it resolves to a private address that is not listed itself"

@@ -1,0 +1,52 @@
+// Package lifecycle creates, marks, stops and removes sandboxes, on any back end.
+//
+// There is one way in, Create, and one way out, Remover. Every decision to remove a sandbox is in decide.go.
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
+)
+
+// Creation is a sandbox to create.
+type Creation struct {
+	backend.Spec
+
+	// OwnLimits names the resources whose limits were given for this sandbox in particular.
+	OwnLimits []string
+	// Keep, if it is set, is written before the sandbox can start.
+	Keep *KeepTerms
+}
+
+// Create makes a sandbox that has its labels, limits, allowlist and marks before it starts.
+// If it fails, it leaves nothing behind.
+func Create(ctx context.Context, b backend.Backend, c Creation) (backend.Created, error) {
+	if _, can := b.(backend.Allowlister); c.Allowlist != nil && !can {
+		return backend.Created{}, failure.New(errors.ErrUnsupported, "network.allow cannot be enforced here, so no sandbox is created")
+	}
+	c.Labels = maps.Clone(c.Labels)
+	c.Labels[backend.LabelImageID] = c.Image.ID
+	c.Labels[backend.LabelOwnLimits] = strings.Join(slices.Sorted(slices.Values(c.OwnLimits)), ",")
+	// Without a token, only the minimum age protects the sandbox until it has started.
+	c.Labels[backend.LabelCreator], _ = owner.Token(os.Getpid())
+
+	// An interruption must not leave a sandbox whose ID was never learned.
+	ctx = context.WithoutCancel(ctx)
+	created, err := b.Create(ctx, c.Spec)
+	if err != nil || c.Keep == nil {
+		return created, err
+	}
+	if err := c.Keep.write(ctx, b, created.Sandbox); err != nil {
+		remover := Remover{Backend: b}
+		return backend.Created{}, errors.Join(err, remover.remove(ctx, created.Sandbox, neverStarted))
+	}
+	return created, nil
+}

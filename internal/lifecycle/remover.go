@@ -1,0 +1,153 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// Remover stops and removes a project's sandboxes. Prune, rm, stop and the end of run all go through it.
+type Remover struct {
+	Backend backend.Backend
+	Host    backend.Host
+	Rules   sandbox.Rules
+	// History may be nil.
+	History *history.Log
+}
+
+// Request asks for a decision about one sandbox to be made and carried out.
+type Request struct {
+	Sandbox backend.Sandbox
+	Decide  Decider
+
+	observe func(backend.Sandbox)
+}
+
+// Outcome is what became of a sandbox.
+type Outcome struct {
+	// Sandbox is the sandbox as it was last read.
+	Sandbox backend.Sandbox
+	Action  Action
+	Reason  string
+	Err     error
+	// Paused is set if the sandbox was paused in place of a stop.
+	Paused bool
+	// FreedBytes is the size of the files that went with the sandbox. It is nil if that is not known.
+	FreedBytes *int64
+}
+
+// Apply carries out the requests in parallel, and returns their outcomes in the same order.
+// It reads each sandbox again just before it acts, and a keep or a renewal that comes meanwhile waits for the outcome.
+// The error says that the claim which makes them wait could not be removed.
+func (r Remover) Apply(ctx context.Context, requests []Request) ([]Outcome, error) {
+	if len(requests) == 0 {
+		return nil, nil
+	}
+	endClaim, err := claimPrune(ctx, r.Backend, r.Rules.Project)
+	claimed := time.Now()
+	reader := r.newRereader("")
+	outcomes := parallel.Map(r.Backend.Concurrency(), requests, func(request Request) Outcome {
+		switch {
+		case ctx.Err() != nil:
+			return Outcome{Sandbox: request.Sandbox, Reason: Interrupted}
+		case err != nil:
+			return Outcome{Sandbox: request.Sandbox, Err: err}
+		}
+		return r.recheckAndApply(ctx, reader, request, claimed)
+	})
+	return outcomes, endClaim()
+}
+
+// Interrupted is the reason for leaving something that had not been begun when the work was cancelled.
+const Interrupted = "interrupted before its turn"
+
+// recheckAndApply is the path that every removal takes: read the sandbox again, decide, and act.
+// It sees every mark that was written before since, which is a time on the client's clock.
+func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request Request, since time.Time) Outcome {
+	outcome := Outcome{Sandbox: request.Sandbox}
+	if outcome.Err = request.Sandbox.CheckBelongsTo(r.Rules.Project); outcome.Err != nil {
+		return outcome
+	}
+	for {
+		afterStop := outcome.Action == Stop
+		s, err := reader.reread(ctx, outcome.Sandbox, since, afterStop)
+		if errors.Is(err, sandbox.ErrGone) {
+			return Outcome{Sandbox: s, Action: Remove, Reason: sandbox.ErrGone.Error(), Err: r.removeRemains(ctx, s)}
+		}
+		if outcome.Sandbox, outcome.Err = s, err; err != nil {
+			return outcome
+		}
+
+		if request.observe != nil {
+			request.observe(s)
+		}
+		decision := request.Decide(s.Sandbox, r.Host.Now(), afterStop)
+		if decision.Action == Leave {
+			outcome.Reason, outcome.Err = decision.Reason, decision.Err
+			return outcome
+		}
+		// The history gives the reason that led to the stop, and not the stop itself.
+		if afterStop {
+			decision.Reason = outcome.Reason
+		}
+		mustStopFirst := s.Running() && !s.AutoRemove && !decision.force && !afterStop
+		if decision.Action == Remove && !mustStopFirst {
+			if err := r.remove(ctx, s, decision); err != nil {
+				outcome.Err = err
+				return outcome
+			}
+			return Outcome{Sandbox: s, Action: Remove, Reason: decision.Reason, FreedBytes: s.WritableBytes}
+		}
+
+		if outcome.Err = stopOrPause(ctx, r.Backend, s); outcome.Err != nil {
+			return outcome
+		}
+		outcome.Action, outcome.Reason, outcome.Paused = Stop, decision.Reason, s.AutoRemove
+		if decision.Action == Stop {
+			return outcome
+		}
+		since = time.Now()
+	}
+}
+
+// rereader reads sandboxes again, just before something is done to each.
+type rereader struct {
+	Remover
+
+	listing parallel.SharedListing[marks.Index]
+	// withSize has stopped sandboxes measured, so that the freed space can be reported.
+	withSize bool
+}
+
+// newRereader serves many sandboxes, or only the one with the given ID.
+func (r Remover) newRereader(only string) *rereader {
+	reader := &rereader{Remover: r, withSize: only == ""}
+	reader.listing.Read = func(ctx context.Context) (marks.Index, error) {
+		return marks.Read(ctx, r.Backend, marks.Filter{Project: r.Rules.Project, Sandbox: only})
+	}
+	return reader
+}
+
+func (r *rereader) reread(ctx context.Context, s backend.Sandbox, since time.Time, afterStop bool) (backend.Sandbox, error) {
+	options := backend.InspectOptions{Size: r.withSize && (afterStop || !s.Running()), Idle: r.Rules.Idle}
+	if afterStop {
+		options.Idle = nil
+	}
+	// The marks are read last, because measuring a sandbox can take longer than a keep waits.
+	s, inspectErr := r.Backend.Inspect(ctx, s, options)
+	if inspectErr != nil && !errors.Is(inspectErr, sandbox.ErrGone) {
+		return s, inspectErr
+	}
+	index, err := r.listing.Get(ctx, since)
+	if err == nil {
+		s.SetMarks(index[s.ID], r.Host.Now())
+	}
+	return s, cmp.Or(inspectErr, err)
+}

@@ -1,0 +1,70 @@
+package lifecycle
+
+import (
+	"context"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
+)
+
+// Remove removes sandboxes that someone has named, whatever their age.
+// It refuses those that are in use or kept unless force is set, and always refuses those of others.
+func (r Remover) Remove(ctx context.Context, sandboxes []backend.Sandbox, force bool) ([]Outcome, error) {
+	requests := make([]Request, len(sandboxes))
+	for i, s := range sandboxes {
+		requests[i] = Request{Sandbox: s, Decide: removeOnRequest(r.Rules, force)}
+	}
+	return r.Apply(ctx, requests)
+}
+
+// Stop stops sandboxes that someone has named. Their exit codes do not count as failures.
+// A sandbox that was created with --rm is removed, or is paused if it is kept.
+func (r Remover) Stop(ctx context.Context, sandboxes []backend.Sandbox) ([]Outcome, error) {
+	// Stopping such a sandbox is a removal, so it needs the same care as any other.
+	isRemoval := func(s backend.Sandbox) bool { return s.AutoRemove && s.Running() }
+	outcomes := parallel.Map(r.Backend.Concurrency(), sandboxes, func(s backend.Sandbox) Outcome {
+		if isRemoval(s) {
+			return Outcome{}
+		}
+		return r.stopOne(ctx, s)
+	})
+	var requests []Request
+	var positions []int
+	for i, s := range sandboxes {
+		if isRemoval(s) {
+			requests, positions = append(requests, Request{Sandbox: s, Decide: stopAutoRemove(r.Rules)}), append(positions, i)
+		}
+	}
+	removals, err := r.Apply(ctx, requests)
+	for i, outcome := range removals {
+		outcomes[positions[i]] = outcome
+	}
+	return outcomes, err
+}
+
+func (r Remover) stopOne(ctx context.Context, s backend.Sandbox) Outcome {
+	err := s.CheckBelongsTo(r.Rules.Project)
+	switch {
+	case err != nil:
+	case ctx.Err() != nil:
+		return Outcome{Sandbox: s, Reason: Interrupted}
+	case !s.Inspected:
+		err = s.Unreadable
+	case !s.Running():
+		return Outcome{Sandbox: s, Action: Stop, Reason: "it was not running"}
+	default:
+		err = stopOrPause(ctx, r.Backend, s)
+	}
+	if err != nil {
+		return Outcome{Sandbox: s, Err: err}
+	}
+	return Outcome{Sandbox: s, Action: Stop, Reason: "stopped on request"}
+}
+
+// Finish removes a sandbox whose command has ended, unless it is to be kept. A running sandbox is left alone.
+// beforeDeciding, which may be nil, is shown the sandbox while it can still be looked into.
+func (r Remover) Finish(ctx context.Context, s backend.Sandbox, beforeDeciding func(backend.Sandbox)) Outcome {
+	request := Request{Sandbox: s, Decide: commandEnded(r.Rules), observe: beforeDeciding}
+	return r.recheckAndApply(ctx, r.newRereader(s.ID), request, time.Time{})
+}

@@ -1,0 +1,35 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// stopOrPause ends a sandbox's work and keeps its files. A sandbox that a stop would remove is paused instead.
+func stopOrPause(ctx context.Context, b backend.Backend, s backend.Sandbox) error {
+	// The mark keeps the exit code from counting as a failure. On a full disk, the stop matters more than that.
+	_, err := marks.Put(ctx, b, s.NewMark(marks.Stop), s.Marks.Of(marks.Stop))
+	switch err = marks.IgnoreFullDisk(err); {
+	case err != nil:
+		return err
+	case !s.AutoRemove:
+		return stop(ctx, b, s)
+	case s.State == sandbox.StatePaused:
+		return nil
+	}
+	if err := b.Pause(ctx, s.ID); err != nil {
+		return fmt.Errorf("pausing it: %w", err)
+	}
+	return nil
+}
+
+func stop(ctx context.Context, b backend.Backend, s backend.Sandbox) error {
+	if err := b.Stop(ctx, s); err != nil {
+		return fmt.Errorf("stopping it: %w", err)
+	}
+	return nil
+}

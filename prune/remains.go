@@ -1,0 +1,141 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/helper"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
+	"github.com/docker-harness/docker-harness/internal/build/checkout"
+	"github.com/docker-harness/docker-harness/internal/egress"
+	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// removal removes one thing.
+type removal func(context.Context) error
+
+// remainsStage removes what was made for a sandbox or a process that is gone.
+// Neither ever comes back, so only a proxy, which is shared, is judged a second time.
+type remainsStage struct {
+	steps[removal]
+
+	backend backend.Backend
+}
+
+func (st *remainsStage) add(kind Kind, id, name, reason string, remove removal) {
+	st.steps = append(st.steps, step[removal]{Item{Kind: kind, ID: id, Name: name, Action: WouldRemove, Reason: reason}, remove})
+}
+
+func (*remainsStage) measure(context.Context) {}
+
+func (st *remainsStage) apply(ctx context.Context) []Item {
+	return st.each(ctx, st.backend.Concurrency(), func(item Item, remove removal) Item {
+		return unlessFailed(item.with(Removed, item.Reason), remove(ctx))
+	})
+}
+
+// planRemains returns a stage for containers, and then one for what those containers were using.
+func planRemains(ctx context.Context, b backend.Backend, snapshot client.APIClient, project string, survey backend.Survey) ([]stage, error) {
+	first, second := &remainsStage{backend: b}, &remainsStage{backend: b}
+	if api, notDocker := docker.API(b, "pruning helpers"); notDocker == nil {
+		helpers, images, err := helper.Leftovers(ctx, snapshot, project, survey.Host.Now())
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range helpers {
+			first.add(Container, c.ID, c.Name, c.Reason, func(ctx context.Context) error {
+				return engine.RemoveContainer(ctx, api, c.ID, true)
+			})
+		}
+		for _, image := range images {
+			second.add(Image, image.ID, image.Name, image.Reason, func(ctx context.Context) error {
+				return engine.RemoveImage(ctx, api, image.ID)
+			})
+		}
+		if err := second.addNetworks(ctx, api, project, survey.Host.Now()); err != nil {
+			return nil, err
+		}
+	}
+	second.addProjectMarks(survey)
+	second.addMarksOfGoneSandboxes(ctx, survey)
+	slices.SortFunc(second.steps, func(a, b step[removal]) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+	return []stage{first, second}, nil
+}
+
+func (st *remainsStage) addNetworks(ctx context.Context, api client.APIClient, project string, now time.Time) error {
+	state, err := egress.Read(ctx, api, project)
+	if err != nil {
+		return err
+	}
+	unused, err := state.Unused(ctx, now)
+	for _, n := range unused {
+		st.add(Network, n.ID, n.Name, "its sandbox is gone", func(ctx context.Context) error { return state.Remove(ctx, n) })
+	}
+	for _, proxy := range state.Proxies {
+		if !state.Needs(proxy) {
+			st.add(Container, proxy.ID, proxy.Name, "a proxy that no sandbox needs", func(ctx context.Context) error {
+				return state.Dismiss(ctx, proxy.Name)
+			})
+		}
+	}
+	return err
+}
+
+func (st *remainsStage) addMark(m marks.Mark, reason string) {
+	st.add(Mark, m.ID, m.Name, reason, func(ctx context.Context) error { return lifecycle.RemoveMark(ctx, st.backend, m) })
+}
+
+// addProjectMarks finds the claims that have expired, and the marks of checkouts that are gone.
+func (st *remainsStage) addProjectMarks(survey backend.Survey) {
+	now := survey.Host.Now()
+	for _, m := range survey.Marks.Project() {
+		if reason := cmp.Or(m.Expired(now), checkout.Obsolete(m, now)); reason != "" {
+			st.addMark(m, reason)
+		}
+	}
+}
+
+// addMarksOfGoneSandboxes finds the marks of sandboxes that something else has removed.
+func (st *remainsStage) addMarksOfGoneSandboxes(ctx context.Context, survey backend.Survey) {
+	unlisted := maps.Clone(survey.Marks)
+	delete(unlisted, "")
+	for _, s := range survey.Sandboxes {
+		delete(unlisted, s.ID)
+	}
+	// Each is looked for once more, because it may be newer than the listing.
+	ids := slices.Collect(maps.Keys(unlisted))
+	lookups := parallel.Map(st.backend.Concurrency(), ids, func(id string) error {
+		_, err := st.backend.Inspect(ctx, backend.Sandbox{Sandbox: sandbox.Sandbox{ID: id}}, backend.InspectOptions{})
+		return err
+	})
+	for i, err := range lookups {
+		for _, m := range unlisted[ids[i]] {
+			switch {
+			case err == nil, m.Unknown:
+			case !errors.Is(err, sandbox.ErrGone):
+				reason := fmt.Sprintf("cannot be judged: its sandbox (%.12s) cannot be read: %v", m.Sandbox, err)
+				item := Item{Kind: Mark, ID: m.ID, Name: m.Name, Action: Keep, Reason: reason, Unreadable: true}
+				st.steps = append(st.steps, step[removal]{Item: item})
+			case m.Kind == marks.Volumes:
+				const reason = "the removal of its sandbox (%.12s) was cut short; any anonymous volumes that this left go too"
+				st.addMark(m, fmt.Sprintf(reason, m.Sandbox))
+			default:
+				st.addMark(m, fmt.Sprintf("its sandbox (%.12s) is gone", m.Sandbox))
+			}
+		}
+	}
+}

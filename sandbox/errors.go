@@ -1,0 +1,29 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+)
+
+// These errors say why something was not done to a sandbox. Match them with [errors.Is].
+var (
+	// ErrNotFound means that no sandbox has the name, or that a run has no sandboxes.
+	ErrNotFound = errors.New("no such sandbox")
+	// ErrGone means that the sandbox was removed after it was found.
+	ErrGone = errors.New("it is already gone")
+	// ErrNotOurs means that the sandbox belongs to another project or another program.
+	ErrNotOurs = errors.New("it is not this project's sandbox")
+	// ErrNeeded means that the sandbox was not removed, because it is in use or kept.
+	ErrNeeded = errors.New("it is still needed")
+	// ErrNotRunning means that the action needs a running sandbox.
+	ErrNotRunning = errors.New("it is not running")
+)
+
+// NotFoundError names the sandbox that could not be found. It matches [ErrNotFound].
+type NotFoundError struct{ Name string }
+
+func (e NotFoundError) Error() string {
+	return fmt.Sprintf("no such sandbox: %q (\"docker harness sandboxes ls -a\" lists them)", e.Name)
+}
+
+func (NotFoundError) Unwrap() error { return ErrNotFound }

@@ -1,0 +1,70 @@
+package sandbox
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// IsReleased reports whether the sandbox was released, and has not been renewed or started again since.
+// A released sandbox is not in use, whatever its owner and lease say.
+func (s Sandbox) IsReleased() bool {
+	undone := s.Renewed.After(s.Released) || !s.Restarted && s.Started.After(s.Released)
+	return !s.Released.IsZero() && !undone
+}
+
+// PausedByStop reports whether the sandbox was paused in place of a stop, because stopping would have removed it.
+func (s Sandbox) PausedByStop() bool {
+	return !s.StopRequested.IsZero() && s.AutoRemove && s.State == StatePaused
+}
+
+// endedByStop reports whether a requested stop is what ended the sandbox's command.
+func (s Sandbox) endedByStop() bool {
+	requested := s.StopRequested
+	if requested.IsZero() || s.Running() {
+		return false
+	}
+	// A request that was never carried out must not excuse a failure long after it.
+	inTime := s.Finished.Before(requested.Add(s.StopTimeout + time.Minute))
+	// Between a restart policy's attempts there is nothing to stop, so the last exit can come before the request.
+	afterRequest := s.Restarted || s.Started.Before(requested) && s.Finished.After(requested)
+	return inTime && afterRequest
+}
+
+func (s Sandbox) failed() bool { return !s.Running() && s.ExitCode != 0 && !s.endedByStop() }
+
+const (
+	eventReleased   = "released"
+	eventLeaseEnded = "lease ended"
+)
+
+type event struct {
+	what string
+	at   time.Time
+}
+
+// lastEvent is what the minimum age is counted from.
+func (s Sandbox) lastEvent(now time.Time) event {
+	events := []event{{"created", s.Created}}
+	if !s.Restarted {
+		events = append(events, event{"started", s.Started})
+	}
+	// The engine can record the end of a very short run before its start.
+	ended := latest(s.Finished, s.Started.Add(1))
+	if s.endedByStop() {
+		events = append(events, event{"stopped", latest(s.StopRequested, ended)})
+	} else if !s.Running() && !s.Finished.IsZero() {
+		events = append(events, event{fmt.Sprintf("exited (%d)", s.ExitCode), ended})
+	}
+	if s.PausedByStop() {
+		events = append(events, event{"paused in place of a stop", s.StopRequested})
+	}
+	if s.IsReleased() {
+		events = append(events, event{eventReleased, s.Released})
+	} else if s.Lease.expired(now) {
+		events = append(events, event{eventLeaseEnded, s.Lease.Ends})
+	}
+	return slices.MaxFunc(events, func(a, b event) int { return a.at.Compare(b.at) })
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
