@@ -1,5 +1,5 @@
-// Package checkout records on the engine which directories use a project's images, so that
-// a build in one of them, by any user, can find out which versions the others still name.
+// Package checkout records on the engine which directories use a project's images. A build in one
+// of them, by any user, can then find out which versions the others still need.
 package checkout
 
 import (
@@ -18,12 +18,14 @@ import (
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
 )
 
-// OnThisMachine picks the checkout marks whose directories can be read here.
+// OnThisMachine returns the checkout marks that were written on this machine. Only their directories can be read.
 func OnThisMachine(all marks.Set) marks.Set {
-	return slices.DeleteFunc(all.Of(marks.Checkout), func(m marks.Mark) bool { return m.Fields[marks.Machine] != owner.Machine() })
+	return slices.DeleteFunc(all.Of(marks.Checkout), func(m marks.Mark) bool {
+		return m.Fields[marks.Machine] != owner.Machine()
+	})
 }
 
-// Record writes a checkout's mark, unless the project's marks hold it already.
+// Record writes a checkout's mark in place of its earlier ones. It does nothing if existing already has that mark.
 func Record(ctx context.Context, api client.APIClient, project, dir, version string, existing marks.Set) error {
 	own := slices.DeleteFunc(OnThisMachine(existing), func(m marks.Mark) bool { return m.Fields[marks.Path] != dir })
 	if len(own) == 1 && own[0].Fields[marks.Version] == version {
@@ -35,10 +37,11 @@ func Record(ctx context.Context, api client.APIClient, project, dir, version str
 	return err
 }
 
-// forgetOthersAfter clears away the marks of machines that never come back, as in CI. One that does writes its mark again.
+// forgetOthersAfter is the age at which another machine's mark is removed, because CI machines never come back.
+// A machine that is still in use writes its mark again at its next build or run.
 const forgetOthersAfter = 30 * units.Day
 
-// Obsolete says why a checkout's mark is of no more use. It is empty for one that is, and for any other mark.
+// Obsolete says why a checkout's mark can be removed. It returns "" if the mark is still needed or is of another kind.
 func Obsolete(m marks.Mark, now time.Time) string {
 	if m.Kind != marks.Checkout || m.Unknown {
 		return ""

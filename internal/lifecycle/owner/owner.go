@@ -1,4 +1,4 @@
-// Package owner names a process in a label, and later tells whether that very process still lives.
+// Package owner identifies a process in a label, and later checks whether that same process is still running.
 package owner
 
 import (
@@ -15,22 +15,23 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// place is where a PID has a meaning. A field is empty where the system has no such thing.
+// place says on which machine, boot and namespace a PID is valid. A field is empty if the system has no such thing.
 type place struct {
 	host      string // The same across boots.
 	boot      string
 	namespace string
 }
 
+// token identifies one process. Its String form is what is stored in a label.
 type token struct {
 	place
 
 	pid int
-	// start tells a process from a later one with its PID. No change of the clock moves it.
+	// start distinguishes the process from a later one with the same PID. Changing the clock does not change it.
 	start string
 }
 
-// system is the machine that judges.
+// system is the machine on which this process runs.
 type system struct {
 	place
 
@@ -44,7 +45,7 @@ var errNoProcess = errors.New("no such process")
 
 var local = sync.OnceValues(readSystem)
 
-// Token names a living process on this machine.
+// Token returns the label that identifies a running process on this machine.
 func Token(pid int) (string, error) {
 	sys, err := local()
 	if err != nil {
@@ -57,7 +58,8 @@ func Token(pid int) (string, error) {
 	return token{place: sys.place, pid: pid, start: start}.String(), nil
 }
 
-// Check tells whether the process that label names still lives. age is how old the labelled thing is.
+// Check reports whether the process that label identifies is still running. age is the age of the labelled object.
+// An owner is reported as dead only if there is proof. Otherwise its state is unknown.
 func Check(label string, age time.Duration) sandbox.Owner {
 	if label == "" {
 		return sandbox.Owner{State: sandbox.OwnerNone, Reason: "no owner"}
@@ -97,7 +99,8 @@ func (s system) check(t token, age time.Duration) sandbox.Owner {
 	return t.status(sandbox.OwnerAlive, "is alive")
 }
 
-// rebootedSince also wants the thing to be older than this boot, because clones of one VM share a host ID.
+// rebootedSince reports whether a token from another boot was written on this machine before it restarted.
+// Clones of one VM share a host ID, so the labelled object must also be older than the current boot.
 func (s system) rebootedSince(t token, age time.Duration) bool {
 	if t.host == "" || t.host != s.host || t.boot == "" || !s.wholeMachine {
 		return false
@@ -126,8 +129,8 @@ func parse(label string) (token, bool) {
 	return t, pidErr == nil && startErr == nil && pid > 0
 }
 
-// Machine tells this machine from others that reach the same engine. Unlike the host of a token, it is never empty:
-// it goes by the host name alone on a machine that has no ID.
+// Machine returns an ID that distinguishes this machine from others that use the same engine. Unlike the host
+// in a token, it is never empty: on a machine without a machine ID, it is made from the host name alone.
 func Machine() string {
 	if sys, _ := local(); sys.host != "" {
 		return sys.host

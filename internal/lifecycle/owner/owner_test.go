@@ -2,6 +2,7 @@ package owner
 
 import (
 	"io/fs"
+	"math"
 	"os"
 	"testing"
 	"time"
@@ -54,6 +55,25 @@ func TestThisProcessIsAlive(t *testing.T) {
 	label, err := Token(os.Getpid())
 	assert.NilError(t, err)
 	assert.Equal(t, Check(label, 0).State, sandbox.OwnerAlive)
+}
+
+// Orchestrators store these labels, so the form has to stay readable.
+func TestTheFormOfALabel(t *testing.T) {
+	const label = "v1:4121:100:host:boot:ns"
+	parsed, ok := parse(label)
+	assert.Assert(t, ok)
+	assert.Equal(t, parsed, token{place{"host", "boot", "ns"}, 4121, "100"})
+	assert.Equal(t, parsed.String(), label)
+	assert.Equal(t, Check("", 0).State, sandbox.OwnerNone)
+}
+
+func TestAProcessThatDoesNotExistHasNoToken(t *testing.T) {
+	_, err := Token(math.MaxInt32)
+	assert.ErrorIs(t, err, errNoProcess)
+}
+
+func TestMachineDoesNotRevealTheHostName(t *testing.T) {
+	assert.Assert(t, is.Regexp(`^[0-9a-f]{16}$`, Machine()))
 }
 
 func FuzzCheck(f *testing.F) {

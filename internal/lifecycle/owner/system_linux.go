@@ -22,8 +22,12 @@ func readSystem() (system, error) {
 	}
 	pids := namespace("pid")
 	return system{
-		// A time namespace shifts the start times that /proc shows.
-		place:        place{host: machine(), boot: strings.TrimSpace(string(boot)), namespace: pids + "." + namespace("time")},
+		place: place{
+			host: machine(),
+			boot: strings.TrimSpace(string(boot)),
+			// A time namespace shifts the start times that /proc shows.
+			namespace: pids + "." + namespace("time"),
+		},
 		wholeMachine: pids == initialPIDNamespace,
 		uptime:       uptime,
 		started:      started,
@@ -65,13 +69,13 @@ func started(pid int) (string, error) {
 }
 
 func parseStat(stat string) (string, error) {
-	// Counted from the end of the command's name, which may hold spaces and brackets.
+	// The fields are counted from the end of the command's name, because that may contain spaces and brackets.
 	const state, threads, startTime = 0, 17, 19
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	if len(fields) <= startTime {
 		return "", errors.New("its stat file is too short")
 	}
-	// A process whose first thread has ended shows as a zombie while its other threads work on.
+	// A process whose first thread has ended shows as a zombie while its other threads are still running.
 	if fields[state] == "X" || fields[state] == "Z" && fields[threads] == "1" {
 		return "", errNoProcess
 	}

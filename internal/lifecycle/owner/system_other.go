@@ -18,7 +18,8 @@ func readSystem() (system, error) {
 	if err != nil {
 		return system{}, err
 	}
-	// Windows clones share their ID, so the name is added. A Mac's name changes with its network.
+	// Clones of a Windows machine share their ID, so the host name is added. On macOS it is left out,
+	// because it changes when the machine joins another network.
 	var name string
 	if runtime.GOOS == "windows" {
 		if name, err = os.Hostname(); err != nil {
