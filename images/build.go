@@ -1,26 +1,22 @@
 package images
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/session"
 	"github.com/moby/moby/client"
-
-	"github.com/docker-harness/docker-harness/internal/build/connect"
 )
 
-// BuildOptions tune a build.
+// BuildOptions are the settings of a build.
 type BuildOptions struct {
-	// Names are the images to build, after the siblings that they build on. None means all.
+	// Names are the images to build. Their siblings are built too. If it is empty, all images are built.
 	Names   []string
 	Pull    bool
 	NoCache bool
@@ -30,30 +26,31 @@ type BuildOptions struct {
 	Contexts   map[string]string
 	Network    string
 	ExtraHosts []string
-	// ProxyArgs are proxy variables, which are no part of what an image is built from.
+	// ProxyArgs are build arguments such as HTTP_PROXY. Unlike Args, changing them does not make an image stale.
 	ProxyArgs map[string]string
-	// Tags are more tags for every image, or whole references for the one that is named.
+	// Tags are extra tags for every image. If Names has only one image, they may also be full references for it.
 	Tags []string
 	// Labels are added to every image.
 	Labels    map[string]string
 	Platforms []string
 	CacheFrom []buildkit.CacheOptionsEntry
 	CacheTo   []buildkit.CacheOptionsEntry
-	// SBOM and Provenance attach those attestations. Each is "true", or options as in docker build, such as "mode=max".
+	// SBOM and Provenance ask for those attestations. Each is "true", or options as in docker build, such as "mode=max".
 	SBOM       string
 	Provenance string
 	// Push sends each image to its registry, unless it lacks a program that it requires.
 	Push bool
 	// RegistryAuth returns the encoded credentials with which the engine pushes a reference.
 	RegistryAuth func(reference string) (string, error)
-	// Builder builds in place of the engine's own BuildKit. Without Push, the images are loaded into the engine.
+	// Builder is used instead of the engine's own BuildKit. Without Push, the images are then loaded into the engine.
 	Builder *buildkit.Client
-	// HoldFor is how long other builds spare this version afterwards, if it was built beside them or by a Job.
+	// HoldFor is how long the version is reserved after the build, so that other builds do not remove it.
+	// It is reserved only if Job is set, or if another version was being built at the same time.
 	HoldFor time.Duration
-	// Job names the CI job that this build is a step of.
+	// Job identifies the CI job that this build is a step of.
 	Job string
 
-	// Session holds what BuildKit may ask the client for, such as registry credentials.
+	// Session provides what BuildKit may ask the client for, such as registry credentials.
 	Session []session.Attachable
 	// Progress receives BuildKit's progress, if it is not nil. Build does not close it.
 	Progress chan<- *buildkit.SolveStatus
@@ -64,14 +61,14 @@ type Built struct {
 	Name      string
 	Reference string
 	ID        string
-	// Digest is the manifest's, where the image has one.
+	// Digest is the digest of the image's manifest. It is empty if the image has no manifest.
 	Digest string
 }
 
 // ErrNotStarted wraps an error that was found before anything was built.
 var ErrNotStarted = errors.New("cannot build")
 
-// BuildError holds the failure of each image that was not built, by name.
+// BuildError contains the error of each image that was not built, by the image's name.
 type BuildError map[string]error
 
 func (e BuildError) Error() string {
@@ -83,7 +80,7 @@ func (e BuildError) Error() string {
 }
 
 // Build builds independent images in parallel, and each after its siblings. It removes nothing.
-// One failure does not stop the others: it returns those that were built, and a BuildError.
+// One failure does not stop the other builds. Build then returns the images that were built, and a BuildError.
 func Build(ctx context.Context, api client.APIClient, project Project, options BuildOptions) ([]Built, error) {
 	b, err := newBuilder(ctx, api, project, options)
 	if err != nil {
@@ -98,77 +95,4 @@ func Build(ctx context.Context, api client.APIClient, project Project, options B
 	}
 	built, err := b.buildAll(ctx)
 	return built, errors.Join(err, endClaim(len(built) > 0))
-}
-
-func (b *builder) buildAll(ctx context.Context) ([]Built, error) {
-	builds := map[*target]func() ([]Built, error){}
-	for _, t := range b.targets {
-		builds[t] = sync.OnceValues(func() ([]Built, error) {
-			for _, sibling := range t.siblings {
-				if _, err := builds[sibling](); err != nil {
-					return nil, fmt.Errorf("not built, because %s failed", sibling.Name)
-				}
-			}
-			rows, err := b.build(ctx, t)
-			if err == nil {
-				b.rememberFiles(t)
-			}
-			return rows, err
-		})
-	}
-	for _, build := range builds {
-		go func() { _, _ = build() }()
-	}
-	var built []Built
-	failures := BuildError{}
-	for _, t := range b.targets {
-		if rows, err := builds[t](); err != nil {
-			failures[t.Name] = err
-		} else {
-			built = append(built, rows...)
-		}
-	}
-	if len(failures) > 0 {
-		return built, failures
-	}
-	return built, nil
-}
-
-type builder struct {
-	api      client.APIClient
-	buildkit *buildkit.Client
-	project  Project
-	options  BuildOptions
-	targets  []*target
-	inputs   map[*target]inputs
-}
-
-func newBuilder(ctx context.Context, api client.APIClient, project Project, options BuildOptions) (*builder, error) {
-	names := options.Names
-	if len(names) == 0 {
-		names = project.Names()
-	}
-	if len(names) == 0 {
-		return nil, ErrNoImages
-	}
-	g := graph{project: project, overrides: options}
-	for _, name := range names {
-		if _, err := g.add(name); err != nil {
-			return nil, err
-		}
-	}
-	b := &builder{api: api, project: project, options: options, targets: g.ordered, inputs: map[*target]inputs{}}
-	var err error
-	for _, t := range b.targets {
-		if b.inputs[t], err = openInputs(t.Spec); err != nil {
-			return nil, fmt.Errorf("image %s: %w", t.Name, err)
-		}
-	}
-	if err := cmp.Or(b.addTags(names), b.checkEngine(ctx)); err != nil {
-		return nil, err
-	}
-	if b.buildkit = options.Builder; !b.remote() {
-		b.buildkit, err = connect.Engine(ctx, api)
-	}
-	return b, err
 }

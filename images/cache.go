@@ -14,7 +14,7 @@ import (
 // Cache is the engine's build cache, which every project's builds share.
 type Cache struct {
 	Bytes int64
-	// FreeableBytes leaves out what a build is using, and what an image holds too.
+	// FreeableBytes leaves out what a build is using, and what is also part of an image.
 	FreeableBytes int64
 	Records       []CacheRecord
 }
@@ -23,18 +23,21 @@ type Cache struct {
 type CacheRecord struct {
 	Description string
 	Bytes       int64
-	// Shared is set if an image holds it too.
+	// Shared is set if it is also part of an image.
 	Shared bool
 }
 
-// ReadCache asks BuildKit, because before API 1.42 the engine's own answer also walks every volume.
+// ReadCache reads the size of the build cache. It asks BuildKit directly,
+// because before API 1.42 the engine's own disk usage request also measures every volume.
 func ReadCache(ctx context.Context, api client.APIClient) (Cache, error) {
 	builder, err := connect.Engine(ctx, api)
 	if err != nil {
 		return Cache{}, err
 	}
 	defer builder.Close()
-	records, err := engine.Do(ctx, func(ctx context.Context) ([]*buildkit.UsageInfo, error) { return builder.DiskUsage(ctx) })
+	records, err := engine.Do(ctx, func(ctx context.Context) ([]*buildkit.UsageInfo, error) {
+		return builder.DiskUsage(ctx)
+	})
 	if err != nil {
 		return Cache{}, fmt.Errorf("reading the build cache: %w", err)
 	}
@@ -45,7 +48,9 @@ func ReadCache(ctx context.Context, api client.APIClient) (Cache, error) {
 		if !record.InUse && !record.Shared {
 			cache.FreeableBytes += size
 		}
-		cache.Records = append(cache.Records, CacheRecord{Description: record.Description, Bytes: size, Shared: record.Shared})
+		cache.Records = append(cache.Records, CacheRecord{
+			Description: record.Description, Bytes: size, Shared: record.Shared,
+		})
 	}
 	return cache, nil
 }

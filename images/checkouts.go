@@ -13,12 +13,12 @@ import (
 	"github.com/docker-harness/docker-harness/internal/build/checkout"
 )
 
-// Checkout is a directory on this machine that holds a project's files.
+// Checkout is a directory on this machine that contains a project's files.
 type Checkout struct {
 	Dir string
-	// Version is the one that its files name. It is empty if they name none, or if the directory is gone.
+	// Version is the version that its files name. It is empty if they name none, or if the directory is gone.
 	Version string
-	// Err is why its files cannot be read.
+	// Err is set if its files cannot be read.
 	Err error
 }
 
@@ -32,7 +32,8 @@ type Checkouts interface {
 	Read(dir string) Checkout
 }
 
-// RecordCheckout notes on the engine that the project's own checkout uses its images. Build does so too.
+// RecordCheckout records on the engine that the project's own checkout uses its images, so that
+// other checkouts do not remove them. Build does this by itself.
 func RecordCheckout(ctx context.Context, api client.APIClient, project Project) error {
 	if !project.namedByOwnCheckout() {
 		return nil
@@ -44,7 +45,8 @@ func RecordCheckout(ctx context.Context, api client.APIClient, project Project) 
 	return project.recordCheckout(ctx, api, index.Project())
 }
 
-// namedByOwnCheckout is false of a version that came from a flag or a variable, which no later command can read.
+// namedByOwnCheckout reports whether the project's version comes from its files. A version from a flag
+// or an environment variable is not recorded, because a later command could not find it in the checkout.
 func (p Project) namedByOwnCheckout() bool {
 	return p.Checkouts != nil && p.Checkouts.Own().Version == p.Version
 }
@@ -56,7 +58,8 @@ func (p Project) recordCheckout(ctx context.Context, api client.APIClient, exist
 	return checkout.Record(ctx, api, p.Name, p.Checkouts.Own().Dir, p.Version, existing)
 }
 
-// otherCheckouts reads the worktrees, and the directories that have marks. For one that cannot be read, the mark gives the version.
+// otherCheckouts reads the git worktrees, and the directories that are recorded in marks.
+// If a directory cannot be read, its version is taken from its newest mark.
 func (p Project) otherCheckouts(projectMarks marks.Set) []Checkout {
 	var all []Checkout
 	if p.Checkouts != nil {
@@ -75,7 +78,8 @@ func (p Project) otherCheckouts(projectMarks marks.Set) []Checkout {
 		}
 		i := slices.IndexFunc(all, func(c Checkout) bool { return c.Dir == dir })
 		if i < 0 {
-			i, all = len(all), append(all, p.Checkouts.Read(dir))
+			all = append(all, p.Checkouts.Read(dir))
+			i = len(all) - 1
 		}
 		if all[i].Err != nil && all[i].Version == "" {
 			all[i].Version = recorded
@@ -84,36 +88,32 @@ func (p Project) otherCheckouts(projectMarks marks.Set) []Checkout {
 	return all
 }
 
-// need is why something other than a container needs an image.
-type need struct {
-	reason string
-	// unreadable is set if it is only not known that nothing does.
-	unreadable bool
-}
-
-// neededByCheckouts goes by the tag, since that is what a checkout's next run asks for.
-func neededByCheckouts(f facts, checkouts []Checkout) need {
+// namedByCheckouts compares the image's tags and not its stamp, because a checkout's next run asks for a tag.
+func namedByCheckouts(f facts, checkouts []Checkout) naming {
+	var tags []string
+	for _, ref := range f.tags {
+		tags = append(tags, tagOf(ref))
+	}
 	var dirs []string
-	var doubt need
+	var unreadableReason string
 	for _, c := range checkouts {
-		names := c.Version != "" && slices.ContainsFunc(f.tags, func(ref string) bool {
-			_, tag := SplitReference(ref)
-			return tag == Tag(c.Version)
-		})
+		namesIt := c.Version != "" && slices.Contains(tags, Tag(c.Version))
 		switch {
-		case names && c.Err == nil:
+		case namesIt && c.Err == nil:
 			dirs = append(dirs, c.Dir)
-		case names:
-			doubt = need{fmt.Sprintf("the checkout at %s last named it, and cannot be read now: %s", c.Dir, text.Joined(c.Err)), true}
+		case namesIt:
+			unreadableReason = fmt.Sprintf("the checkout at %s last named it, and cannot be read now: %s",
+				c.Dir, text.Joined(c.Err))
 		case c.Err != nil && c.Version == "":
-			doubt = need{fmt.Sprintf("the checkout at %s may name it, and cannot be read: %s", c.Dir, text.Joined(c.Err)), true}
+			unreadableReason = fmt.Sprintf("the checkout at %s may name it, and cannot be read: %s",
+				c.Dir, text.Joined(c.Err))
 		}
 	}
 	switch len(dirs) {
 	case 0:
-		return doubt
+		return naming{reason: unreadableReason, uncertain: unreadableReason != ""}
 	case 1:
-		return need{reason: "it is the current version of the checkout at " + dirs[0]}
+		return naming{reason: "it is the current version of the checkout at " + dirs[0]}
 	}
-	return need{reason: "it is the current version of the checkouts at " + text.Some(dirs)}
+	return naming{reason: "it is the current version of the checkouts at " + text.Some(dirs)}
 }

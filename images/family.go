@@ -2,20 +2,23 @@ package images
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
-// family is the versions of one image of the project.
+// family is what is known about all the versions of one of the project's images.
 type family struct {
-	spec       Spec
-	reference  string
-	version    string
+	spec Spec
+	// reference and version are those of the current image.
+	reference string
+	version   string
+	// hasCurrent is set if the current image exists and the project built it.
 	hasCurrent bool
-	// unreadable is why it is not known whether the project built its current image.
-	unreadable error
-	// rollbacks are the IDs that the image's keep setting spares.
+	// currentReadErr is set if the current image exists but its stamp could not be read.
+	currentReadErr error
+	// rollbacks are the IDs of the images that stay because of Spec.Keep.
 	rollbacks []string
-	// highest is the highest of the dotted versions, and highestRelease of those that have no suffix.
+	// highest is the highest dotted version apart from the current one. highestRelease is the highest without a suffix.
 	highest, highestRelease *dottedVersion
 }
 
@@ -24,14 +27,15 @@ func newFamily(project Project, spec Spec, all []facts) *family {
 	var candidates []facts
 	for _, f := range all {
 		if slices.Contains(f.tags, fam.reference) {
-			fam.hasCurrent, fam.unreadable = f.stamp != nil, f.unreadable
+			fam.hasCurrent, fam.currentReadErr = f.stamp != nil, f.readErr
 			continue
 		}
-		if f.stamp == nil || f.stamp.Name != spec.Name || len(f.named()) == 0 {
+		if f.stamp == nil || f.stamp.Name != spec.Name || len(f.realTags()) == 0 {
 			continue
 		}
 		v := parseVersion(f.stamp.Version)
-		if fam.highest = higher(fam.highest, v); v.isRelease() {
+		fam.highest = higher(fam.highest, v)
+		if v.isRelease() {
 			fam.highestRelease = higher(fam.highestRelease, v)
 		}
 		if orderOf(f.stamp.Version, project.Version) != orderNewer {
@@ -52,16 +56,35 @@ func higher(a, b *dottedVersion) *dottedVersion {
 	return a
 }
 
-// bestRollbackFirst puts the versions that are certainly older first, then the other dotted ones, and then the rest by when they were tagged.
+// bestRollbackFirst sorts the versions that are certainly older first, then the other dotted versions, each group
+// from the highest down. The remaining images follow, starting with the one that was tagged last.
 func (fam *family) bestRollbackFirst(a, b facts) int {
 	var byVersion int
-	switch va, vb := parseVersion(a.stamp.Version), parseVersion(b.stamp.Version); {
+	va, vb := parseVersion(a.stamp.Version), parseVersion(b.stamp.Version)
+	switch {
 	case va != nil && vb != nil:
-		byVersion = cmp.Or(cmp.Compare(orderOf(b.stamp.Version, fam.version), orderOf(a.stamp.Version, fam.version)), vb.compare(va))
+		olderFirst := cmp.Compare(orderOf(b.stamp.Version, fam.version), orderOf(a.stamp.Version, fam.version))
+		byVersion = cmp.Or(olderFirst, vb.compare(va))
 	case va != nil:
 		byVersion = -1
 	case vb != nil:
 		byVersion = 1
 	}
 	return cmp.Or(byVersion, b.lastTagged.Compare(a.lastTagged), cmp.Compare(a.id, b.id))
+}
+
+// keepReason says why an image's version is worth keeping, or returns "". Policy.IncludeKept overrides these reasons.
+func (fam *family) keepReason(f facts) string {
+	own, current := parseVersion(f.stamp.Version), parseVersion(fam.version)
+	switch {
+	case orderOf(f.stamp.Version, fam.version) == orderNewer:
+		return fmt.Sprintf("newer than the project's version, %s", fam.version)
+	case slices.Contains(fam.rollbacks, f.id):
+		return fmt.Sprintf("kept for a rollback (keep: %d)", fam.spec.Keep)
+	case own != nil && current == nil && own.compare(fam.highest) == 0:
+		return fmt.Sprintf("the highest version, which may be newer than %s", fam.version)
+	case own.isRelease() && !current.isRelease() && own.compare(fam.highestRelease) == 0:
+		return fmt.Sprintf("the highest release, and %s is not a release", fam.version)
+	}
+	return ""
 }

@@ -2,19 +2,23 @@ package images
 
 import (
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/moby/buildkit/exporter/containerimage/exptypes"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/moby/api/types/image"
+	"github.com/moby/moby/api/types/system"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"gotest.tools/v3/assert"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockertest"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
 )
 
 // fixture is the project "shop" in a temporary directory, with an engine in memory.
@@ -110,4 +114,35 @@ func (f *fixture) addVersions(versions ...string) (id string) {
 		id = f.api.AddImage(stamped(f.T, stamp{Version: version}))
 	}
 	return id
+}
+
+func (f *fixture) setClock(now time.Time) {
+	f.api.ChangeInfo(func(info *system.Info) { info.SystemTime = now.Format(time.RFC3339Nano) })
+}
+
+// addMark writes a mark of the project in the documented format, and returns its name.
+// fields are pairs of a name and a value.
+func (f *fixture) addMark(kind string, age time.Duration, fields ...string) string {
+	labels := map[string]string{"harness.mark": kind, "harness.mark.version": "1", "harness.mark.project": "shop"}
+	for pair := range slices.Chunk(fields, 2) {
+		labels["harness.mark."+pair[0]] = pair[1]
+	}
+	name := fmt.Sprint("mark-", len(f.api.NetworkNames()))
+	f.api.AddNetwork(dockertest.Network{Name: name, ConfigOnly: true, Labels: labels, Created: time.Now().Add(-age)})
+	return name
+}
+
+func (f *fixture) addCheckoutMark(dir, version string) {
+	f.addMark("checkout", 0, "path", dir, "machine", owner.Machine(), "image-version", version)
+}
+
+// marks lists the marks on the engine as "KIND VERSION", sorted.
+func (f *fixture) marks() []string {
+	var all []string
+	for _, name := range f.api.NetworkNames() {
+		labels := f.api.Network(name).Labels
+		all = append(all, labels["harness.mark"]+" "+labels["harness.mark.image-version"])
+	}
+	slices.Sort(all)
+	return all
 }

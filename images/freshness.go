@@ -131,8 +131,7 @@ func (c checker) checkParents(ctx context.Context, built *sources) (Comparison, 
 		if err != nil {
 			return Comparison{}, fmt.Errorf("inspecting %s: %w", p.Reference, err)
 		}
-		sameDigest := func(pulled string) bool { return strings.HasSuffix(pulled, "@"+p.Digest) }
-		if now.ID != p.ID && now.ID != p.Digest && !slices.ContainsFunc(now.RepoDigests, sameDigest) {
+		if now.ID != p.ID && now.ID != p.Digest && !includesDigest(now.RepoDigests, p.Digest) {
 			return Comparison{OlderParent, p.Reference}, nil
 		}
 	}

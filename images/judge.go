@@ -3,7 +3,6 @@ package images
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
@@ -13,7 +12,7 @@ import (
 // Verdict says whether an image is still needed.
 type Verdict string
 
-// The verdicts. An image gets the first that holds, and the last two may be removed.
+// The verdicts. An image gets the first one that applies. Only the last two allow its removal.
 const (
 	Current    Verdict = "current"
 	InUse      Verdict = "in-use"
@@ -25,157 +24,137 @@ const (
 // Removable reports whether nothing needs an image with this verdict.
 func (v Verdict) Removable() bool { return v == Superseded || v == Dangling }
 
-// Policy tunes the judgement.
+// Policy contains the settings that images are judged by.
 type Policy struct {
-	// MinAge is how long after its last tagging a version that cannot be ranked stays.
+	// MinAge is how long an image stays after it was last tagged, if its version cannot be ranked against the project's.
 	MinAge time.Duration
-	// IncludeKept gives up newer versions, and those kept for a rollback.
+	// IncludeKept also allows the removal of newer versions, and of versions that are kept for a rollback.
 	IncludeKept bool
-	// Without judges as though the containers with these IDs were gone.
+	// Without contains the IDs of containers that are treated as already removed.
 	Without map[string]bool
 }
 
-// facts is what is known of one image on the engine.
-type facts struct {
-	id      string
-	tags    []string
-	digests []string
-	size    int64
-	// stamp is nil unless this project built the image.
-	stamp *stamp
-	// users are the names of the containers that use it.
-	users  []string
-	parent bool
-	// claimed is why another job needs its version.
-	claimed string
-	// need is why another checkout or a Dockerfile needs it.
-	need       need
-	lastTagged time.Time
-	unreadable error
-}
-
-// named returns the tags that are not holds.
-func (f facts) named() []string { return slices.DeleteFunc(slices.Clone(f.tags), isBackupTag) }
-
-// foreignTags returns the tags that the build did not make.
-func (f facts) foreignTags() []string {
-	return slices.DeleteFunc(f.named(), func(tag string) bool { return slices.Contains(f.stamp.Tags, tag) })
-}
-
-type bench struct {
-	policy   Policy
-	now      time.Time
+// judgement is what every image's verdict depends on, apart from the image's own facts.
+type judgement struct {
+	project Project
+	policy  Policy
+	now     time.Time
+	// families has an entry for each image of the project, by name.
 	families map[string]*family
-	// currents maps each current reference to its image's name.
-	currents map[string]string
 }
 
-// judge decides on each image. It is pure: now is a time on the engine's clock.
+// judge gives each image its verdict. It makes no requests. now is the time on the engine's clock.
 func judge(project Project, all []facts, policy Policy, now time.Time) []Image {
-	b := bench{policy: policy, now: now, families: map[string]*family{}, currents: map[string]string{}}
+	j := judgement{project: project, policy: policy, now: now, families: map[string]*family{}}
 	for _, spec := range project.Images {
-		f := newFamily(project, spec, all)
-		b.families[spec.Name], b.currents[f.reference] = f, spec.Name
+		j.families[spec.Name] = newFamily(project, spec, all)
 	}
 	images := make([]Image, len(all))
 	for i, f := range all {
-		images[i] = Image{ID: f.id, Name: b.name(f), Tags: f.tags, SizeBytes: f.size}
-		images[i].Verdict, images[i].Reason = b.verdict(f)
-		fam := b.families[images[i].Name]
-		needed := images[i].Reason == f.need.reason
-		images[i].Unreadable = images[i].Verdict == Kept && (f.unreadable != nil || fam != nil && fam.unreadable != nil || needed && f.need.unreadable)
-		images[i].NamedElsewhere = needed && !f.need.unreadable
+		images[i] = j.image(f)
 	}
 	return images
 }
 
-func (b bench) name(f facts) string {
+func (j judgement) image(f facts) Image {
+	image := Image{ID: f.id, Name: j.name(f), Tags: f.tags, SizeBytes: f.size}
+	image.Verdict, image.Reason = j.verdict(f)
+	fam := j.families[image.Name]
+	lacksFacts := f.readErr != nil || fam != nil && fam.currentReadErr != nil
+	keptByName := image.Reason == f.namedBy.reason
+	image.Unreadable = image.Verdict == Kept && (lacksFacts || keptByName && f.namedBy.uncertain)
+	image.NamedElsewhere = keptByName && !f.namedBy.uncertain
+	return image
+}
+
+// name returns an image's name in the project. An image without a stamp gets the name of its repository's image.
+func (j judgement) name(f facts) string {
 	if f.stamp != nil {
 		return f.stamp.Name
 	}
 	for _, tag := range f.tags {
-		repository, _ := SplitReference(tag)
-		for reference, name := range b.currents {
-			if strings.HasPrefix(reference, repository+":") {
-				return name
+		for _, spec := range j.project.Images {
+			if repositoryOf(tag) == familiar(spec.Repository) {
+				return spec.Name
 			}
 		}
 	}
 	return ""
 }
 
-func (b bench) verdict(f facts) (Verdict, string) {
+func (j judgement) isCurrent(f facts) bool {
+	for _, fam := range j.families {
+		if slices.Contains(f.tags, fam.reference) {
+			return true
+		}
+	}
+	return false
+}
+
+func (j judgement) verdict(f facts) (Verdict, string) {
 	switch {
-	case slices.ContainsFunc(f.tags, func(tag string) bool { _, current := b.currents[tag]; return current }):
+	case j.isCurrent(f):
 		return Current, "the project's version"
 	case len(f.users) > 0:
 		return InUse, "used by " + text.Some(f.users)
-	case f.unreadable != nil:
-		return Kept, "cannot be judged: " + f.unreadable.Error()
+	case f.readErr != nil:
+		return Kept, "cannot be judged: " + f.readErr.Error()
 	case f.stamp == nil:
 		return Kept, "not built by this project"
-	case len(f.foreignTags()) > 0:
-		return Kept, "has a tag of your own: " + text.Some(f.foreignTags())
-	case f.parent:
-		return Kept, "the engine holds it as the parent of another image"
+	case len(f.usersOwnTags()) > 0:
+		return Kept, "has a tag of your own: " + text.Some(f.usersOwnTags())
+	case f.isParent:
+		return Kept, "it is the parent of another image"
 	}
-	fam := b.families[f.stamp.Name]
+	fam := j.families[f.stamp.Name]
 	switch {
 	case fam == nil:
 		return Kept, fmt.Sprintf("no current image: the project has no image called %s now", f.stamp.Name)
-	case !fam.hasCurrent && fam.unreadable != nil:
-		return Kept, fmt.Sprintf("cannot be judged against %s: %v", fam.reference, fam.unreadable)
+	case !fam.hasCurrent && fam.currentReadErr != nil:
+		return Kept, fmt.Sprintf("cannot be judged against %s: %v", fam.reference, fam.currentReadErr)
 	case !fam.hasCurrent:
 		return Kept, fmt.Sprintf("no current image yet: this project has not built %s", fam.reference)
-	case len(f.named()) == 0:
+	case f.namedBy.reason != "" && !f.namedBy.uncertain:
+		return Kept, f.namedBy.reason
+	case len(f.realTags()) == 0:
 		return Dangling, fmt.Sprintf("a build of %s that has lost its tag", f.stamp.Version)
 	}
-	verdict, reason := b.byVersion(f, fam)
+	// The last two reasons are temporary, so they are shown only if the image would be removed without them.
+	verdict, reason := j.byVersion(f, fam)
 	switch {
-	case f.need.reason != "" && (verdict.Removable() || !f.need.unreadable):
-		return Kept, f.need.reason
-	case f.claimed != "" && verdict.Removable():
-		return Kept, f.claimed
+	case verdict.Removable() && f.namedBy.reason != "":
+		return Kept, f.namedBy.reason
+	case verdict.Removable() && f.claimReason != "":
+		return Kept, f.claimReason
 	}
 	return verdict, reason
 }
 
-func (b bench) byVersion(f facts, fam *family) (Verdict, string) {
-	own, current, standing := parseVersion(f.stamp.Version), parseVersion(fam.version), orderOf(f.stamp.Version, fam.version)
-	var keepReason string
+func (j judgement) byVersion(f facts, fam *family) (Verdict, string) {
+	order, keepReason := orderOf(f.stamp.Version, fam.version), fam.keepReason(f)
 	switch {
-	case standing == orderNewer:
-		keepReason = fmt.Sprintf("newer than the project's version, %s", fam.version)
-	case slices.Contains(fam.rollbacks, f.id):
-		keepReason = fmt.Sprintf("kept for a rollback (keep: %d)", fam.spec.Keep)
-	case own != nil && current == nil && own.compare(fam.highest) == 0:
-		keepReason = fmt.Sprintf("the highest version, which may be newer than %s", fam.version)
-	case own.isRelease() && !current.isRelease() && own.compare(fam.highestRelease) == 0:
-		keepReason = fmt.Sprintf("the highest release, which %s may not replace", fam.version)
-	}
-	switch {
-	case keepReason != "" && !b.policy.IncludeKept:
+	case keepReason != "" && !j.policy.IncludeKept:
 		return Kept, keepReason
-	case keepReason != "" && standing != orderUnknown:
+	case keepReason != "" && order != orderUnknown:
 		return Superseded, "was kept (" + keepReason + ")"
-	case standing == orderOlder:
+	case order == orderOlder:
 		return Superseded, "superseded by " + fam.version
 	}
-	return b.byAge(f, fam)
+	return j.byAge(f, fam)
 }
 
-// byAge judges what cannot be ranked, and so may be another checkout's current image.
-func (b bench) byAge(f facts, fam *family) (Verdict, string) {
+// byAge judges an image whose version cannot be ranked. If it was tagged recently, someone may still be using it.
+func (j judgement) byAge(f facts, fam *family) (Verdict, string) {
 	reason := "cannot be ranked against " + fam.version
 	if f.lastTagged.IsZero() {
-		if b.policy.MinAge > 0 {
+		if j.policy.MinAge > 0 {
 			return Kept, reason + ", and the engine does not know when it was tagged"
 		}
 		return Superseded, reason + "; min-age is 0"
 	}
-	reason += "; tagged " + units.Ago(f.lastTagged, b.now)
-	if b.policy.MinAge > 0 && b.now.Sub(f.lastTagged) < b.policy.MinAge {
-		return Kept, fmt.Sprintf("%s, under min-age (%s)", reason, units.Duration(b.policy.MinAge))
+	reason += "; tagged " + units.Ago(f.lastTagged, j.now)
+	if j.policy.MinAge > 0 && j.now.Sub(f.lastTagged) < j.policy.MinAge {
+		return Kept, fmt.Sprintf("%s, under min-age (%s)", reason, units.Duration(j.policy.MinAge))
 	}
 	return Superseded, reason
 }

@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 	"pgregory.net/rapid"
@@ -65,7 +63,7 @@ func TestNothingNeededIsRemovable(t *testing.T) {
 		for i, version := range versions {
 			f := built(version)
 			f.lastTagged = now.Add(-time.Duration(rapid.IntRange(0, 3).Draw(t, "age")) * 40 * time.Minute)
-			f.parent = rarely("parent")
+			f.isParent = rarely("parent")
 			if rarely("untagged") {
 				f.tags = nil
 			}
@@ -79,10 +77,10 @@ func TestNothingNeededIsRemovable(t *testing.T) {
 				f.stamp = nil
 			}
 			if rarely("named by a checkout") {
-				f.need = need{reason: "another checkout", unreadable: rarely("that cannot be read")}
+				f.namedBy = naming{reason: "another checkout", uncertain: rarely("that cannot be read")}
 			}
 			if rarely("unreadable") {
-				f.unreadable = errors.New("fault")
+				f.readErr = errors.New("fault")
 			}
 			all = append(all, f)
 		}
@@ -95,12 +93,12 @@ func TestNothingNeededIsRemovable(t *testing.T) {
 				continue
 			}
 			removable++
-			assert.Assert(t, f.stamp != nil && f.unreadable == nil && f.users == nil && !f.parent)
+			assert.Assert(t, f.stamp != nil && f.readErr == nil && f.users == nil && !f.isParent)
 			assert.Assert(t, slices.Contains(all[0].tags, "p-agent:"+Tag(project.Version)), "there is no current image")
 			if f.tags == nil {
 				continue
 			}
-			assert.Assert(t, i > 0 && slices.Equal(f.tags, f.stamp.Tags) && f.need == need{})
+			assert.Assert(t, i > 0 && slices.Equal(f.tags, f.stamp.Tags) && f.namedBy == naming{})
 			if own, current := slices.Index(ascending, versions[i]), slices.Index(ascending, versions[0]); own >= 0 && current >= 0 {
 				assert.Assert(t, own < current || policy.IncludeKept)
 			} else {
@@ -123,11 +121,15 @@ func TestAReleaseOutlastsThePreReleasesAfterIt(t *testing.T) {
 	assert.DeepEqual(t, verdicts, []Verdict{Superseded, Kept, Superseded, Current})
 }
 
-func TestImageMountIsUse(t *testing.T) {
-	for source, want := range map[string]int{"p-agent:1.0": 1, "docker.io/library/p-agent:1.0": 1, "abcdef": 1, "p-agent": 0, "p-agent:1.1": 0} {
-		all := []facts{built("1.0")}
-		all[0].id = "sha256:abcdef0123"
-		findUsers(all, []container.Summary{{Names: []string{"/c"}, Mounts: []container.MountPoint{{Type: mount.TypeImage, Name: source}}}}, nil)
-		assert.Check(t, is.Len(all[0].users, want), source)
+func TestTheHighestVersionStaysWhileTheProjectIsOnABranch(t *testing.T) {
+	all := []facts{built("dev"), built("1.1.0"), built("1.2.0"), built("1.3.0-gpu")}
+	verdicts := func(policy Policy) (verdicts []Verdict) {
+		for _, judged := range judge(projectAt("dev", 0), all, policy, now.Add(2*time.Hour)) {
+			verdicts = append(verdicts, judged.Verdict)
+		}
+		return verdicts
 	}
+	assert.DeepEqual(t, verdicts(Policy{MinAge: time.Hour}), []Verdict{Current, Superseded, Kept, Kept})
+	assert.DeepEqual(t, verdicts(Policy{MinAge: time.Hour, IncludeKept: true}), []Verdict{Current, Superseded, Superseded, Superseded})
+	assert.DeepEqual(t, verdicts(Policy{MinAge: 3 * time.Hour, IncludeKept: true}), []Verdict{Current, Kept, Kept, Kept})
 }

@@ -2,6 +2,7 @@ package images
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -64,4 +65,9 @@ func pinnedDigest(ref string) string {
 func shortID(id string) string {
 	id = strings.TrimPrefix(id, "sha256:")
 	return id[:min(len(id), 12)]
+}
+
+// includesDigest reports whether an image's RepoDigests include a digest, in any repository.
+func includesDigest(repoDigests []string, digest string) bool {
+	return slices.ContainsFunc(repoDigests, func(ref string) bool { return strings.HasSuffix(ref, "@"+digest) })
 }
