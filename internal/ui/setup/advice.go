@@ -1,0 +1,73 @@
+package setup
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/project"
+	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
+)
+
+// imageSource says where the image that sandboxes run comes from. It is zero if the project has not chosen one.
+type imageSource struct {
+	dockerfile string
+	// pulled is the reference of an image that the project does not build.
+	pulled string
+}
+
+func imageSourceOf(p *project.Project) imageSource {
+	reference, name, _ := p.SandboxImage("")
+	if spec, err := p.ImageProject().Find(name); err == nil {
+		return imageSource{dockerfile: spec.Dockerfile}
+	}
+	return imageSource{pulled: reference}
+}
+
+func (s *setup) adviseOnAgent(image imageSource) {
+	agent := s.Agent
+	install := "RUN npm install --global " + agent.Package
+	if image.pulled != "" {
+		s.sayf("If %s does not have %s, write a Dockerfile that starts FROM it, take out sandboxes.image, and add: %s", image.pulled, agent.Name, install)
+	} else if content, _ := os.ReadFile(image.dockerfile); !bytes.Contains(content, []byte(agent.Package)) {
+		s.sayf("If %s does not install %s yet, add: %s", s.fromRoot(image.dockerfile), agent.Name, install)
+	}
+	if !slices.Contains(s.project.Sandboxes.Env, agent.KeyVariable) {
+		s.sayf("To pass its key in, add %s to sandboxes.env in %s", agent.KeyVariable, filepath.Base(s.project.File))
+	}
+	if os.Getenv(agent.KeyVariable) == "" {
+		s.sayf("%s is not set here. Export it, or sign in to %s inside each sandbox.", agent.KeyVariable, agent.Name)
+	}
+}
+
+func (s *setup) showNextSteps(image imageSource) {
+	if image == (imageSource{}) && len(s.project.Images) == 0 {
+		s.sayf("There is no Dockerfile yet. For one, name an agent (%s): docker harness init claude", strings.Join(scaffold.AgentNames(), ", "))
+		return
+	}
+	s.sayf("")
+	if here, _ := os.Getwd(); here == s.project.Root {
+		s.sayf("Next:")
+	} else {
+		s.sayf("Next, in %s:", s.project.Root)
+	}
+	step := func(command, purpose string) { s.sayf("  docker harness %-46s # %s", command, purpose) }
+	if len(s.project.Images) > 0 || image.dockerfile != "" {
+		step("doctor --build-images", "build the image, and check the set-up")
+	} else {
+		step("doctor", "check the set-up")
+	}
+	step("run -it -v .:/workspace -w /workspace "+cmp.Or(s.Agent.Name, "sh"), "start "+cmp.Or(s.Agent.Name, "a shell")+" in a sandbox, with this directory")
+	step("sandboxes ls", "list the sandboxes, and why each is kept")
+}
+
+// fromRoot shortens a path for a message.
+func (s *setup) fromRoot(path string) string {
+	if relative, err := filepath.Rel(s.project.Root, path); err == nil && filepath.IsLocal(relative) {
+		return filepath.ToSlash(relative)
+	}
+	return path
+}
