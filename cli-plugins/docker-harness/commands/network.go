@@ -5,12 +5,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/harness"
-	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
@@ -31,23 +28,16 @@ func newNetworkCommand(a *app) *cobra.Command {
 	)
 }
 
-type networkRow struct {
-	ID       string
-	Name     string
-	Standing egress.Standing
-	Allow    []string
-}
-
-var networkTable = output.Table[networkRow]{
+var networkTable = output.Table[egress.SandboxAllowlist]{
 	Header: []string{"SANDBOX ID", "NAME", "STANDING", "ALLOWS"},
-	Cells: func(r networkRow, o output.Options) []string {
+	Cells: func(r egress.SandboxAllowlist, o output.Options) []string {
 		allows := cmp.Or(strings.Join(r.Allow, ", "), "nothing")
 		if r.Standing == egress.Outside {
 			allows = "whatever its network reaches"
 		}
 		return []string{o.ID(r.ID), r.Name, string(r.Standing), o.Clip(allows, 80)}
 	},
-	Key: func(r networkRow, o output.Options) string { return o.ID(r.ID) },
+	Key: func(r egress.SandboxAllowlist, o output.Options) string { return o.ID(r.ID) },
 }
 
 func newNetworkListCommand(a *app) *cobra.Command {
@@ -60,18 +50,8 @@ func newNetworkListCommand(a *app) *cobra.Command {
 			docker harness network ls --no-trunc`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runNetworkList(cmd.Context(), a, format) },
 	}
-	addListFlags[networkRow](cmd, &format)
+	addListFlags[egress.SandboxAllowlist](cmd, &format)
 	return cmd
-}
-
-// readNetwork reads a project's sandboxes with their networks and proxies.
-func readNetwork(ctx context.Context, api client.APIClient, query backend.Query) ([]containers.Sandbox, egress.State, error) {
-	survey, err := containers.Read(ctx, api, query)
-	if err != nil {
-		return nil, egress.State{}, cannotStart(err)
-	}
-	state, err := egress.Read(ctx, api, query.Project)
-	return survey.Sandboxes, state, cannotStart(err)
 }
 
 func runNetworkList(ctx context.Context, a *app, format output.Options) error {
@@ -79,19 +59,14 @@ func runNetworkList(ctx context.Context, a *app, format output.Options) error {
 	if err != nil {
 		return err
 	}
-	sandboxes, state, err := readNetwork(ctx, api, backend.Query{Project: cfg.Project, OnlyRunning: true})
+	rows, err := egress.ListAllowlists(ctx, api, cfg.Project, cfg.Network.Allow)
 	if err != nil {
-		return err
+		return cannotStart(err)
 	}
 	if cfg.Network.Allow == nil {
 		a.printTotal(format, "harness.yaml has no network.allow, so new sandboxes can reach any host.")
 	} else {
 		a.printTotal(format, "harness.yaml allows: "+cfg.Network.Allow.Describe())
-	}
-	rows := make([]networkRow, len(sandboxes))
-	for i, s := range sandboxes {
-		standing, policy := state.Standing(s, cfg.Network.Allow)
-		rows[i] = networkRow{ID: s.ID, Name: s.Name, Standing: standing, Allow: policy.Rules()}
 	}
 	return networkTable.Print(a.Out(), format, rows)
 }

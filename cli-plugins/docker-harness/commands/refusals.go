@@ -12,16 +12,12 @@ import (
 
 	"github.com/docker/cli/cli/command/completion"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
-	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 var refusalsTable = output.Table[refusal.Refusal]{
@@ -72,25 +68,18 @@ func runRefusals(ctx context.Context, a *app, format output.Options, names []str
 	if err != nil {
 		return err
 	}
-	sandboxes, state, err := readNetwork(ctx, api, backend.Query{Project: cfg.Project, Names: names})
+	list, err := egress.ListRefusals(ctx, api, backend.Query{Project: cfg.Project, Names: names}, cfg.RefusalStore())
 	if err != nil {
-		return err
+		return cannotStart(err)
 	}
-	var all []refusal.Refusal
-	var failures []error
-	for i, r := range state.Refusals(ctx, sandboxes, cfg.RefusalStore()) {
-		if all = append(all, r.Refusals...); r.Err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", sandboxes[i].Name, r.Err))
-		}
-	}
-	if cfg.Network.Allow == nil && len(all) == 0 && len(names) == 0 {
+	if cfg.Network.Allow == nil && len(list.Refusals) == 0 && len(names) == 0 {
 		defer a.notef("harness.yaml has no network.allow, so new sandboxes can reach any host.")
 	}
 	policy := "under network.allow in harness.yaml, then run docker harness network apply"
-	if slices.ContainsFunc(sandboxes, func(s containers.Sandbox) bool { return s.Manager == sandbox.OpenShell }) {
+	if list.HasOpenShell {
 		policy = openShellPolicy
 	}
-	return errors.Join(append(failures, a.printRefusals(a.Out(), format, all, policy))...)
+	return errors.Join(append(list.Failures, a.printRefusals(a.Out(), format, list.Refusals, policy))...)
 }
 
 const openShellPolicy = "to the endpoints of the sandbox's OpenShell policy"
@@ -105,13 +94,11 @@ func runRefusalsFrom(a *app, format output.Options, path string) error {
 		defer file.Close()
 		in = file
 	}
-	log := refusal.NewOpenShell()
-	lines := refusal.Lines(log.Add)
-	_, err := io.Copy(lines, transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	if err = errors.Join(err, lines.Close()); err != nil {
+	refusals, err := refusal.ReadOpenShellLog(in, path)
+	if err != nil {
 		return cannotStart(err)
 	}
-	return a.printRefusals(a.Out(), format, log.List(path), openShellPolicy)
+	return a.printRefusals(a.Out(), format, refusals, openShellPolicy)
 }
 
 // printRefusals ends with the lines that would allow them. policy says where those go.

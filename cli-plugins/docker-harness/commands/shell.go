@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -15,11 +14,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
-	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 type shellOptions struct {
@@ -67,64 +62,35 @@ func runShell(ctx context.Context, a *app, options shellOptions, names []string)
 		return err
 	}
 	query := backend.Query{Project: cfg.Project, Names: names, Run: options.run}
-	survey, err := containers.Read(ctx, api, query)
-	if err == nil && len(survey.Sandboxes) == 0 {
-		err = query.NothingFound()
-	}
+	target, err := docker.FindShellTarget(ctx, api, query, options.role)
 	if err != nil {
 		return interruptedOr(ctx, err)
 	}
-	s, err := options.pick(survey.Sandboxes)
-	if err == nil {
-		err = errors.Join(s.CheckBelongsTo(cfg.Project), s.Unreadable)
-	}
-	if err != nil {
-		return err
-	}
-	if s.Running() && s.State != sandbox.StateRunning {
-		return fmt.Errorf("%s is %s, so nothing can run in it", s.Name, s.State)
-	}
-	shell, err := engine.FindProgram(ctx, api, s.Details, "bash", "sh")
-	if err != nil {
-		return interruptedOr(ctx, fmt.Errorf("looking for a shell in %s: %w", s.Name, err))
-	}
-	if shell == "" {
+	s := target.Sandbox
+	if target.Shell == "" {
 		a.notef("%s has neither bash nor sh. To get at its files: docker cp %[1]s:PATH .", s.Name)
 		return cli.StatusError{StatusCode: exitNoSuchCommand}
 	}
-	command := []string{shell}
+	command := []string{target.Shell}
 	if options.command != nil {
 		command = append(command, "-c", *options.command)
 	}
 	attached := backend.Streams{Attached: true, OpenStdin: true, Terminal: a.In().IsTerminal() && a.Out().IsTerminal()}
 	if !s.Running() {
-		return a.shellInCopy(ctx, api, survey.Host, s, command, attached)
+		return a.shellInCopy(ctx, api, target, command, attached)
 	}
 	exec := clicontainer.NewExecOptions()
 	exec.Interactive, exec.TTY, exec.Command = true, attached.Terminal, command
 	return interruptedOr(ctx, clicontainer.RunExec(ctx, a, s.ID, exec))
 }
 
-func (o shellOptions) pick(sandboxes []containers.Sandbox) (containers.Sandbox, error) {
-	sandboxes = slices.DeleteFunc(sandboxes, func(s containers.Sandbox) bool { return o.role != "" && s.Role() != o.role })
-	switch len(sandboxes) {
-	case 0:
-		return containers.Sandbox{}, fmt.Errorf("run %q has no sandbox with role %q", o.run, o.role)
-	case 1:
-		return sandboxes[0], nil
-	}
-	var names []string
-	for _, s := range sandboxes {
-		names = append(names, s.Name)
-	}
-	return containers.Sandbox{}, fmt.Errorf("run %q has several sandboxes (%s): name one, or narrow them with --role", o.run, text.Some(names))
-}
-
-func (a *app) shellInCopy(ctx context.Context, api client.APIClient, host engine.Host, s containers.Sandbox, command []string, attached backend.Streams) error {
-	a.notef("%s is stopped, so this is a throwaway copy: its volumes are read-only, and changes are lost.", s.Name)
+func (a *app) shellInCopy(
+	ctx context.Context, api client.APIClient, target docker.ShellTarget, command []string, attached backend.Streams,
+) error {
+	a.notef("%s is stopped, so this is a throwaway copy: its volumes are read-only, and changes are lost.", target.Sandbox.Name)
 	spinner := output.NewSpinner(a.Err())
 	spinner.Show("copying its files")
-	id, remove, err := docker.Copy(ctx, api, host, s, command, attached)
+	id, remove, err := docker.Copy(ctx, api, target.Host, target.Sandbox, command, attached)
 	spinner.Hide()
 	if err != nil {
 		return interruptedOr(ctx, err)
