@@ -7,9 +7,11 @@ import (
 
 	"github.com/docker/cli/cli/command"
 	"github.com/moby/moby/client"
+	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/dockercli"
 	"github.com/docker-harness/docker-harness/internal/project"
 )
 
@@ -21,6 +23,17 @@ type app struct {
 	signals context.Context
 	// global is the global flags.
 	global project.Options
+
+	// initialize applies docker's own flags to Cli, before a command runs.
+	initialize func(*cobra.Command, []string) error
+	// connectTo returns a client for the engine of a Docker context.
+	connectTo func(context string) (client.APIClient, error)
+}
+
+// connect returns a client for the engine that docker would use.
+func (a *app) connect() (client.APIClient, error) {
+	api, err := dockercli.ConnectCurrent(a.Cli)
+	return api, cannotStart(err)
 }
 
 func (a *app) loadProject() (*project.Project, error) {
@@ -50,6 +63,11 @@ func (a *app) openEngine() (*project.Project, client.APIClient, error) {
 func (a *app) clientOn(p *project.Project, api client.APIClient) *harness.Client {
 	// BuildKit's display draws only on the file itself, and not on the CLI's wrapper of it.
 	return harness.New(p, docker.New(api), harness.Options{Notify: a.printNotice, Progress: os.Stderr})
+}
+
+// clientWithoutEngine can answer only from the project's settings. Connecting would cost a request to the engine.
+func clientWithoutEngine(p *project.Project) *harness.Client {
+	return harness.New(p, nil, harness.Options{})
 }
 
 // path resolves a path on the command line, which -C moves too.

@@ -63,7 +63,7 @@ func runLabels(ctx context.Context, a *app, options labelsOptions) error {
 	}
 	// This process ends at once, so it cannot be the owner.
 	options.identity.Detached = true
-	labels, err := harness.New(cfg, nil, harness.Options{}).Labels(options.identity)
+	labels, err := clientWithoutEngine(cfg).Labels(options.identity)
 	if err != nil {
 		return err
 	}

@@ -11,9 +11,11 @@ import (
 	"github.com/docker/cli/cli-plugins/plugin"
 	"github.com/docker/cli/cli/command"
 	"github.com/docker/cli/cli/command/completion"
+	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/dockercli"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/version"
 	"github.com/docker-harness/docker-harness/internal/config"
@@ -21,7 +23,15 @@ import (
 
 // NewRoot returns the plugin's command. Cancelling ctx interrupts it.
 func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
-	a := &app{Cli: dockerCLI, signals: ctx}
+	return newRoot(&app{
+		Cli: dockerCLI, signals: ctx,
+		// plugin.PersistentPreRunE is not set until the plugin runs.
+		initialize: func(cmd *cobra.Command, args []string) error { return plugin.PersistentPreRunE(cmd, args) },
+		connectTo:  func(name string) (client.APIClient, error) { return dockercli.ConnectContext(dockerCLI, name) },
+	})
+}
+
+func newRoot(a *app) *cobra.Command {
 	root := group(pluginName, "Look after coding agents' images and sandboxes", `
 		docker harness init claude
 		docker harness doctor --build-images
@@ -61,12 +71,12 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 
 	root.SetFlagErrorFunc(flagError)
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
-		ctx, err := withTimeoutSetting(ctx)
+		ctx, err := withTimeoutSetting(a.signals)
 		if err != nil {
 			return cannotStart(err)
 		}
 		cmd.SetContext(ctx)
-		return cannotStart(plugin.PersistentPreRunE(cmd, args))
+		return cannotStart(a.initialize(cmd, args))
 	}
 	conform(root)
 	return root
