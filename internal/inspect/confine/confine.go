@@ -3,9 +3,6 @@ package confine
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/moby/moby/client"
@@ -14,106 +11,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
-
-// Status is how one aspect of a sandbox stands.
-type Status string
-
-// The statuses, from best to worst. What cannot be read is Unknown, which is not confined.
-const (
-	OK      Status = "ok"
-	Info    Status = "info"
-	Warn    Status = "warn"
-	Unknown Status = "unknown"
-	Fail    Status = "fail"
-)
-
-var severity = []Status{OK, Info, Warn, Unknown, Fail}
-
-// Aspect is what a finding is about.
-type Aspect string
-
-// The aspects that only describe a sandbox's mounts.
-const (
-	Writes Aspect = "writes"
-	Reads  Aspect = "reads"
-)
-
-// The aspects that are ways out of a sandbox.
-const (
-	Network       Aspect = "network"
-	hostLocalhost Aspect = "host-localhost"
-	dockerSocket  Aspect = "docker-socket"
-	sshAgent      Aspect = "ssh-agent"
-	systemSockets Aspect = "system-sockets"
-	hostFiles     Aspect = "host-files"
-)
-
-// WayOut reports whether the aspect leads to the network or the host, and so is worth showing even when it is closed.
-func (a Aspect) WayOut() bool {
-	return slices.Contains([]Aspect{Network, hostLocalhost, dockerSocket, sshAgent, systemSockets, hostFiles}, a)
-}
-
-// Finding is one aspect of one sandbox.
-type Finding struct {
-	Sandbox string
-	Name    Aspect
-	Status  Status
-	Detail  string
-}
-
-// Report is all that was found of one sandbox.
-type Report struct {
-	ID, Name string
-	// Path is the way from the sandbox to the internet, hop by hop.
-	Path      []string
-	Findings  []Finding
-	Processes []Process
-}
-
-// Worst is the status of its worst finding.
-func (r Report) Worst() Status {
-	worst := 0
-	for _, f := range r.Findings {
-		worst = max(worst, slices.Index(severity, f.Status))
-	}
-	return severity[worst]
-}
-
-// Confined allows warnings.
-func (r Report) Confined() bool { return r.Worst() != Fail && r.Worst() != Unknown }
-
-// Summary is the result in a few words.
-func (r Report) Summary() string {
-	var names []string
-	for _, f := range r.Findings {
-		if f.Status == r.Worst() {
-			names = append(names, string(f.Name))
-		}
-	}
-	switch list := strings.Join(names, ", "); r.Worst() {
-	case Fail:
-		return "not confined (" + list + ")"
-	case Unknown:
-		return "not known to be confined (" + list + ")"
-	case Warn:
-		return "confined, with warnings (" + list + ")"
-	default:
-		return "confined"
-	}
-}
-
-func (r *Report) add(name Aspect, status Status, format string, args ...any) {
-	r.Findings = append(r.Findings, Finding{Sandbox: r.Name, Name: name, Status: status, Detail: fmt.Sprintf(format, args...)})
-}
-
-// judge adds a failure that lists faults, or else says that all is well.
-func (r *Report) judge(name Aspect, faults []string, well string) {
-	if len(faults) > 0 {
-		r.add(name, Fail, "%s", strings.Join(faults, "; "))
-	} else {
-		r.add(name, OK, "%s", well)
-	}
-}
 
 // Options tune a verification.
 type Options struct {
