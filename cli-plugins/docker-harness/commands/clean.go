@@ -64,28 +64,10 @@ func newCleanCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func parseCategories(names []string) ([]storage.Category, error) {
-	if len(names) == 0 {
-		return storage.CategoriesOf(storage.Safe), nil
-	}
-	var categories []storage.Category
-	for _, name := range names {
-		category, err := storage.ParseCategory(name)
-		if err != nil {
-			return nil, withCode(exitUsage, err)
-		}
-		if category.Cleanability() == storage.None {
-			return nil, badUsage("%s is never removed", category)
-		}
-		categories = append(categories, category)
-	}
-	return categories, nil
-}
-
 func runClean(ctx context.Context, a *app, options cleanOptions, name string, categoryNames []string) error {
-	categories, err := parseCategories(categoryNames)
+	categories, err := storage.ParseCleanable(categoryNames)
 	if err != nil {
-		return err
+		return withCode(exitUsage, err)
 	}
 	cfg, api, err := a.openEngine()
 	if err != nil {
@@ -95,19 +77,11 @@ func runClean(ctx context.Context, a *app, options cleanOptions, name string, ca
 	if err != nil {
 		return err
 	}
-	if err := scanner.Sandbox.CheckBelongsTo(cfg.Project); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	if !scanner.Sandbox.Running() {
-		return fmt.Errorf("%s is not running, so nothing can be removed inside it. To free all of it: docker harness sandboxes rm %[1]s", scanner.Sandbox.Name)
-	}
-	scan, err := a.scan(ctx, scanner)
+	hideProgress := a.showScanProgress(scanner)
+	plan, err := scanner.PlanClean(ctx, host, categories, orElse(options.minAge, cfg.Sandboxes.MinAge))
+	hideProgress()
 	if err != nil {
 		return err
-	}
-	plan, err := scanner.Plan(ctx, scan, options.rules(cfg, host, categories))
-	if err != nil {
-		return fmt.Errorf("nothing was removed: %w", err)
 	}
 	for _, category := range categories {
 		if category.Loss() != "" {

@@ -88,21 +88,13 @@ func runSandboxUsage(ctx context.Context, a *app, cfg *project.Project, api clie
 	if err != nil {
 		return err
 	}
-	scan, err := a.scan(ctx, scanner)
+	hideProgress := a.showScanProgress(scanner)
+	report, err := scanner.Report(ctx, host, orElse(options.minAge, cfg.Sandboxes.MinAge))
+	hideProgress()
 	if err != nil {
 		return err
 	}
-	var cleanable []storage.Outcome
-	plan, planErr := scanner.Plan(ctx, scan, options.rules(cfg, host, storage.Categories()))
-	if planErr == nil {
-		cleanable = plan.Outcomes()
-	}
-	usages := scan.Usage(cleanable)
-	for i, u := range usages {
-		if *u.CleanableBytes > 0 {
-			usages[i].Command = fmt.Sprintf("docker harness clean %s %s", scanner.Sandbox.Name, u.Category)
-		}
-	}
+	usages, scan := report.Usages, report.Scan
 	if options.format.ForPeople() {
 		usages = slices.DeleteFunc(usages, func(u storage.Usage) bool { return *u.Bytes == 0 })
 	}
@@ -112,8 +104,8 @@ func runSandboxUsage(ctx context.Context, a *app, cfg *project.Project, api clie
 			units.Duration(scanner.Limit), text.Count(int(scanner.Seen.Load()), "file"), scan.Unreadable)
 	case scan.Unreadable > 0:
 		a.notef("Partial: %s could not be read.", text.Count(scan.Unreadable, "path"))
-	case planErr != nil:
-		a.notef("Note: nothing can be cleaned now: %v", planErr)
+	case report.CannotClean != nil:
+		a.notef("Note: nothing can be cleaned now: %v", report.CannotClean)
 	}
 	return a.printUsage(options.format, usages)
 }
@@ -128,15 +120,10 @@ func (o scanOptions) scanner(ctx context.Context, cfg *project.Project, api clie
 	return scanner, host, nil
 }
 
-func (o scanOptions) rules(cfg *project.Project, host engine.Host, categories []storage.Category) storage.Rules {
-	return storage.NewRules(categories, orElse(o.minAge, cfg.Sandboxes.MinAge), host.Now())
-}
-
-func (a *app) scan(ctx context.Context, scanner *storage.Scanner) (*storage.Scan, error) {
+func (a *app) showScanProgress(scanner *storage.Scanner) (hide func()) {
 	spinner := output.NewSpinner(a.Err())
 	spinner.ShowFunc(func() string { return fmt.Sprintf("scanning: %d files", scanner.Seen.Load()) })
-	defer spinner.Hide()
-	return scanner.Scan(ctx)
+	return spinner.Hide
 }
 
 func (a *app) printUsage(format output.Options, usages []storage.Usage) error {

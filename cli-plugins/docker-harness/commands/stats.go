@@ -1,17 +1,12 @@
 package commands
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
-	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
@@ -52,37 +47,36 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 		return err
 	}
 	sites := a.sites(options.contexts)
-	meters := make([]*meter, len(sites))
+	meters := make([]*usage.Meter, len(sites))
 	for i, s := range sites {
-		meters[i] = &meter{site: s, cfg: cfg, options: options, sampler: usage.Sampler{API: s.api, Project: cfg.Project}}
+		meters[i] = usage.NewMeter(s.api, usage.MeterOptions{
+			Project: cfg.LimitsProject(), Names: options.names, Others: options.all,
+			WithCapacity: options.format.ForPeople(),
+		})
 	}
-	frames := onEach(ctx, sites, func(i int, _ *site) (statsFrame, error) { return meters[i].first(ctx) })
+	read := func(i int, _ *site) (usage.Reading, error) {
+		if options.noStream {
+			return meters[i].Once(ctx)
+		}
+		return meters[i].Next(ctx)
+	}
+	readings := onEach(ctx, sites, read)
 	if noneAnswered(sites) {
 		return failuresOf(sites)
 	}
 	screen := output.NewScreen(a.Out(), options.format.ForPeople() && !options.noStream)
 	for round := 1; ; round++ {
-		var frame statsFrame
-		for i, part := range frames {
-			frame.rows, frame.footer = append(frame.rows, part.rows...), append(frame.footer, part.footer...)
-			if s := sites[i]; s.err != nil && !options.noStream && options.format.ForPeople() {
-				frame.footer = append(frame.footer, strings.TrimPrefix(s.context+": "+text.Joined(s.err), ": "))
-			}
-		}
-		var drawn bytes.Buffer
-		if err := withContexts(statsTable(a.Out().IsTerminal()), options.contexts).Print(&drawn, options.format, frame.rows); err != nil {
+		frame, err := drawStats(options, sites, readings, a.Out().IsTerminal())
+		if err != nil {
 			return err
 		}
-		if len(frame.footer) > 0 {
-			fmt.Fprintf(&drawn, "\n%s\n", text.Lines(strings.Join(frame.footer, "\n")))
-		}
-		if err := screen.Show(drawn.String()); err != nil {
+		if err := screen.Show(frame); err != nil {
 			return err
 		}
 		if options.noStream || parallel.Sleep(ctx, time.Second) != nil {
-			break
+			return failuresOf(sites)
 		}
-		// A lost engine is tried again, but seldom while it would hold up the frames of others.
+		// Waiting for a lost engine delays the figures of the others, so it is tried again only now and then.
 		if noneAnswered(sites) || round%15 == 0 {
 			for _, s := range sites {
 				if s.api != nil {
@@ -90,7 +84,6 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 				}
 			}
 		}
-		frames = onEach(ctx, sites, func(i int, s *site) (statsFrame, error) { return meters[i].read(ctx, engine.Snapshot(s.api), true) })
+		readings = onEach(ctx, sites, read)
 	}
-	return failuresOf(sites)
 }

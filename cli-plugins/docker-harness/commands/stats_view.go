@@ -3,6 +3,9 @@ package commands
 import (
 	"fmt"
 	"strconv"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/units"
@@ -15,6 +18,51 @@ type statsRow struct {
 	usage.Use
 
 	host *engine.Host
+}
+
+// drawStats returns one screen: a table of all the engines' sandboxes, followed by a summary of each engine.
+func drawStats(options statsOptions, sites []*site, readings []usage.Reading, withBars bool) (string, error) {
+	var rows []statsRow
+	var footer []string
+	for i, s := range sites {
+		for _, use := range readings[i].Uses {
+			rows = append(rows, statsRow{inContext: inContext{s.context}, Use: use, host: &readings[i].Host})
+		}
+		var lines []string
+		if s.err == nil {
+			lines = []string{describeTotal(readings[i]), describeCapacity(readings[i].Capacity)}
+		} else if !options.noStream {
+			lines = []string{text.Joined(s.err)}
+		}
+		for _, line := range lines {
+			footer = append(footer, strings.TrimPrefix(s.context+": "+line, ": "))
+		}
+	}
+	var frame strings.Builder
+	err := withContexts(statsTable(withBars), options.contexts).Print(&frame, options.format, rows)
+	if options.format.ForPeople() && len(footer) > 0 {
+		fmt.Fprintf(&frame, "\n%s\n", text.Lines(strings.Join(footer, "\n")))
+	}
+	return frame.String(), err
+}
+
+func describeTotal(r usage.Reading) string {
+	if len(r.Uses) == 0 {
+		return "No sandbox is running"
+	}
+	cpus := "an unknown share"
+	if r.Total.CPUPercent != nil {
+		cpus = fmt.Sprintf("%.2f", *r.Total.CPUPercent/100)
+	}
+	return fmt.Sprintf("Total: %s of the engine's %d CPUs, and %s of its %s",
+		cpus, r.Host.NCPU, units.Memory(orElse(r.Total.MemoryBytes, 0)), units.Memory(r.Host.MemTotal))
+}
+
+func describeCapacity(c usage.Capacity) string {
+	if c.Err != nil {
+		return fmt.Sprintf("Room for one more: unknown (%v)", c.Err)
+	}
+	return fmt.Sprintf("Room for %d more at %s each; %s", c.Sandboxes, units.Memory(c.BytesEach), c.Memory)
 }
 
 // statsTable draws a bar against the cap, or against the whole engine where there is none.

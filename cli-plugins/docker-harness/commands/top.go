@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/docker/cli/cli"
 	"github.com/spf13/cobra"
@@ -14,7 +13,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
-	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 var processTable = output.Table[usage.Process]{
@@ -53,9 +51,6 @@ func runTop(ctx context.Context, a *app, format output.Options, names []string) 
 	if err != nil {
 		return cannotStart(err)
 	}
-	if s.Details == nil || !s.Running() {
-		return cmp.Or(s.Unreadable, fmt.Errorf("%s is not running", s.Name))
-	}
 	processes, err := usage.Top(ctx, api, s)
 	if err != nil {
 		return err
@@ -63,36 +58,27 @@ func runTop(ctx context.Context, a *app, format output.Options, names []string) 
 	if err := processTable.Print(a.Out(), format, processes); err != nil || !format.ForPeople() {
 		return err
 	}
-	figures, err := usage.Kernel(ctx, api, s, s.BelongsTo(cfg.Project) && s.State == sandbox.StateRunning)
+	figures, err := usage.Kernel(ctx, api, s, cfg.Project)
 	var kernel [][]string
 	for _, figure := range figures {
 		kernel = append(kernel, []string{figure.Name, figure.Value})
 	}
-	for _, lines := range [][][]string{
-		totals("KIND", processes, func(p usage.Process) string { return string(p.Kind) }),
-		totals("STARTED BY", processes, func(p usage.Process) string { return cmp.Or(execName(processes, p.Exec), "its own command") }),
+	for _, table := range [][][]string{
+		processTotals("KIND", usage.SumByKind(processes)),
+		processTotals("STARTED BY", usage.SumByExec(processes)),
 		kernel,
 	} {
 		a.printf("")
-		err = cmp.Or(err, output.Columns(a.Out(), lines))
+		err = cmp.Or(err, output.Columns(a.Out(), table))
 	}
 	return err
 }
 
-func execName(processes []usage.Process, id string) string {
-	for _, p := range processes {
-		if id != "" && p.Exec == id {
-			program, _, _ := strings.Cut(p.Command, " ")
-			return fmt.Sprintf("exec %.12s (%s)", id, program)
-		}
-	}
-	return ""
-}
-
-func totals(heading string, processes []usage.Process, name func(usage.Process) string) [][]string {
+func processTotals(heading string, totals []usage.Total) [][]string {
 	lines := [][]string{{heading, "PROCESSES", "MEMORY", "CPU"}}
-	for _, t := range usage.SumBy(processes, name) {
-		lines = append(lines, []string{t.Name, strconv.Itoa(t.Processes), units.Memory(t.RSSBytes), fmt.Sprintf("%.1f%%", t.CPUPercent)})
+	for _, t := range totals {
+		cpu := fmt.Sprintf("%.1f%%", t.CPUPercent)
+		lines = append(lines, []string{t.Name, strconv.Itoa(t.Processes), units.Memory(t.RSSBytes), cpu})
 	}
 	return lines
 }

@@ -3,13 +3,10 @@ package commands
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
@@ -38,16 +35,15 @@ func runVerify(ctx context.Context, a *app, format output.Options, names []strin
 	if err != nil {
 		return err
 	}
-	survey, err := containers.Read(ctx, api, backend.Query{Project: cfg.Project, Names: names})
+	reports, err := confine.VerifyNamed(ctx, api, names, confine.Options{Project: cfg.Project, Allow: cfg.Network.Allow})
 	if err != nil {
 		return cannotStart(err)
 	}
-	chosen := slices.DeleteFunc(survey.Sandboxes, func(s containers.Sandbox) bool { return len(names) == 0 && !s.Running() })
-	if len(chosen) == 0 {
+	if len(reports) == 0 {
 		a.notef("No sandbox of project %s is running. A stopped one can be named.", cfg.Project)
 	}
 	var verdict error
-	for i, report := range confine.Verify(ctx, api, survey.Host, chosen, confine.Options{Project: cfg.Project, Allow: cfg.Network.Allow}) {
+	for i, report := range reports {
 		if !report.Confined() {
 			verdict = errReported
 		}

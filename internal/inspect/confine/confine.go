@@ -3,7 +3,10 @@ package confine
 
 import (
 	"context"
+	"slices"
 	"sync"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
 
 	"github.com/moby/moby/client"
 
@@ -29,6 +32,19 @@ type verifier struct {
 	host engine.Host
 	// localPIDs finds containers' processes in this machine's /proc.
 	localPIDs func() map[string][]string
+}
+
+// VerifyNamed reports on the sandboxes with these names. With no names, it reports on the project's running sandboxes.
+func VerifyNamed(ctx context.Context, api client.APIClient, names []string, options Options) ([]Report, error) {
+	survey, err := containers.Read(ctx, api, backend.Query{Project: options.Project, Names: names})
+	if err != nil {
+		return nil, err
+	}
+	chosen := survey.Sandboxes
+	if len(names) == 0 {
+		chosen = slices.DeleteFunc(chosen, func(s containers.Sandbox) bool { return !s.Running() })
+	}
+	return Verify(ctx, api, survey.Host, chosen, options), nil
 }
 
 // Verify reports on each sandbox.

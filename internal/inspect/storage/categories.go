@@ -112,3 +112,22 @@ func ParseCategory(name string) (Category, error) {
 	}
 	return "", fmt.Errorf("unknown category %q: the nearest is %q", name, text.Nearest(name, names))
 }
+
+// ParseCleanable reads the names of the categories to clean. If there are none, it returns the Safe categories.
+func ParseCleanable(names []string) ([]Category, error) {
+	if len(names) == 0 {
+		return CategoriesOf(Safe), nil
+	}
+	var categories []Category
+	for _, name := range names {
+		category, err := ParseCategory(name)
+		if err != nil {
+			return nil, err
+		}
+		if category.Cleanability() == None {
+			return nil, fmt.Errorf("%s is never removed", category)
+		}
+		categories = append(categories, category)
+	}
+	return categories, nil
+}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // Plan is the files that a clean would remove.
@@ -22,6 +25,29 @@ type doomed struct {
 	*file
 
 	category Category
+}
+
+// PlanClean checks that the sandbox may be cleaned, scans it, and decides which files in the categories to remove.
+// Files that changed less than minAge ago are kept.
+func (sc *Scanner) PlanClean(
+	ctx context.Context, host engine.Host, categories []Category, minAge time.Duration,
+) (*Plan, error) {
+	if err := sc.Sandbox.CheckBelongsTo(sc.project); err != nil {
+		return nil, fmt.Errorf("%s: %w", sc.Sandbox.Name, err)
+	}
+	if !sc.Sandbox.Running() {
+		return nil, fmt.Errorf("%s is not running, so nothing can be removed inside it. "+
+			"To free all of it: docker harness sandboxes rm %[1]s", sc.Sandbox.Name)
+	}
+	scan, err := sc.Scan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := sc.Plan(ctx, scan, NewRules(categories, minAge, host.Now()))
+	if err != nil {
+		return nil, fmt.Errorf("nothing was removed: %w", err)
+	}
+	return plan, nil
 }
 
 // Plan decides on a scan's files. It fails where it cannot tell what is in use.

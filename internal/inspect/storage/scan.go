@@ -21,16 +21,15 @@ type Scanner struct {
 	// Paths are the project's own places.
 	Paths map[string]Category
 	// Limit is how long a scan may take.
-	Limit time.Duration
-	// readOnly runs nothing inside the sandbox.
-	readOnly bool
+	Limit   time.Duration
+	project string
 	// Seen counts the files as they are found, for a display of progress.
 	Seen atomic.Int64
 }
 
 // NewScanner returns a scanner for project, which only reads a sandbox that is not its own.
 func NewScanner(api client.APIClient, s containers.Sandbox, project string, paths map[string]Category) *Scanner {
-	return &Scanner{API: api, Sandbox: s, Paths: paths, Limit: 2 * time.Minute, readOnly: !s.BelongsTo(project)}
+	return &Scanner{API: api, Sandbox: s, Paths: paths, Limit: 2 * time.Minute, project: project}
 }
 
 // Scan is what was found in a sandbox's own files and volumes. What the host lends it is left out.
@@ -70,7 +69,7 @@ func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
 	defer cancel(nil)
 	defer time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) }).Stop()
 	err = engine.ErrNoShell
-	if sc.Sandbox.State == sandbox.StateRunning && !sc.readOnly {
+	if sc.Sandbox.State == sandbox.StateRunning && sc.Sandbox.BelongsTo(sc.project) {
 		err = sc.scanInside(ctx, scan)
 	}
 	if scan.Live = !errors.Is(err, engine.ErrNoShell); !scan.Live {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker-harness/docker-harness/sandbox"
+
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
@@ -24,14 +26,14 @@ for file in memory.swap.current memory.stat cpu.pressure memory.pressure io.pres
 done 2>/dev/null; true`
 
 // Kernel returns the figures that the kernel gives. Those that it does not are left out.
-// Some take a script inside the sandbox, which is run only if lookInside is set.
-func Kernel(ctx context.Context, api client.APIClient, s containers.Sandbox, lookInside bool) ([]Figure, error) {
+// Some take a script inside the sandbox, which is run only if the sandbox belongs to the project.
+func Kernel(ctx context.Context, api client.APIClient, s containers.Sandbox, project string) ([]Figure, error) {
 	stats, err := engine.Stats(ctx, api, s.ID)
 	if err != nil {
 		return nil, fmt.Errorf("sampling it: %w", err)
 	}
 	var files kernelFiles
-	if lookInside {
+	if s.BelongsTo(project) && s.State == sandbox.StateRunning {
 		out, _ := engine.Script{Text: kernelScript}.Output(ctx, api, s.ID)
 		files = strings.Split(out, "\n")
 	}

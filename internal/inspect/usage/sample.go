@@ -28,9 +28,6 @@ type sample struct {
 	killed  bool
 }
 
-// CPUWindow is the least time between two samples that gives a steady figure.
-const CPUWindow = 300 * time.Millisecond
-
 // Sample returns a Use for each sandbox, in order, with its sidecars' added in.
 func (sampler *Sampler) Sample(ctx context.Context, host engine.Host, sandboxes []containers.Sandbox) []Use {
 	withSidecars := slices.Clone(sandboxes)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/moby/moby/client"
 
@@ -33,6 +34,9 @@ type Process struct {
 
 // Top returns a sandbox's processes, each after its parent.
 func Top(ctx context.Context, api client.APIClient, s containers.Sandbox) ([]Process, error) {
+	if s.Details == nil || !s.Running() {
+		return nil, cmp.Or(s.Unreadable, fmt.Errorf("%s is not running", s.Name))
+	}
 	table, err := engine.CallOn(ctx, api.ContainerTop, s.ID, client.ContainerTopOptions{Arguments: []string{"-o", "pid,ppid,sid,rss,pcpu,cputimes,args"}})
 	if err != nil {
 		return nil, fmt.Errorf("listing its processes: %w", err)
@@ -101,8 +105,26 @@ type Total struct {
 	CPUPercent float64
 }
 
-// SumBy adds up the processes that share a name, the largest sum first.
-func SumBy(processes []Process, name func(Process) string) []Total {
+// SumByKind adds up the processes of each kind. The kind that uses the most memory comes first.
+func SumByKind(processes []Process) []Total {
+	return sumBy(processes, func(p Process) string { return string(p.Kind) })
+}
+
+// SumByExec adds up the processes of each exec, and those of the sandbox's own command.
+// The group that uses the most memory comes first.
+func SumByExec(processes []Process) []Total {
+	names := map[string]string{"": "its own command"}
+	for _, p := range processes {
+		if names[p.Exec] == "" {
+			program, _, _ := strings.Cut(p.Command, " ")
+			names[p.Exec] = fmt.Sprintf("exec %.12s (%s)", p.Exec, program)
+		}
+	}
+	return sumBy(processes, func(p Process) string { return names[p.Exec] })
+}
+
+// sumBy adds up the processes that share a name, the largest sum first.
+func sumBy(processes []Process, name func(Process) string) []Total {
 	var totals []Total
 	for _, p := range processes {
 		i := slices.IndexFunc(totals, func(t Total) bool { return t.Name == name(p) })
