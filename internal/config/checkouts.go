@@ -8,29 +8,30 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-
-	"github.com/docker-harness/docker-harness/images"
 )
 
-// checkouts reads the version that each checkout of a project names.
-type checkouts struct {
-	root string
-	// version is what the project's own files name, whatever overrides it.
-	version string
+// Checkout is a directory that has a copy of the project.
+type Checkout struct {
+	Dir string
+	// Version is the one that its files set. It is empty if they set none, or if the directory is gone.
+	Version string
+	// Err is why its files cannot be read.
+	Err error
 }
 
-func (c checkouts) Own() images.Checkout {
-	return images.Checkout{Dir: realPath(c.root), Version: c.version}
+// OwnCheckout is the checkout that the configuration was read from.
+func (c *Config) OwnCheckout() Checkout {
+	return Checkout{Dir: realPath(c.Root), Version: c.versionInFiles}
 }
 
-// Worktrees finds the project at the same place in each, since harness.yaml need not be at a repository's top.
-func (c checkouts) Worktrees() []images.Checkout {
-	own := realPath(c.root)
+// OtherWorktrees finds the project at the same place in each, since harness.yaml need not be at a repository's top.
+func (c *Config) OtherWorktrees() []Checkout {
+	own := realPath(c.Root)
 	top, others := worktrees(own)
 	below, _ := filepath.Rel(top, own)
-	var all []images.Checkout
+	var all []Checkout
 	for _, other := range others {
-		checkout := c.Read(realPath(filepath.Join(other, below)))
+		checkout := ReadCheckout(realPath(filepath.Join(other, below)))
 		if checkout.Err == nil && exists(checkout.Dir) {
 			checkout.Version = cmp.Or(checkout.Version, defaultVersion)
 		}
@@ -41,9 +42,10 @@ func (c checkouts) Worktrees() []images.Checkout {
 	return all
 }
 
-func (checkouts) Read(dir string) images.Checkout {
+// ReadCheckout reads the version of the checkout in dir.
+func ReadCheckout(dir string) Checkout {
 	version, err := versionAt(dir)
-	return images.Checkout{Dir: dir, Version: version, Err: err}
+	return Checkout{Dir: dir, Version: version, Err: err}
 }
 
 // versionAt reads nothing but the version, so that a mistake elsewhere in another branch's file does not matter.

@@ -6,14 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
-
-	"github.com/docker-harness/docker-harness/doctor"
-	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/base/statedir"
-	"github.com/docker-harness/docker-harness/internal/inspect/storage"
-	"github.com/docker-harness/docker-harness/limits"
 )
 
 // Config is a project's settings, resolved.
@@ -27,15 +20,17 @@ type Config struct {
 	Version string
 	// Registry goes before the repository of each image that does not set one.
 	Registry  string
-	Images    []images.Spec
+	Images    []Image
 	Sandboxes Sandboxes
-	Limits    limits.Caps
+	Limits    Limits
 	Network   Network
-	Probes    []doctor.Probe
+	Probes    []Probe
 	// StoragePaths are more places inside a sandbox.
-	StoragePaths map[string]storage.Category
+	StoragePaths map[string]string
 
-	checkouts checkouts
+	parsers Parsers
+	// versionInFiles is the version that the project's own files set, even if an override replaces it.
+	versionInFiles string
 	// sources says where the value of each key came from, by its dotted path.
 	sources map[string]string
 }
@@ -52,7 +47,7 @@ type Options struct {
 }
 
 // Load resolves the settings of the project that options.Dir is in.
-func Load(options Options) (*Config, error) {
+func Load(options Options, parsers Parsers) (*Config, error) {
 	dir, err := filepath.Abs(options.Dir)
 	if err != nil {
 		return nil, err
@@ -60,7 +55,7 @@ func Load(options Options) (*Config, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("-C %s: no such directory", options.Dir)
 	}
-	c := &Config{Sandboxes: Sandboxes{MinAge: time.Hour}, Limits: limits.Caps{}, sources: map[string]string{}}
+	c := &Config{Sandboxes: Sandboxes{MinAge: time.Hour}, parsers: parsers, sources: map[string]string{}}
 	if c.Root, c.File, err = locate(dir); err != nil {
 		return nil, err
 	}
@@ -83,7 +78,7 @@ func Load(options Options) (*Config, error) {
 	if c.Source("version") == razzouConfig {
 		named = c.Version
 	}
-	c.checkouts = checkouts{root: c.Root, version: named}
+	c.versionInFiles = named
 	return c, c.defaultImages()
 }
 
@@ -91,11 +86,11 @@ func Load(options Options) (*Config, error) {
 func ReadText(path string) ([]byte, error) { return readText(path) }
 
 // Validate reports the first mistake in a harness.yaml that is about to be written to root.
-func Validate(root string, content []byte) error {
+func Validate(root string, content []byte, parsers Parsers) error {
 	if len(content) > maxFileBytes {
 		return fmt.Errorf("%s would be larger than 1 MiB", FileNames[0])
 	}
-	c := &Config{Root: root, Limits: limits.Caps{}, sources: map[string]string{}}
+	c := &Config{Root: root, parsers: parsers, sources: map[string]string{}}
 	return c.decode(FileNames[0], content)
 }
 
@@ -110,27 +105,8 @@ func (c *Config) override(key string, field *string, o Override, parse func(stri
 	return nil
 }
 
-// ImageProject is what the images package needs.
-func (c *Config) ImageProject() images.Project {
-	return images.Project{
-		Name: c.Project, Version: c.Version, Images: slices.Concat(c.Images, c.proxySpec()),
-		CacheDir: statedir.Path("file-hashes"), Checkouts: c.checkouts,
-	}
-}
-
-// References lists the current reference of each image.
-func (c *Config) References() []string {
-	references := make([]string, len(c.Images))
-	for i, spec := range c.Images {
-		references[i] = c.ImageProject().Reference(spec)
-	}
-	return references
-}
-
-// LimitsProject is what the limits package needs.
-func (c *Config) LimitsProject() limits.Project {
-	return limits.Project{Name: c.Project, Configured: c.Limits}
-}
+// Setting is one resolved value with its source.
+type Setting struct{ Key, Value, Source string }
 
 // SourceDefault is the source of a value that nothing sets.
 const SourceDefault = "default"

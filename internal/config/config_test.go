@@ -1,4 +1,4 @@
-package config
+package config_test
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
-	"github.com/docker-harness/docker-harness/limits"
+	"github.com/docker-harness/docker-harness/internal/project"
 )
 
 const clean = `project: shop
@@ -28,7 +28,7 @@ sandboxes:
 limits: {cpus: 2, memory: 4g}
 `
 
-func loadFiles(t *testing.T, options Options, files map[string]string) (*Config, error) {
+func loadFiles(t *testing.T, options project.Options, files map[string]string) (*project.Project, error) {
 	t.Helper()
 	root := filepath.Join(t.TempDir(), "My Shop!")
 	for name, content := range files {
@@ -36,12 +36,15 @@ func loadFiles(t *testing.T, options Options, files map[string]string) (*Config,
 		assert.NilError(t, os.WriteFile(filepath.Join(root, name), []byte(content), 0o644))
 	}
 	options.Dir = filepath.Join(root, options.Dir)
-	return Load(options)
+	for _, name := range []string{"HARNESS_PROJECT", "HARNESS_VERSION", "HARNESS_REGISTRY"} {
+		t.Setenv(name, "")
+	}
+	return project.Load(options)
 }
 
-func load(t *testing.T, content string) (*Config, error) {
+func load(t *testing.T, content string) (*project.Project, error) {
 	t.Helper()
-	return loadFiles(t, Options{}, map[string]string{"harness.yaml": content})
+	return loadFiles(t, project.Options{}, map[string]string{"harness.yaml": content})
 }
 
 func values(t *testing.T, content string) map[string]string {
@@ -120,14 +123,14 @@ func TestMistakesNameTheirLine(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	const razzou = "\ufeff" + `{"project": {"name": "Web Store"}, "harnessVersion": 1.10}`
 	for want, c := range map[string]struct {
-		options Options
+		options project.Options
 		files   map[string]string
 	}{
 		"myshop dev []":                     {files: map[string]string{"harness": "a program"}},
-		"myshop dev [myshop-agent:dev]":     {Options{Dir: "a/b"}, map[string]string{".git/HEAD": "", "Dockerfile": "", "a/b/x": ""}},
-		"webstore 1.10 []":                  {Options{Dir: "a"}, map[string]string{razzouConfig: razzou, "a/x": ""}},
-		"webstore 2 []":                     {Options{Dir: "a"}, map[string]string{razzouConfig: razzou, "harness.yml": "version: 2", "a/x": ""}},
-		"flag fix/a+b [flag-agent:fix_a_b]": {Options{Project: Override{"flag", "--project"}, Version: Override{"fix/a+b", "V"}}, map[string]string{"harness.yaml": "project: file", "Dockerfile": ""}},
+		"myshop dev [myshop-agent:dev]":     {project.Options{Dir: "a/b"}, map[string]string{".git/HEAD": "", "Dockerfile": "", "a/b/x": ""}},
+		"webstore 1.10 []":                  {project.Options{Dir: "a"}, map[string]string{"harness/config.json": razzou, "a/x": ""}},
+		"webstore 2 []":                     {project.Options{Dir: "a"}, map[string]string{"harness/config.json": razzou, "harness.yml": "version: 2", "a/x": ""}},
+		"flag fix/a+b [flag-agent:fix_a_b]": {project.Options{Project: "flag", ImageVersion: "fix/a+b"}, map[string]string{"harness.yaml": "project: file", "Dockerfile": ""}},
 	} {
 		got, err := loadFiles(t, c.options, c.files)
 		assert.NilError(t, err)
@@ -139,8 +142,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte(clean))
 	f.Add([]byte("images: &i {a: {<<: *i}}"))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		c := &Config{Limits: limits.Caps{}, sources: map[string]string{}}
-		if err := c.decode("harness.yaml", content); err != nil {
+		if err := project.Validate("/shop", content); err != nil {
 			assert.Assert(t, strings.HasPrefix(err.Error(), "harness.yaml"), err)
 		}
 	})

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
@@ -51,7 +51,7 @@ func ParseVersion(version string) (string, error) {
 	switch {
 	case version == "":
 		return "", errors.New("the version is empty")
-	case len(images.Tag(version)) > maxTagLength:
+	case utf8.RuneCountInString(version) > maxTagLength:
 		return "", fmt.Errorf("the version is longer than a tag can be (%d characters)", maxTagLength)
 	case strings.ContainsAny(version, "“”‘’"):
 		return "", fmt.Errorf("the version %s has typographic quotes: use plain ones, or none", version)

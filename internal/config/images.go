@@ -12,18 +12,48 @@ import (
 	"github.com/tonistiigi/go-csvvalue"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
 
-// defaultImage is the name of the image that a Dockerfile in the project's root makes.
-const defaultImage = "agent"
+// DefaultImage is the name of the image that a Dockerfile in the project's root makes.
+const DefaultImage = "agent"
+
+// Image says how one of the project's images is built. Its paths are absolute.
+type Image struct {
+	Name string
+	// Repository is the image's reference without a tag.
+	Repository string
+	Context    string
+	Dockerfile string
+	Target     string
+	Args       map[string]string
+	Secrets    []Secret
+	SSH        []SSH
+	// Contexts are more build contexts by name, as in docker build --build-context.
+	Contexts map[string]string
+	// Network is the network of RUN steps.
+	Network string
+	// ExtraHosts are lines for /etc/hosts in RUN steps, each written HOST:ADDRESS.
+	ExtraHosts []string
+	// Requires lists programs that the image must have.
+	Requires []string
+	// Keep is how many older versions stay for a rollback.
+	Keep int
+}
+
+// Secret is a build secret. Its value comes from File, or else from the environment variable Env.
+type Secret struct{ ID, File, Env string }
+
+// SSH is an ssh agent for a build. Paths are its socket or key files. If there are none, the user's agent is used.
+type SSH struct {
+	ID    string
+	Paths []string
+}
 
 var imageName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
 
 func (c *Config) readImages(v value) {
-	c.Images = []images.Spec{}
+	c.Images = []Image{}
 	for _, e := range v.entries() {
 		if !imageName.MatchString(e.key) {
 			e.value.failf("an image's name is lower-case letters and digits, joined by -, _ or a dot")
@@ -36,8 +66,8 @@ func (c *Config) readImages(v value) {
 	}
 }
 
-func (c *Config) readImage(name string, v value) images.Spec {
-	spec := images.Spec{Name: name, Context: c.Root}
+func (c *Config) readImage(name string, v value) Image {
+	spec := Image{Name: name, Context: c.Root}
 	var dockerfile string
 	v.read(keys{
 		"context":     func(v value) { spec.Context = c.path(v.text()) },
@@ -46,8 +76,8 @@ func (c *Config) readImage(name string, v value) images.Spec {
 		"repository":  into(&spec.Repository, parseRepository),
 		"secrets":     intoList(&spec.Secrets, c.parseSecret),
 		"ssh":         intoList(&spec.SSH, c.parseSSH),
-		"network":     into(&spec.Network, buildflag.Network),
-		"extra-hosts": func(v value) { spec.ExtraHosts = readExtraHosts(v) },
+		"network":     into(&spec.Network, c.parsers.BuildNetwork),
+		"extra-hosts": func(v value) { spec.ExtraHosts = c.readExtraHosts(v) },
 		"contexts":    func(v value) { spec.Contexts = c.readContexts(v) },
 		"requires":    intoList(&spec.Requires, word),
 		"keep":        func(v value) { spec.Keep = int(parsed(v, units.ParseCount)) },
@@ -65,20 +95,20 @@ func (c *Config) readImage(name string, v value) images.Spec {
 	return spec
 }
 
-func (c *Config) parseSSH(s string) (images.SSH, error) {
-	id, paths, err := buildflag.SSH(s, c.userPath)
-	return images.SSH{ID: id, Paths: paths}, err
+func (c *Config) parseSSH(s string) (SSH, error) {
+	id, paths, err := c.parsers.SSH(s, c.userPath)
+	return SSH{ID: id, Paths: paths}, err
 }
 
 // readExtraHosts takes both of Compose's forms: a list of HOST:ADDRESS, and hosts as keys.
-func readExtraHosts(v value) []string {
+func (c *Config) readExtraHosts(v value) []string {
 	var entries []string
 	if v.node.Kind != yaml.MappingNode {
-		intoList(&entries, buildflag.ExtraHost)(v)
+		intoList(&entries, c.parsers.ExtraHost)(v)
 		return entries
 	}
 	for _, e := range v.entries() {
-		entries = append(entries, parsed(e.value, func(address string) (string, error) { return buildflag.ExtraHost(e.key + "=" + address) }))
+		entries = append(entries, parsed(e.value, func(address string) (string, error) { return c.parsers.ExtraHost(e.key + "=" + address) }))
 	}
 	return entries
 }
@@ -87,7 +117,7 @@ func readExtraHosts(v value) []string {
 func (c *Config) readContexts(v value) map[string]string {
 	contexts := map[string]string{}
 	add := func(at value, name, written string) {
-		source, err := buildflag.Context(name, written, c.userPath)
+		source, err := c.parsers.BuildContext(name, written, c.userPath)
 		if err != nil {
 			at.failf("%v", err)
 		}
@@ -119,13 +149,13 @@ func parseRepository(s string) (string, error) {
 }
 
 // parseSecret reads the syntax of docker build --secret. Its errors quote no value, which could be the secret itself.
-func (c *Config) parseSecret(s string) (images.Secret, error) {
+func (c *Config) parseSecret(s string) (Secret, error) {
 	errSyntax := errors.New(`a secret is written "id=NAME,env=VARIABLE" or "id=NAME,src=FILE", in quotes`)
 	fields, err := csvvalue.Fields(s, nil)
 	if err != nil {
-		return images.Secret{}, errSyntax
+		return Secret{}, errSyntax
 	}
-	var secret images.Secret
+	var secret Secret
 	var kind string
 	targets := map[string]*string{"id": &secret.ID, "src": &secret.File, "source": &secret.File, "env": &secret.Env, "type": &kind}
 	for _, field := range fields {
@@ -164,13 +194,13 @@ func (c *Config) userPath(path string) string {
 
 func (c *Config) defaultImages() error {
 	if dockerfile := filepath.Join(c.Root, "Dockerfile"); c.Images == nil && exists(dockerfile) {
-		c.Images = []images.Spec{{Name: defaultImage, Context: c.Root, Dockerfile: dockerfile}}
+		c.Images = []Image{{Name: DefaultImage, Context: c.Root, Dockerfile: dockerfile}}
 	}
 	owners := map[string]string{}
 	for i := range c.Images {
 		spec := &c.Images[i]
 		if spec.Repository == "" {
-			spec.Repository, c.sources["images."+spec.Name+".repository"] = c.defaultRepository(spec.Name), c.Source("registry")
+			spec.Repository, c.sources["images."+spec.Name+".repository"] = c.DefaultRepository(spec.Name), c.Source("registry")
 		}
 		named, err := reference.ParseNormalizedNamed(spec.Repository)
 		if err != nil {

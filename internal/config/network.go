@@ -1,8 +1,6 @@
 package config
 
 import (
-	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
@@ -24,27 +22,11 @@ func (c *Config) readNetwork(v value) {
 		}
 	}
 	v.read(keys{
-		"proxy-image": into(&c.Network.ProxyImage, parseImage),
+		"proxy-image": into(&c.Network.ProxyImage, ParseImage),
 		"allow": func(v value) {
 			if intoList((*[]allowlist.Rule)(&c.Network.Allow), allowlist.ParseRule)(v); len(c.Network.Allow) > allowlist.MaxRules {
 				v.failf("it has over %d rules", allowlist.MaxRules)
 			}
 		},
 	})
-}
-
-// proxySpec returns the proxy's image, if the project builds one.
-func (c *Config) proxySpec() []images.Spec {
-	if c.Network.Allow == nil || c.Network.ProxyImage != "" {
-		return nil
-	}
-	return []images.Spec{{Name: ProxyImage, Repository: c.defaultRepository(ProxyImage), Embedded: egress.Dockerfile}}
-}
-
-// ProxyReference is the proxy's image, and is empty for an open network.
-func (c *Config) ProxyReference() string {
-	for _, spec := range c.proxySpec() {
-		return c.ImageProject().Reference(spec)
-	}
-	return c.Network.ProxyImage
 }

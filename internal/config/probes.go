@@ -4,13 +4,21 @@ import (
 	"errors"
 	"net/url"
 	"strings"
-
-	"github.com/docker-harness/docker-harness/doctor"
 )
+
+// Probe is the health URL of a service, which the doctor checks.
+type Probe struct {
+	Name string
+	URL  string
+	// Expect is text that the body of the response must contain.
+	Expect string
+	// KeyEnv is the name of the environment variable that has the service's key.
+	KeyEnv string
+}
 
 func (c *Config) readProbes(v value) {
 	for _, e := range v.entries() {
-		p := doctor.Probe{Name: e.key}
+		p := Probe{Name: e.key}
 		e.value.read(keys{
 			"url":     into(&p.URL, parseURL),
 			"expect":  into(&p.Expect, verbatim),

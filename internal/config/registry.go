@@ -18,8 +18,8 @@ func ParseRegistry(written string) (string, error) {
 	return prefix, nil
 }
 
-// defaultRepository is the repository of an image that does not set one.
-func (c *Config) defaultRepository(image string) string {
+// DefaultRepository is the repository of an image that does not set one.
+func (c *Config) DefaultRepository(image string) string {
 	// A project's name may end in a separator, and a repository may not hold two in a row.
 	name := strings.TrimRight(c.Project, "_-") + "-" + image
 	if c.Registry == "" {

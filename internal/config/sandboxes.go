@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/account"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
@@ -20,7 +17,7 @@ import (
 type Sandboxes struct {
 	// Image is the name of one of the project's images, or any reference.
 	Image string
-	// User is account.Host, NAME or UID:GID. If it is empty, sandboxes run as their image's user.
+	// User is "host", NAME or UID:GID. If it is empty, sandboxes run as their image's user.
 	User       string
 	Protect    []string
 	MinAge     time.Duration
@@ -44,8 +41,8 @@ func (c *Config) readSandboxes(v value) {
 	s := &c.Sandboxes
 	var roles *value
 	v.read(keys{
-		"image":       into(&s.Image, parseImage),
-		"user":        into(&s.User, account.Parse),
+		"image":       into(&s.Image, ParseImage),
+		"user":        into(&s.User, c.parsers.User),
 		"protect":     intoList(&s.Protect, word),
 		"min-age":     into(&s.MinAge, units.ParseDuration),
 		"keep-failed": into(&s.KeepFailed, units.ParseDuration),
@@ -84,44 +81,11 @@ func (s *Sandboxes) parseRoleVariable(written string) (string, error) {
 	return name, err
 }
 
-func parseImage(s string) (string, error) {
+// ParseImage checks an image reference.
+func ParseImage(s string) (string, error) {
 	s = strings.TrimSpace(s)
 	if _, err := reference.ParseAnyReference(s); err != nil {
 		return "", fmt.Errorf("%q is not an image: %w", s, err)
 	}
 	return s, nil
-}
-
-// SandboxImage resolves an image's name or reference; an empty one means the project's choice.
-// buildAs is the image's name if the project builds it.
-func (c *Config) SandboxImage(name string) (ref, buildAs string, err error) {
-	project := c.ImageProject()
-	name = cmp.Or(name, c.Sandboxes.Image)
-	if name == "" {
-		if name = defaultImage; len(c.Images) == 1 {
-			name = c.Images[0].Name
-		}
-		if len(c.Images) == 0 {
-			return "", "", images.ErrNoImages
-		}
-		if !slices.Contains(project.Names(), name) {
-			return "", "", fmt.Errorf("the project has several images (%s): name one, or set sandboxes.image in harness.yaml", strings.Join(project.Names(), ", "))
-		}
-	}
-	for _, spec := range c.Images {
-		if spec.Name == name || project.Reference(spec) == name {
-			return project.Reference(spec), spec.Name, nil
-		}
-	}
-	ref, err = parseImage(name)
-	return ref, "", err
-}
-
-// ProbeImages lists the images that a short-lived container may be started from, the sandboxes' own first.
-func (c *Config) ProbeImages() []string {
-	references := c.References()
-	if own, _, err := c.SandboxImage(""); err == nil {
-		return append([]string{own}, slices.DeleteFunc(references, func(ref string) bool { return ref == own })...)
-	}
-	return references
 }

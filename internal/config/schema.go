@@ -3,8 +3,6 @@ package config
 import (
 	"fmt"
 	"path/filepath"
-
-	"github.com/docker-harness/docker-harness/limits"
 )
 
 func (c *Config) readFile() error {
@@ -28,12 +26,4 @@ func (c *Config) decode(name string, content []byte) error {
 		"limits":    c.readLimits,
 	})
 	return doc.err
-}
-
-func (c *Config) readLimits(v value) {
-	known := keys{}
-	for _, r := range limits.Resources() {
-		known[string(r)] = func(v value) { c.Limits[r] = parsed(v, r.Parse) }
-	}
-	v.read(known)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/limits"
 	"github.com/docker-harness/docker-harness/prune"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -49,7 +50,7 @@ func Load(options Options) (*Project, error) {
 }
 
 func load(options config.Options) (*Project, error) {
-	cfg, err := config.Load(options)
+	cfg, err := config.Load(options, parsers)
 	if err != nil {
 		return nil, err
 	}
@@ -108,12 +109,32 @@ func (p *Project) DoctorOptions() doctor.Options {
 	return doctor.Options{
 		ConfigFile: p.File, Root: p.Root, Policy: p.PruneOptions(), Caps: p.LimitsProject().Configured,
 		User: p.Sandboxes.User, Parallel: p.Sandboxes.Parallel, Env: p.Sandboxes.Env, RoleEnv: p.Sandboxes.RoleEnv,
-		Probes: p.Probes, ProbeImages: p.ProbeImages(), Allow: p.Network.Allow.Rules(), ProxyImage: p.ProxyReference(),
+		Probes: p.doctorProbes(), ProbeImages: p.ProbeImages(), Allow: p.Network.Allow.Rules(), ProxyImage: p.ProxyReference(),
 	}
 }
 
+func (p *Project) doctorProbes() []doctor.Probe {
+	var probes []doctor.Probe
+	for _, probe := range p.Probes {
+		probes = append(probes, doctor.Probe{Name: probe.Name, URL: probe.URL, Expect: probe.Expect, KeyEnv: probe.KeyEnv})
+	}
+	return probes
+}
+
+// LimitsProject is what the limits package needs.
+func (p *Project) LimitsProject() limits.Project {
+	configured := sandbox.Limits{NanoCPUs: p.Limits.NanoCPUs, MemoryBytes: p.Limits.MemoryBytes, PIDs: p.Limits.PIDs}
+	return limits.Project{Name: p.Project, Configured: limits.OfLimits(configured)}
+}
+
 // StorageCategories says what kind of files are in the places that storage.paths lists.
-func (p *Project) StorageCategories() map[string]storage.Category { return p.StoragePaths }
+func (p *Project) StorageCategories() map[string]storage.Category {
+	categories := map[string]storage.Category{}
+	for path, category := range p.StoragePaths {
+		categories[path] = storage.Category(category)
+	}
+	return categories
+}
 
 // RefusalStore is where the requests that sandboxes were refused are saved.
 func (*Project) RefusalStore() refusal.Store { return refusal.StoreBeside(history.DefaultPath()) }

@@ -11,7 +11,7 @@ import (
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
-	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
@@ -126,7 +126,7 @@ func TestOptions(t *testing.T) {
 
 	rendered, err := scaffold.Render("harness.yaml", scaffold.Project{Project: "shop", Environment: result.Environment})
 	assert.NilError(t, err)
-	assert.NilError(t, config.Validate(t.TempDir(), rendered))
+	assert.NilError(t, project.Validate(t.TempDir(), rendered))
 
 	nested, err := readAt(t, "api/"+usualPath, withOptions)
 	assert.NilError(t, err)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/config"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/devcontainer"
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
@@ -32,7 +33,7 @@ func (s *setup) useDevcontainer() error {
 	s.files.Environment, s.files.Source, s.files.OwnDockerfile = result.Environment, name, true
 	content, err := scaffold.Render(config.FileNames[0], s.files)
 	if err == nil {
-		err = config.Validate(s.project.Root, content)
+		err = project.Validate(s.project.Root, content)
 	}
 	if err != nil {
 		return fmt.Errorf("%s has a setting that would not be valid in %s\n%s", text.Line(name), text.Line(err.Error()), withoutDevcontainer)

@@ -1,4 +1,4 @@
-package config
+package project
 
 import (
 	"cmp"
@@ -8,65 +8,62 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/build/buildflag"
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-// Setting is one resolved value with its source.
-type Setting struct{ Key, Value, Source string }
-
 type settings struct {
-	config *Config
-	list   []Setting
+	project *Project
+	list    []config.Setting
 }
 
 func (s *settings) add(key string, values ...string) {
-	s.list = append(s.list, Setting{Key: key, Value: strings.Join(values, ", "), Source: s.config.Source(key)})
+	s.list = append(s.list, config.Setting{Key: key, Value: strings.Join(values, ", "), Source: s.project.Source(key)})
 }
 
 // Settings lists every resolved value, in the order of the manual.
-func (c *Config) Settings() []Setting {
-	s := &settings{config: c}
-	s.add("project", c.Project)
-	s.add("version", c.Version)
-	for _, spec := range c.Images {
+func (p *Project) Settings() []config.Setting {
+	s := &settings{project: p}
+	s.add("project", p.Project)
+	s.add("version", p.Version)
+	for _, spec := range p.Images {
 		s.addImage(spec)
 	}
-	image, _, _ := c.SandboxImage("")
+	image, _, _ := p.SandboxImage("")
 	s.add("sandboxes.image", image)
-	s.add("sandboxes.user", c.Sandboxes.User)
-	s.add("sandboxes.protect", c.Sandboxes.Protect...)
-	s.add("sandboxes.min-age", units.Duration(c.Sandboxes.MinAge))
-	s.add("sandboxes.keep-failed", units.Duration(c.Sandboxes.KeepFailed))
-	s.add("sandboxes.parallel", strconv.Itoa(c.Sandboxes.Parallel))
-	s.add("sandboxes.env", c.Sandboxes.Env...)
-	for _, role := range slices.Sorted(maps.Keys(c.Sandboxes.RoleEnv)) {
-		s.add("sandboxes.roles."+role+".env", c.Sandboxes.RoleEnv[role]...)
+	s.add("sandboxes.user", p.Sandboxes.User)
+	s.add("sandboxes.protect", p.Sandboxes.Protect...)
+	s.add("sandboxes.min-age", units.Duration(p.Sandboxes.MinAge))
+	s.add("sandboxes.keep-failed", units.Duration(p.Sandboxes.KeepFailed))
+	s.add("sandboxes.parallel", strconv.Itoa(p.Sandboxes.Parallel))
+	s.add("sandboxes.env", p.Sandboxes.Env...)
+	for _, role := range slices.Sorted(maps.Keys(p.Sandboxes.RoleEnv)) {
+		s.add("sandboxes.roles."+role+".env", p.Sandboxes.RoleEnv[role]...)
 	}
 	for _, r := range limits.Resources() {
-		s.add("limits."+string(r), r.Format(c.Limits[r]))
+		s.add("limits."+string(r), r.Format(p.LimitsProject().Configured[r]))
 	}
-	if c.Network.Allow == nil {
+	if p.Network.Allow == nil {
 		s.add("network.allow", "any host")
 	} else {
-		s.add("network.allow", c.Network.Allow.Describe())
-		s.add("network.proxy-image", c.ProxyReference())
+		s.add("network.allow", p.Network.Allow.Describe())
+		s.add("network.proxy-image", p.ProxyReference())
 	}
-	for _, p := range c.Probes {
-		s.add("probes."+p.Name+".url", text.URL(p.URL))
-		s.add("probes."+p.Name+".expect", p.Expect)
-		s.add("probes."+p.Name+".key-env", p.KeyEnv)
+	for _, probe := range p.Probes {
+		s.add("probes."+probe.Name+".url", text.URL(probe.URL))
+		s.add("probes."+probe.Name+".expect", probe.Expect)
+		s.add("probes."+probe.Name+".key-env", probe.KeyEnv)
 	}
-	for _, place := range slices.Sorted(maps.Keys(c.StoragePaths)) {
-		s.add("storage.paths."+place, string(c.StoragePaths[place]))
+	for _, place := range slices.Sorted(maps.Keys(p.StoragePaths)) {
+		s.add("storage.paths."+place, p.StoragePaths[place])
 	}
 	return s.list
 }
 
-func (s *settings) addImage(spec images.Spec) {
+func (s *settings) addImage(spec config.Image) {
 	key := "images." + spec.Name + "."
 	s.add(key+"repository", spec.Repository)
 	s.add(key+"context", s.relative(spec.Context))
@@ -105,7 +102,7 @@ func (s *settings) addImage(spec images.Spec) {
 }
 
 func (s *settings) relative(path string) string {
-	if relative, err := filepath.Rel(s.config.Root, path); err == nil && filepath.IsLocal(relative) {
+	if relative, err := filepath.Rel(s.project.Root, path); err == nil && filepath.IsLocal(relative) {
 		return filepath.ToSlash(relative)
 	}
 	return path
