@@ -38,9 +38,11 @@ func TestWhichCheckoutsKeepAVersion(t *testing.T) {
 		// unreadable is set if the image stays only because a checkout cannot be read.
 		unreadable bool
 	}{
-		"a worktree":                  {worktrees(old), "", "it is the current version of the checkout at /a", false},
-		"a worktree with a mark":      {worktrees(old), "1.0", "it is the current version of the checkout at /a", false},
-		"two worktrees":               {worktrees(old, Checkout{Dir: "/b", Version: "1.0"}), "", "it is the current version of the checkouts at /a, /b", false},
+		"a worktree":             {worktrees(old), "", "it is the current version of the checkout at /a", false},
+		"a worktree with a mark": {worktrees(old), "1.0", "it is the current version of the checkout at /a", false},
+		"two worktrees": {
+			worktrees(old, Checkout{Dir: "/b", Version: "1.0"}), "", "it is the current version of the checkouts at /a, /b", false,
+		},
 		"a clone with a mark":         {clone(old), "0.9", "it is the current version of the checkout at /a", false},
 		"a clone without a mark":      {clone(old), "", superseded, false},
 		"a clone that has moved on":   {clone(newer), "1.0", superseded, false},

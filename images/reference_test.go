@@ -40,6 +40,11 @@ func TestThePartsOfAReference(t *testing.T) {
 	}
 }
 
+func TestFamiliar(t *testing.T) {
+	assert.Equal(t, familiar("docker.io/library/debian:12"), "debian:12")
+	assert.Equal(t, familiar("$NOT_EXPANDED"), "$NOT_EXPANDED")
+}
+
 func TestEveryVersionGivesAValidTag(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		tag := Tag(rapid.StringN(1, 30, -1).Draw(t, "version"))

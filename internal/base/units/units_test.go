@@ -23,13 +23,22 @@ func checkParser[T comparable](t *testing.T, parse func(string) (T, error), good
 
 func TestParseDuration(t *testing.T) {
 	checkParser(t, ParseDuration,
-		map[string]time.Duration{"0": 0, "90s": 90 * time.Second, "1.5h": 90 * time.Minute, "7d": 7 * Day, " 1h 30m ": 90 * time.Minute, "24H": Day, "1\u00a0d": Day},
-		map[string]string{"": "empty", "30": "no unit", "1,5h": "comma", "-1h": "negative", "1M": "not a duration", "1h30": "not a duration", "999999d": "too large"})
+		map[string]time.Duration{
+			"0": 0, "90s": 90 * time.Second, "1.5h": 90 * time.Minute, "7d": 7 * Day,
+			" 1h 30m ": 90 * time.Minute, "24H": Day, "1\u00a0d": Day,
+		},
+		map[string]string{
+			"": "empty", "30": "no unit", "1,5h": "comma", "-1h": "negative",
+			"1M": "not a duration", "1h30": "not a duration", "999999d": "too large",
+		})
 }
 
 func TestParseMemory(t *testing.T) {
 	checkParser(t, ParseMemory,
-		map[string]int64{"4g": 4 << 30, "4GB": 4 << 30, "4GiB": 4 << 30, "4Gi": 4 << 30, "4 gb": 4 << 30, "1.5g": 3 << 29, "512m": 512 << 20, "9b": 9},
+		map[string]int64{
+			"4g": 4 << 30, "4GB": 4 << 30, "4GiB": 4 << 30, "4Gi": 4 << 30, "4 gb": 4 << 30,
+			"1.5g": 3 << 29, "512m": 512 << 20, "9b": 9,
+		},
 		map[string]string{"4": "no unit", "1,5g": "comma", "4gigs": "not a size", "-1": "negative", "99999999t": "too large"})
 }
 

@@ -31,9 +31,10 @@ func Record(ctx context.Context, api client.APIClient, project, dir, version str
 	if len(own) == 1 && own[0].Fields[marks.Version] == version {
 		return nil
 	}
-	_, err := marks.Put(ctx, engine.Marks(api), marks.Mark{Kind: marks.Checkout, Project: project, Fields: map[marks.Field]string{
+	mark := marks.Mark{Kind: marks.Checkout, Project: project, Fields: map[marks.Field]string{
 		marks.Path: dir, marks.Machine: owner.Machine(), marks.Version: version,
-	}}, own)
+	}}
+	_, err := marks.Put(ctx, engine.Marks(api), mark, own)
 	return err
 }
 

@@ -26,8 +26,8 @@ func Engine(ctx context.Context, api client.APIClient) (*buildkit.Client, error)
 		buildkit.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return dial(ctx, "/grpc", "h2c", nil)
 		}),
-		buildkit.WithSessionDialer(func(ctx context.Context, protocol string, meta map[string][]string) (net.Conn, error) {
-			return dial(ctx, "/session", protocol, meta)
+		buildkit.WithSessionDialer(func(ctx context.Context, proto string, meta map[string][]string) (net.Conn, error) {
+			return dial(ctx, "/session", proto, meta)
 		}),
 	)
 	if err != nil {
@@ -46,7 +46,8 @@ func (b Builder) Connect(ctx context.Context) (*buildkit.Client, error) {
 		return nil, err
 	}
 	var options []buildkit.ClientOpt
-	if name := cmp.Or(b.ServerName, address.Hostname()); b.CA != "" {
+	name := cmp.Or(b.ServerName, address.Hostname())
+	if b.CA != "" {
 		options = append(options, buildkit.WithServerConfig(name, b.CA))
 	} else if b.Cert != "" || b.ServerName != "" {
 		options = append(options, buildkit.WithServerConfigSystem(name))

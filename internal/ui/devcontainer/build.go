@@ -19,7 +19,8 @@ func (r *reader) readBuild(top object) {
 	}
 	r.Build = &scaffold.Build{Dockerfile: r.path(dockerfile), Args: map[string]string{}, Contexts: map[string]string{}}
 	if len(regularFiles(r.absolute(r.Build.Dockerfile))) == 0 {
-		dockerfile.failf("there is no file %s; the path is relative to the directory of %s", r.Build.Dockerfile, fileName)
+		dockerfile.failf("there is no file %s; the path is relative to the directory of %s",
+			r.Build.Dockerfile, fileName)
 	}
 	r.Build.Context = path.Dir(r.Build.Dockerfile)
 	if context := takeFirst(member{build, "context"}, member{top, "context"}); !context.empty() {

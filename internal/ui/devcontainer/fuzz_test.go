@@ -12,7 +12,8 @@ import (
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
-// FuzzRead checks that any file gives either a message of one line, or a harness.yaml that holds what was read and no other key.
+// FuzzRead checks that any file gives either a message of one line,
+// or a harness.yaml that contains what was read and no other key.
 func FuzzRead(f *testing.F) {
 	f.Add(sample(f))
 	f.Add(withOptions)

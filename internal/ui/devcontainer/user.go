@@ -10,7 +10,7 @@ var (
 	userSyntax = regexp.MustCompile(`^\w[\w.-]*(:\w[\w.-]*)?$`)
 	// fixedUser matches root and numbers, whose IDs a dev container never changes.
 	fixedUser = regexp.MustCompile(`^(root|\d+)(:|$)`)
-	// hostUser matches the variables that hold the name of whoever opens the dev container.
+	// hostUser matches the variables that contain the name of whoever opens the dev container.
 	hostUser = regexp.MustCompile(`\$\{(localEnv|env):(USER|USERNAME|LOGNAME)[:}]`)
 )
 
