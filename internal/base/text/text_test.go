@@ -30,7 +30,7 @@ func TestSome(t *testing.T) {
 }
 
 func TestJoined(t *testing.T) {
-	assert.Equal(t, Joined(errors.Join(errors.New("one"), errors.New("two\n"))), "one; two")
+	assert.Equal(t, Joined(errors.Join(errors.New("one"), errors.New("two "))), "one; two")
 }
 
 func TestURLShowsNoSecret(t *testing.T) {
