@@ -23,7 +23,7 @@ func TestExitCodes(t *testing.T) {
 		{"logs a", "Did you mean 'docker logs'?", 125},
 		{"shell a ls /", "docker harness shell a -c 'ls /'", 125},
 		{"run " + base + " true", "docker harness run --image " + base + " true", 125},
-		{"run -d --rm true", "left to prune", 125},
+		{"run -d --rm true", "--rm cannot be used with -d", 125},
 		{"--version", "docker harness version", 0},
 		{"sandboxes ls extra", "accepts no arguments", 125},
 		{"sandboxes rm", "--run", 125},
@@ -108,7 +108,7 @@ func TestFormatsAndFilters(t *testing.T) {
 func TestInit(t *testing.T) {
 	p := parallel(t)
 	p.harness("init", "emacs").exits(125).says("claude, codex, opencode, gemini")
-	p.must("init", "Claude Code").says("Next:", "doctor --build-images", "run -it -v .:/workspace -w /workspace claude")
+	p.must("init", "Claude Code").says("Next:", "doctor --build-images", "run -it -v .:/workspace   # start claude")
 	assert.Check(t, is.Contains(p.read("harness.yaml"), "\n  user: host\n"))
 	assert.Check(t, is.Contains(p.read("Dockerfile"), "@anthropic-ai/claude-code"))
 	assert.Check(t, is.Contains(p.read("Dockerfile"), "USER node"))
@@ -117,7 +117,7 @@ func TestInit(t *testing.T) {
 
 	p.write("harness.yaml", "version: 7.0\n")
 	p.write("Dockerfile", "FROM mine\n")
-	p.must("init", "codex").says("stays as it is", "RUN npm install --global @openai/codex", "add CODEX_API_KEY to sandboxes.env")
+	p.must("init", "codex").says("was not changed", "RUN npm install --global @openai/codex", "add CODEX_API_KEY to sandboxes.env")
 	assert.Check(t, is.Equal(p.read("harness.yaml")+p.read("Dockerfile"), "version: 7.0\nFROM mine\n"))
 }
 

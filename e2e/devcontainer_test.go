@@ -48,10 +48,10 @@ func TestInitFromADevcontainerBuildsAndRuns(t *testing.T) {
 		"remoteUser": "vscode",
 	}`)
 	p.must("init", "claude").omits("hunter2", "\x1b").
-		says("Left out:", "features/node:1", "postCreateCommand", "containerEnv", "--build-arg TOKEN=VALUE", "If .devcontainer/Dockerfile does not install claude")
+		says("were left out:", "features/node:1", "postCreateCommand", "containerEnv", "--build-arg TOKEN=VALUE", "If .devcontainer/Dockerfile does not install claude")
 	p.try("cat", "harness.yaml").omits("hunter2", p.home)
 	written := p.read("harness.yaml")
-	p.must("init", "claude").says("stays as it is")
+	p.must("init", "claude").says("was not changed")
 	p.harness("init", "--devcontainer", ".devcontainer").exits(2).says("never overwritten")
 	assert.Check(t, is.Equal(p.read("harness.yaml"), written))
 	p.hasFiles(".devcontainer", "copied", "harness.yaml")

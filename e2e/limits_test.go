@@ -80,12 +80,12 @@ func TestProjectCaps(t *testing.T) {
 	assert.Check(t, is.Equal(p.caps(lower), "200000000 67108864 67108864 10"))
 	assert.Check(t, is.Equal(p.caps(named), "1000000000 536870912 536870912 100"))
 	assert.Check(t, is.Equal(p.caps(swaps), "1000000000 67108864 67108864 100"))
-	p.must("limits", "ls").says("recorded on the engine", "harness.yaml:1", "832MiB of the engine's", "(by name)")
+	p.must("limits", "ls").says("recorded on the engine", "harness.yaml:1", "832MiB of the engine's", "(its own)")
 	p.must("limits", "ls", "--format", "json").says(`"CPUs":0.2,"MemoryBytes":67108864,"PIDs":10`)
 
 	p.must("limits", "set", "--default", "--pids", "200")
 	assert.Check(t, is.Equal(p.caps(lower), "200000000 67108864 67108864 200"))
-	p.must("limits", "unset", "--default").says("lowered to the engine's", "harness.yaml:1 still holds")
+	p.must("limits", "unset", "--default").says("lowered to the engine's", "harness.yaml:1 still applies")
 	assert.Check(t, is.Equal(p.caps(lower), "200000000 67108864 67108864 100"))
 	assert.Check(t, strings.HasSuffix(p.caps(named), " 536870912 100"), p.caps(named))
 }

@@ -121,7 +121,7 @@ func TestRunReportsAMemoryKill(t *testing.T) {
 	p := parallel(t).withBase()
 	// The shell runs on for a moment after its child is killed, because the engine can miss a memory kill that also
 	// ends the container.
-	p.harness("run", "--memory", "32m", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=200M count=1; sleep 1; exit 137").exits(137).says("killed for memory", "32MiB")
+	p.harness("run", "--memory", "32m", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=200M count=1; sleep 1; exit 137").exits(137).says("ran out of memory", "32MiB")
 }
 
 func TestShellIntoAStoppedSandbox(t *testing.T) {

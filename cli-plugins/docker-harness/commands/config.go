@@ -16,7 +16,7 @@ func newConfigCommand(a *app) *cobra.Command {
 	var format output.Options
 	cmd := &cobra.Command{
 		Use:   "config [OPTIONS]",
-		Short: "Show each setting with its source",
+		Short: "Show each setting, and where its value comes from",
 		Example: `
 			docker harness config
 			docker harness --image-version 2.0 config --format json`,

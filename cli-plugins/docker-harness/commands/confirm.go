@@ -16,8 +16,8 @@ type consent struct {
 }
 
 func (c *consent) addFlags(flags *pflag.FlagSet) {
-	flags.BoolVarP(&c.force, "force", "f", false, "Do not ask")
-	flags.BoolVar(&c.dryRun, "dry-run", false, "Only print the plan")
+	flags.BoolVarP(&c.force, "force", "f", false, "Do not ask for confirmation")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "Show what would be removed, and change nothing")
 }
 
 // given reports whether the command may act without showing its plan first.
@@ -31,7 +31,7 @@ func (c consent) dryRunNote() string {
 	if c.dryRun {
 		return "This was a dry run: nothing was changed."
 	}
-	return "This was a dry run, as there is no terminal to ask on: nothing was changed. Use -f to go ahead."
+	return "This was a dry run: nothing was changed, because there is no terminal to ask for confirmation. Use -f to go ahead."
 }
 
 // confirm asks a question whose answer is no unless it is yes.

@@ -26,7 +26,7 @@ func (a *app) addContextsFlag(cmd *cobra.Command, names *contexts) {
 			return nil, errors.New("the value is empty")
 		}
 		return list, nil
-	}), "contexts", "Work on the engines of these Docker contexts at once")
+	}), "contexts", "Use the engines of these Docker contexts, all at the same time")
 	_ = cmd.RegisterFlagCompletionFunc("contexts", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		known, _ := store.Names(a.ContextStore())
 		return offer(known, nil)

@@ -32,7 +32,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 	var options doctorOptions
 	cmd := &cobra.Command{
 		Use:   "doctor [OPTIONS]",
-		Short: "Find what would break a night of agent runs, and how to fix it",
+		Short: "Check your setup for problems, and show how to fix them",
 		Example: `
 			docker harness doctor --build-images
 			docker harness doctor --strict --contexts build-1,build-2 --format json`,
@@ -41,9 +41,9 @@ func newDoctorCommand(a *app) *cobra.Command {
 	addFormatFlag[checkRow](cmd, &options.format)
 	a.addContextsFlag(cmd, &options.contexts)
 	flags := cmd.Flags()
-	flags.BoolVar(&options.buildImages, "build-images", false, "Build the project's images first, and remove those that they supersede")
-	flags.BoolVar(&options.noProbe, "no-probe", false, "Start no container, and contact nothing but the engine")
-	flags.BoolVar(&options.strict, "strict", false, "Exit 1 on a warning too")
+	flags.BoolVar(&options.buildImages, "build-images", false, "Build the project's images first, and remove the superseded ones")
+	flags.BoolVar(&options.noProbe, "no-probe", false, "Skip the checks that start a container or contact a host other than the engine")
+	flags.BoolVar(&options.strict, "strict", false, "Exit with code 1 if there is a warning, and not only if a check fails")
 	return cmd
 }
 
@@ -104,7 +104,7 @@ func (a *app) buildAll(ctx context.Context, cfg *project.Project, c *harness.Cli
 		options.Names = append(options.Names, spec.Name)
 	}
 	if len(options.Names) == 0 {
-		a.notef("Note: nothing was built, as %v", images.ErrNoImages)
+		a.notef("Note: nothing was built, because %v", images.ErrNoImages)
 		return nil
 	}
 	_, err := c.Build(ctx, options)

@@ -58,7 +58,7 @@ func explain(err error) (code int, message string) {
 		for ; client.IsErrConnectionFailed(cause); cause = errors.Unwrap(cause) {
 			err = cause
 		}
-		return code, err.Error() + "\n\"docker harness doctor\" says how to mend this."
+		return code, err.Error() + "\nTo find out how to fix this, run: docker harness doctor"
 	}
 	return code, err.Error()
 }

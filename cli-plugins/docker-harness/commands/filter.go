@@ -54,12 +54,12 @@ func addFilterFlag[T any](cmd *cobra.Command, keys map[string]filterKey[T]) filt
 		name = strings.ToLower(strings.TrimSpace(name))
 		key, known := keys[name]
 		if !hasValue || !known {
-			return fmt.Errorf("%q is not KEY=VALUE with one of the keys %s", s, strings.Join(names, ", "))
+			return fmt.Errorf("%q is not a valid filter: write KEY=VALUE, with one of the keys %s", s, strings.Join(names, ", "))
 		}
 		test, err := key.compile(strings.TrimSpace(value))
 		f[name] = append(f[name], test)
 		return err
-	}}, "filter", "f", "Filter the output by "+strings.Join(names, ", "))
+	}}, "filter", "f", "Filter the output with KEY=VALUE. The keys are "+strings.Join(names, ", "))
 
 	var completions []string
 	for _, name := range names {

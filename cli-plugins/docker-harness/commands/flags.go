@@ -63,7 +63,7 @@ func orElse[T any](flag *T, fallback T) T {
 // oneLine refuses text that would turn into two labels in a label file.
 func oneLine(s string) (string, error) {
 	if strings.ContainsFunc(s, text.Unsafe) {
-		return "", fmt.Errorf("%q holds a control character", s)
+		return "", fmt.Errorf("%q contains a control character", s)
 	}
 	return s, nil
 }
@@ -77,9 +77,9 @@ func nonEmpty(s string) (string, error) {
 }
 
 var limitHelp = map[limits.Resource]struct{ shorthand, kind, usage string }{
-	limits.CPUs:   {"", "decimal", "CPUs, such as 2, 0.5 or 1500m"},
-	limits.Memory: {"m", "bytes", "Memory with swap, such as 4g or 512m"},
-	limits.PIDs:   {"", "int", "Number of processes and threads"},
+	limits.CPUs:   {"", "decimal", "Limit on CPUs, such as 2, 0.5 or 1500m"},
+	limits.Memory: {"m", "bytes", "Limit on memory, including swap, such as 4g or 512m"},
+	limits.PIDs:   {"", "int", "Limit on the number of processes and threads"},
 }
 
 func addLimitFlags(flags *pflag.FlagSet, caps limits.Caps) {
@@ -106,11 +106,12 @@ func addListFlags[T any](cmd *cobra.Command, options *output.Options) {
 }
 
 func addMinAgeFlag(cmd *cobra.Command, minAge **time.Duration) {
-	cmd.Flags().Var(durationFlag(minAge), "min-age", "How long a thing that nothing needs stays (default: sandboxes.min-age, or 1h)")
+	cmd.Flags().Var(durationFlag(minAge), "min-age", "How long to keep a sandbox or image that is no longer needed (default: sandboxes.min-age, or 1h)")
 }
 
 func addIdleFlag(cmd *cobra.Command, idle **time.Duration) {
-	cmd.Flags().Var(durationFlag(idle), "idle", "Give up sandboxes with no live owner or lease that use no CPU and have logged nothing for this long")
+	cmd.Flags().Var(durationFlag(idle), "idle", "Treat a running sandbox as no longer in use if it uses no CPU and has logged nothing for this long, "+
+		"unless it has a live owner or a lease")
 }
 
 func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {

@@ -38,8 +38,9 @@ func newHistoryCommand(a *app) *cobra.Command {
 	var options historyOptions
 	cmd := &cobra.Command{
 		Use:   "history [OPTIONS] [SANDBOX...]",
-		Short: "List what was removed, when and why",
-		Long:  "List what was removed, when and why, newest first. For sandboxes that are named, show all that was recorded.",
+		Short: "List the sandboxes and images that were removed, with the time and the reason",
+		Long: "List the sandboxes and images that were removed, with the time and the reason. The newest is first.\n\n" +
+			"If you name sandboxes, everything that was recorded about them is shown, including their last log lines.",
 		Example: `
 			docker harness history
 			docker harness history coder-1
@@ -47,7 +48,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 		Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, args []string) error { return runHistory(a, options, args) },
 	}
-	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects")
+	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show what was removed in other projects")
 	addListFlags[history.Entry](cmd, &options.format)
 	options.filter = addFilterFlag(cmd, map[string]filterKey[history.Entry]{
 		"kind": oneOf(func(e history.Entry) history.Kind { return e.Kind }, history.KindSandbox, history.KindImage),
@@ -65,7 +66,7 @@ func runHistory(a *app, options historyOptions, names []string) error {
 	}
 	path := history.DefaultPath()
 	if path == "" {
-		return cannotStart(errors.New("there is no history without a home directory: set XDG_STATE_HOME"))
+		return cannotStart(errors.New("the history cannot be found, because there is no home directory: set XDG_STATE_HOME"))
 	}
 	entries, unreadable, err := history.Read(path)
 	if err != nil {
@@ -98,7 +99,7 @@ func (a *app) printEntry(e history.Entry) {
 		}
 	}
 	if e.OOMKilled {
-		a.printf("  a process in it was killed for memory")
+		a.printf("  a process in it was killed because it ran out of memory")
 	}
 	for _, r := range e.Refusals {
 		a.printf("  refused %s: %s (%s)", text.Count(r.Count, "time"), r.Endpoint(), r.Reason)

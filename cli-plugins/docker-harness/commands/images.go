@@ -21,8 +21,8 @@ func newImagesCommand(a *app) *cobra.Command {
 func newImagesRefCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "ref [NAME]",
-		Short: "Print an image's current reference",
-		Long:  "Print an image's current reference. With no NAME, it is the image that sandboxes run.",
+		Short: "Print the name and tag of an image's current version",
+		Long:  "Print the name and tag of an image's current version. Without NAME, this is the image that sandboxes run.",
 		Example: `
 			docker run --rm "$(docker harness images ref)"
 			docker harness images ref base`,

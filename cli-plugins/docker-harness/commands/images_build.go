@@ -46,7 +46,7 @@ func newImagesBuildCommand(a *app) *cobra.Command {
 	options.Args, options.Contexts = map[string]string{}, map[string]string{}
 	cmd := &cobra.Command{
 		Use:   "build [OPTIONS] [NAME...]",
-		Short: "Build the project's images, and remove those that they supersede",
+		Short: "Build the project's images, and remove the superseded ones",
 		Example: `
 			docker harness images build
 			docker harness --image-version 1.2 images build agent --build-arg NODE=22
@@ -61,15 +61,15 @@ func newImagesBuildCommand(a *app) *cobra.Command {
 	addListFlags[images.Built](cmd, &options.format)
 	options.addPipelineFlags(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&options.Pull, "pull", false, "Look for newer versions of the base images")
+	flags.BoolVar(&options.Pull, "pull", false, "Pull newer versions of the base images")
 	flags.BoolVar(&options.NoCache, "no-cache", false, "Do not use the build cache")
-	flags.BoolVar(&options.NoPrune, "no-prune", false, "Leave the images that the build supersedes")
+	flags.BoolVar(&options.NoPrune, "no-prune", false, "Do not remove superseded images after the build")
 	flags.Var(parsedFlag{kind: "list", set: func(s string) error { return dockercli.SetVariable(options.Args, s) }}, "build-arg", "Set a build argument, as NAME=VALUE, or as NAME to take it from the environment")
-	flags.Var(listFlag(&options.SSH, parseSSHFlag), "ssh", `An ssh agent or key for RUN --mount=type=ssh: "default", or ID=PATH`)
-	flags.Var(parsedFlag{kind: "list", set: options.addContext}, "build-context", "Another build context, as NAME=DIRECTORY, NAME=URL or NAME=docker-image://IMAGE")
-	flags.Var(valueFlag(&options.Network, "string", buildflag.Network), "network", "Network of RUN steps: default, host or none")
+	flags.Var(listFlag(&options.SSH, parseSSHFlag), "ssh", `Provide an SSH agent or key to RUN --mount=type=ssh: "default", or ID=PATH`)
+	flags.Var(parsedFlag{kind: "list", set: options.addContext}, "build-context", "Add a build context, as NAME=DIRECTORY, NAME=URL or NAME=docker-image://IMAGE")
+	flags.Var(valueFlag(&options.Network, "string", buildflag.Network), "network", "Set the network for RUN steps: default, host or none")
 	flags.Var(listFlag(&options.ExtraHosts, parseHostsFlag), "add-host", "Add a line to /etc/hosts in RUN steps, as HOST:ADDRESS")
-	flags.Var(valueFlag(&options.ProgressMode, "string", parseProgress), "progress", "Kind of progress output: "+strings.Join(progressModes, ", "))
+	flags.Var(valueFlag(&options.ProgressMode, "string", parseProgress), "progress", "Set the type of progress output: "+strings.Join(progressModes, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("progress", completion.FromList(progressModes...))
 	return cmd
 }

@@ -60,7 +60,7 @@ func runImagesList(ctx context.Context, a *app, options imagesListOptions) error
 		return cannotStart(err)
 	}
 	if len(rows) == 0 && options.format.ForPeople() && a.Out().IsTerminal() {
-		defer a.notef("Project %s has built no image yet: docker harness images build", cfg.Project)
+		defer a.notef("Project %s has no images yet. To build them, run: docker harness images build", cfg.Project)
 	}
 	return imagesTable.Print(a.Out(), options.format, options.filter.apply(rows))
 }

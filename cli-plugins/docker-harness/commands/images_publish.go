@@ -19,21 +19,21 @@ import (
 // addPipelineFlags adds the flags that pipelines need.
 func (o *buildOptions) addPipelineFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&o.Push, "push", false, "Push each image that holds all that it requires")
+	flags.BoolVar(&o.Push, "push", false, "Push each image, unless it lacks a program that is in its requires setting")
 	flags.VarP(listFlag(&o.Tags, func(s string) ([]string, error) {
 		s, err := nonEmpty(s)
 		return []string{s}, err
-	}), "tag", "t", "Another tag for every image, or a whole reference for the one that is named")
+	}), "tag", "t", "Add a tag to every image. If you name one image, this can be a full reference")
 	flags.Var(listFlag(&o.platforms, dockercli.ParsePlatforms), "platform", "Platforms to build for, such as linux/amd64,linux/arm64 (default: $DOCKER_DEFAULT_PLATFORM)")
-	flags.Var(listFlag(&o.CacheFrom, o.cacheParser("--cache-from", buildctl.ParseImportCache)), "cache-from", "A cache to read, as in docker buildx build")
-	flags.Var(listFlag(&o.CacheTo, o.cacheParser("--cache-to", buildctl.ParseExportCache)), "cache-to", "A cache to write, as in docker buildx build")
+	flags.Var(listFlag(&o.CacheFrom, o.cacheParser("--cache-from", buildctl.ParseImportCache)), "cache-from", "Import a build cache, as in docker buildx build")
+	flags.Var(listFlag(&o.CacheTo, o.cacheParser("--cache-to", buildctl.ParseExportCache)), "cache-to", "Export the build cache, as in docker buildx build")
 	flags.Var(valueFlag(&o.SBOM, "string", buildflag.Attestation), "sbom", `Attach a list of the image's software: "true", or options such as generator=IMAGE`)
 	flags.Var(valueFlag(&o.Provenance, "string", buildflag.Attestation), "provenance", `Attach a record of how the image was built: "true", or options such as mode=max`)
 	flags.Var(valueFlag(&o.builder.Address, "address", parseBuilder), "builder", "Build on this BuildKit daemon: tcp://, unix://, docker-container:// or kube-pod://")
-	flags.StringVar(&o.builder.CA, "builder-tlscacert", "", "Trust a tcp:// builder whose certificate this CA signed")
-	flags.StringVar(&o.builder.Cert, "builder-tlscert", "", "The client's certificate, for a tcp:// builder")
-	flags.StringVar(&o.builder.Key, "builder-tlskey", "", "The client's key, for a tcp:// builder")
-	flags.StringVar(&o.builder.ServerName, "builder-tlsservername", "", "The name in the builder's certificate (default: its host)")
+	flags.StringVar(&o.builder.CA, "builder-tlscacert", "", "CA certificate to verify a tcp:// builder with")
+	flags.StringVar(&o.builder.Cert, "builder-tlscert", "", "Client certificate for a tcp:// builder")
+	flags.StringVar(&o.builder.Key, "builder-tlskey", "", "Client key for a tcp:// builder")
+	flags.StringVar(&o.builder.ServerName, "builder-tlsservername", "", "Server name in the builder's certificate (default: the host in --builder)")
 	cmd.MarkFlagsRequiredTogether("builder-tlscert", "builder-tlskey")
 	_ = cmd.RegisterFlagCompletionFunc("platform", completion.Platforms())
 }
@@ -48,7 +48,7 @@ func (o *buildOptions) cacheParser(flag string, parse func([]string) ([]buildkit
 			s = "type=registry,ref=" + s
 		}
 		if !strings.Contains(s, "type=") {
-			return nil, errors.New("a cache is a reference, or is written type=TYPE,KEY=VALUE")
+			return nil, errors.New("a cache must be an image reference, or have the form type=TYPE,KEY=VALUE")
 		}
 		caches, err := parse([]string{s})
 		// One command line can then serve both a job of GitHub Actions and a laptop.
@@ -62,7 +62,8 @@ func (o *buildOptions) cacheParser(flag string, parse func([]string) ([]buildkit
 
 func parseBuilder(s string) (string, error) {
 	if !strings.Contains(s, "://") {
-		return "", fmt.Errorf("%q is not an address such as tcp://HOST:PORT; a buildx builder's is docker-container://buildx_buildkit_NAME0", s)
+		return "", fmt.Errorf("%q is not an address such as tcp://HOST:PORT. "+
+			"The address of a buildx builder is docker-container://buildx_buildkit_NAME0", s)
 	}
 	return s, nil
 }

@@ -15,10 +15,10 @@ func newInitCommand(a *app) *cobra.Command {
 	var options setup.Options
 	cmd := &cobra.Command{
 		Use:   "init [OPTIONS] [AGENT]",
-		Short: "Write a starting harness.yaml, and a Dockerfile for an agent",
-		Long: "Write a starting harness.yaml for the project's Dockerfile, or else for its dev container.\n" +
-			"Where there is neither, also write a Dockerfile for AGENT: " + strings.Join(scaffold.AgentNames(), ", ") + ".\n" +
-			"Nothing is overwritten.",
+		Short: "Set up a project: write harness.yaml, and a Dockerfile for an agent",
+		Long: "Write a harness.yaml that uses the project's Dockerfile, or else its dev container.\n" +
+			"If the project has neither, also write a Dockerfile that installs AGENT.\n\n" +
+			"AGENT is one of: " + strings.Join(scaffold.AgentNames(), ", ") + ". Existing files are never overwritten.",
 		Example: `
 			docker harness init claude
 			docker harness -C ~/src/shop init

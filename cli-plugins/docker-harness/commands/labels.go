@@ -33,17 +33,17 @@ func newLabelsCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return runLabels(cmd.Context(), a, options) },
 	}
 	addIdentityFlags(cmd.Flags(), &options.identity)
-	cmd.Flags().BoolVar(&options.args, "args", false, "Print flags for docker run, with the project's caps, quoted for a POSIX shell")
+	cmd.Flags().BoolVar(&options.args, "args", false, "Print flags for docker run, including the project's limits, quoted for a POSIX shell")
 	return cmd
 }
 
 // addIdentityFlags adds the flags whose values become a sandbox's labels.
 func addIdentityFlags(flags *pflag.FlagSet, options *harness.CreateOptions) {
-	flags.Var(valueFlag(&options.Role, "string", oneLine), "role", "What the sandbox is for, such as coder or checks")
-	flags.Var(valueFlag(&options.Run, "string", oneLine), "run", "A name for the group of sandboxes that it belongs to")
-	flags.Var(valueFlag(&options.Title, "string", oneLine), "title", "One line that describes its work")
-	flags.Var(durationFlag(&options.TTL), "ttl", "A lease: how long it is in use after its creation or last renewal")
-	flags.Var(valueFlag(&options.OwnerPID, "pid", parseOwner), "owner", "ID of a process that needs the sandbox for as long as it lives")
+	flags.Var(valueFlag(&options.Role, "string", oneLine), "role", "Role of the sandbox, such as coder or checks")
+	flags.Var(valueFlag(&options.Run, "string", oneLine), "run", "Run ID: a name for the group that the sandbox belongs to")
+	flags.Var(valueFlag(&options.Title, "string", oneLine), "title", "One line that describes the sandbox's work")
+	flags.Var(durationFlag(&options.TTL), "ttl", "Lease: how long the sandbox counts as in use after it is created or renewed")
+	flags.Var(valueFlag(&options.OwnerPID, "pid", parseOwner), "owner", "ID of the process that owns the sandbox. The sandbox is in use while that process is alive")
 }
 
 // parseOwner also refuses a process that does not exist, so that this counts as bad usage.

@@ -12,7 +12,7 @@ import (
 )
 
 func newLimitsCommand(a *app) *cobra.Command {
-	return group("limits", "Cap the CPU, memory and processes of sandboxes", `
+	return group("limits", "Limit the CPU, memory and processes of sandboxes", `
 		docker harness limits set --default --cpus 2 --memory 4g
 		docker harness limits ls`,
 		newLimitsSetCommand(a),
@@ -26,8 +26,9 @@ func newLimitsApplyCommand(a *app) *cobra.Command {
 	var options harness.ApplyLimitsOptions
 	cmd := &cobra.Command{
 		Use:   "apply [OPTIONS]",
-		Short: "Lower whatever is uncapped or above the project's caps",
-		Long:  "Lower whatever is uncapped or above the project's caps, but not what was set on a sandbox by name.",
+		Short: "Apply the project's limits to the sandboxes that exist",
+		Long: "Apply the project's limits to each sandbox that has no limit or a higher one.\n\n" +
+			"A limit that you set for one particular sandbox is not changed.",
 		Example: `
 			docker harness limits apply`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -40,9 +41,9 @@ func newLimitsApplyCommand(a *app) *cobra.Command {
 			switch {
 			case err != nil:
 			case len(defaults.Caps) == 0:
-				a.notef("The project has no caps. Set some with: docker harness limits set --default --cpus 2 --memory 4g")
+				a.notef("The project has no limits. To set some, run: docker harness limits set --default --cpus 2 --memory 4g")
 			case len(outcomes) == 0:
-				a.notef("Every sandbox is within the project's caps (%s), or was given its own by name.", defaults.Caps)
+				a.notef("Every sandbox is within the project's limits (%s), or has limits of its own.", defaults.Caps)
 			}
 			return a.printOutcomes(outcomes, err)
 		},
@@ -52,10 +53,10 @@ func newLimitsApplyCommand(a *app) *cobra.Command {
 }
 
 func addLimitForceFlag(cmd *cobra.Command, force *bool) {
-	cmd.Flags().BoolVarP(force, "force", "f", false, "Set a memory cap even below what a sandbox uses, which may kill it")
+	cmd.Flags().BoolVarP(force, "force", "f", false, "Set a memory limit even if a sandbox uses more than that now. This may kill the sandbox")
 }
 
-// printOutcomes prints the caps that were read back from each sandbox.
+// printOutcomes prints the limits that were read back from each sandbox.
 func (a *app) printOutcomes(outcomes []limits.Outcome, err error) error {
 	if _, tooLarge := errors.AsType[limits.TooLargeError](err); tooLarge {
 		return withCode(exitUsage, err)

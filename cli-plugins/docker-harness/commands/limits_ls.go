@@ -15,7 +15,7 @@ import (
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-// limitFields are caps as JSON has them. One that is not set is left out.
+// limitFields are limits as they appear in JSON. A limit that is not set is left out.
 type limitFields struct {
 	CPUs        *float64 `json:",omitempty"`
 	MemoryBytes *int64   `json:",omitempty"`
@@ -48,13 +48,13 @@ var limitsTable = output.Table[limitsRow]{
 		for _, resource := range limits.Resources() {
 			cell := resource.Format(r.sandbox.Caps[resource])
 			if slices.Contains(r.sandbox.ByName, resource) {
-				cell += " (by name)"
+				cell += " (its own)"
 			}
 			cells = append(cells, cell)
 		}
 		switch {
 		case len(r.sandbox.Over) > 0:
-			return append(cells, "above the project's caps")
+			return append(cells, "above the project's limits")
 		case !r.sandbox.Running:
 			return append(cells, "not running")
 		}
@@ -68,7 +68,7 @@ func newLimitsListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ls [OPTIONS]",
 		Aliases: []string{"list"},
-		Short:   "Show the project's caps, each sandbox's, and their sum against the engine",
+		Short:   "Show the limits of the project and of each sandbox, and compare their sum with what the engine has",
 		Example: `
 			docker harness limits ls
 			docker harness limits ls --format json`,
@@ -102,7 +102,7 @@ func runLimitsList(ctx context.Context, a *app, format output.Options) error {
 }
 
 func projectLimits(cfg *project.Project, report limits.Report) [][]string {
-	lines := [][]string{{"RESOURCE", "PROJECT'S CAP", "SOURCE", "SUM OF RUNNING SANDBOXES"}}
+	lines := [][]string{{"RESOURCE", "PROJECT'S LIMIT", "SOURCE", "SUM OF RUNNING SANDBOXES"}}
 	for _, r := range limits.Resources() {
 		sum, uncapped := report.Committed(r)
 		total := "0"
@@ -113,7 +113,7 @@ func projectLimits(cfg *project.Project, report limits.Report) [][]string {
 			total += fmt.Sprintf(" of the engine's %s", r.Format(all))
 		}
 		if uncapped > 0 {
-			total += fmt.Sprintf(", and %s uncapped", text.Count(uncapped, "sandbox"))
+			total += fmt.Sprintf(", and %s without a limit", text.Count(uncapped, "sandbox"))
 		}
 		lines = append(lines, []string{string(r), r.Format(report.Caps[r]), report.Source(r, cfg.Source("limits."+string(r))), total})
 	}

@@ -21,7 +21,7 @@ func newLimitsSetCommand(a *app) *cobra.Command {
 	options.Caps = limits.Caps{}
 	cmd := &cobra.Command{
 		Use:   "set [OPTIONS] [SANDBOX...]",
-		Short: "Set caps on sandboxes, or the project's caps on this engine",
+		Short: "Set limits for sandboxes, or for the whole project on this engine",
 		Example: `
 			docker harness limits set --default --cpus 2 --memory 4g --pids 2048
 			docker harness limits set --memory 8g coder-1`,
@@ -44,8 +44,9 @@ func newLimitsUnsetCommand(a *app) *cobra.Command {
 	lift := map[limits.Resource]*bool{}
 	cmd := &cobra.Command{
 		Use:   "unset [OPTIONS] [SANDBOX...]",
-		Short: "Lift caps, as far as the engine can",
-		Long:  "Lift caps, as far as the engine can. With none of --cpus, --memory and --pids, it lifts all three.",
+		Short: "Remove limits from sandboxes, or from the project",
+		Long: "Remove limits from sandboxes, as far as the engine allows that.\n\n" +
+			"If you give none of --cpus, --memory and --pids, all three limits are removed.",
 		Example: `
 			docker harness limits unset --pids coder-1
 			docker harness limits unset --default`,
@@ -61,18 +62,18 @@ func newLimitsUnsetCommand(a *app) *cobra.Command {
 	}
 	a.takeSandboxesOrDefault(cmd, &options)
 	for _, r := range limits.Resources() {
-		lift[r] = cmd.Flags().Bool(string(r), false, "Lift the "+string(r)+" cap")
+		lift[r] = cmd.Flags().Bool(string(r), false, "Remove the "+string(r)+" limit")
 	}
 	return cmd
 }
 
 func (a *app) takeSandboxesOrDefault(cmd *cobra.Command, options *limitsChangeOptions) {
-	cmd.Flags().BoolVar(&options.asDefault, "default", false, "Change the project's caps on this engine, and those of its sandboxes")
-	cmd.Flags().BoolVar(&options.NewOnly, "new-only", false, "With --default, leave the sandboxes that exist as they are")
+	cmd.Flags().BoolVar(&options.asDefault, "default", false, "Change the project's limits on this engine, and apply them to its sandboxes")
+	cmd.Flags().BoolVar(&options.NewOnly, "new-only", false, "With --default, do not change the sandboxes that already exist")
 	cmd.ValidArgsFunction = a.completeSandboxes
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if options.NewOnly && !options.asDefault {
-			return errors.New("--new-only goes with --default")
+			return errors.New("--new-only can be used only with --default")
 		}
 		return namesOr(cmd, args, "--default", options.asDefault)
 	}
@@ -89,11 +90,11 @@ func runLimitsChange(ctx context.Context, a *app, options limitsChangeOptions, n
 	}
 	defaults, outcomes, err := c.SetDefaultLimits(ctx, options.DefaultLimitsOptions)
 	if err == nil || len(outcomes) > 0 {
-		a.printf("Caps of project %s: %s", cfg.Project, defaults.Caps)
+		a.printf("Limits of project %s: %s", cfg.Project, defaults.Caps)
 		a.notes(defaults.Notes)
 		for _, r := range limits.Resources() {
 			if value, asked := options.Caps[r]; asked && value == 0 && defaults.Caps[r] != 0 {
-				a.notef("Note: the %s cap in %s still holds", r, cfg.Source("limits."+string(r)))
+				a.notef("Note: the %s limit in %s still applies", r, cfg.Source("limits."+string(r)))
 			}
 		}
 	}

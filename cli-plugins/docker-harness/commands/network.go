@@ -13,14 +13,15 @@ import (
 )
 
 func newNetworkCommand(a *app) *cobra.Command {
-	return group("network", "Show and load the allow-list", `
+	return group("network", "Show and update the allowlist: the hosts that sandboxes can reach", `
 		docker harness network ls
 		docker harness network apply`,
 		newNetworkListCommand(a),
 		&cobra.Command{
 			Use:   "apply",
-			Short: "Load harness.yaml's allow-list into the sandboxes that have one",
-			Long:  "Load harness.yaml's allow-list into the sandboxes that have one. They run on, but their open connections end.",
+			Short: "Apply the allowlist in harness.yaml to the sandboxes that exist",
+			Long: "Apply the allowlist in harness.yaml to the sandboxes that were started with an allowlist.\n\n" +
+				"They keep running, but their open connections are closed.",
 			Example: `
 				docker harness network apply`,
 			RunE: func(cmd *cobra.Command, _ []string) error { return runNetworkApply(cmd.Context(), a) },
@@ -29,11 +30,11 @@ func newNetworkCommand(a *app) *cobra.Command {
 }
 
 var networkTable = output.Table[egress.SandboxAllowlist]{
-	Header: []string{"SANDBOX ID", "NAME", "STANDING", "ALLOWS"},
+	Header: []string{"SANDBOX ID", "NAME", "STATUS", "ALLOWS"},
 	Cells: func(r egress.SandboxAllowlist, o output.Options) []string {
 		allows := cmp.Or(strings.Join(r.Allow, ", "), "nothing")
 		if r.Standing == egress.Outside {
-			allows = "whatever its network reaches"
+			allows = "any host that its network can reach"
 		}
 		return []string{o.ID(r.ID), r.Name, string(r.Standing), o.Clip(allows, 80)}
 	},
@@ -45,7 +46,7 @@ func newNetworkListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ls [OPTIONS]",
 		Aliases: []string{"list"},
-		Short:   "Show the allow-list that is in force for each running sandbox",
+		Short:   "Show the allowlist that applies to each running sandbox",
 		Example: `
 			docker harness network ls --no-trunc`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runNetworkList(cmd.Context(), a, format) },
@@ -78,7 +79,7 @@ func runNetworkApply(ctx context.Context, a *app) error {
 	}
 	results, err := c.ApplyAllowlist(ctx)
 	if err == nil && len(results) == 0 {
-		a.notef("No sandbox has an allowlist yet. The next docker harness run gets it.")
+		a.notef("No sandbox has an allowlist yet. Sandboxes that you start with docker harness run will get it.")
 	}
 	return a.printResults(harness.Updated, results, err)
 }

@@ -40,7 +40,7 @@ type pruneOptions struct {
 }
 
 func newPruneCommand(a *app) *cobra.Command {
-	return pruneCommand(a, harness.PruneOptions{}, "Remove the sandboxes and images that nothing needs", `
+	return pruneCommand(a, harness.PruneOptions{}, "Remove the sandboxes and images that are no longer needed", `
 		docker harness prune
 		docker harness prune --dry-run --format json
 		docker harness prune -f --run nightly-42 --min-age 0`)
@@ -62,7 +62,8 @@ func pruneCommand(a *app, scope harness.PruneOptions, short, example string) *co
 	options := pruneOptions{scope: scope}
 	cmd := &cobra.Command{
 		Use: "prune [OPTIONS]", Short: short, Example: example,
-		Long: short + ".\n\nIt prints its plan with reasons, then asks. With no terminal and no -f it is a dry run.",
+		Long: short + ".\n\nThe command shows its plan, with a reason for each item, and then asks for confirmation.\n" +
+			"If there is no terminal and you do not give -f, it only shows the plan.",
 		RunE: func(cmd *cobra.Command, _ []string) error { return runPrune(cmd.Context(), a, options) },
 	}
 	flags := cmd.Flags()
@@ -70,9 +71,9 @@ func pruneCommand(a *app, scope harness.PruneOptions, short, example string) *co
 	addListFlags[itemRow](cmd, &options.format)
 	a.addContextsFlag(cmd, &options.contexts)
 	addMinAgeFlag(cmd, &options.scope.MinAge)
-	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false, "Also take kept sandboxes, and images kept as newer or for a rollback")
+	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false, "Also remove kept sandboxes, and images that are kept because they are newer or for a rollback")
 	if !scope.SkipSandboxes {
-		a.addRunFlag(cmd, &options.scope.Run, "Only this run's sandboxes")
+		a.addRunFlag(cmd, &options.scope.Run, "Prune only the sandboxes with this run ID")
 		addIdleFlag(cmd, &options.scope.Idle)
 	}
 	if !scope.SkipImages {
@@ -123,7 +124,8 @@ func runPrune(ctx context.Context, a *app, options pruneOptions) error {
 	a.notes(prune.Notes(all))
 	a.printTotal(options.format, prune.Summary(all))
 	if a.Out().IsTerminal() && len(all) > 0 && !slices.ContainsFunc(all, func(i prune.Item) bool { return i.Action != prune.Keep }) {
-		a.notef("--min-age 0 also takes what is recent, and --include-kept what is kept. What is in use always stays.")
+		a.notef("To also remove what is recent, add --min-age 0. To also remove what is kept, add --include-kept.")
+		a.notef("What is in use is never removed.")
 	}
 	if pending {
 		a.notef("%s", options.dryRunNote())

@@ -39,7 +39,7 @@ func newRefusalsCommand(a *app) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "refusals [OPTIONS] [SANDBOX...]",
-		Short: "Show the requests that sandboxes were refused, and the rules that would allow them",
+		Short: "Show the network requests that were refused, and the rules that would allow them",
 		Example: `
 			docker harness refusals
 			openshell logs coder-1 | docker harness refusals --from -`,
@@ -58,7 +58,7 @@ func newRefusalsCommand(a *app) *cobra.Command {
 		},
 	}
 	addListFlags[refusal.Refusal](cmd, &format)
-	cmd.Flags().Var(valueFlag(&from, "file", nonEmpty), "from", `Read the output of "openshell logs" from a file, or from - for stdin`)
+	cmd.Flags().Var(valueFlag(&from, "file", nonEmpty), "from", `Read the output of "openshell logs" from a file. Use - for stdin`)
 	_ = cmd.RegisterFlagCompletionFunc("from", completion.FileNames())
 	return cmd
 }
@@ -111,7 +111,7 @@ func (a *app) printRefusals(w io.Writer, format output.Options, refusals []refus
 		return err
 	}
 	if rules := egress.Suggest(refusals); len(rules) > 0 {
-		fmt.Fprintf(w, "\nTo allow those that you trust, add them %s:\n", policy)
+		fmt.Fprintf(w, "\nTo allow the hosts that you trust, add them %s:\n", policy)
 		for _, rule := range rules {
 			fmt.Fprintf(w, "    - %q\n", text.Line(rule))
 		}

@@ -32,7 +32,7 @@ func NewRoot(ctx context.Context, dockerCLI command.Cli) *cobra.Command {
 }
 
 func newRoot(a *app) *cobra.Command {
-	root := group(pluginName, "Look after coding agents' images and sandboxes", `
+	root := group(pluginName, "Build images for coding agents, run them in sandboxes, and clean up", `
 		docker harness init claude
 		docker harness doctor --build-images
 		docker harness sandboxes ls
@@ -66,7 +66,7 @@ func newRoot(a *app) *cobra.Command {
 	flags.StringVarP(&a.global.Dir, "directory", "C", ".", "Run as if started in this directory")
 	flags.Var(valueFlag(&a.global.Project, "string", config.ParseProject), "project", "Name of the project ($HARNESS_PROJECT)")
 	flags.Var(valueFlag(&a.global.ImageVersion, "string", config.ParseVersion), "image-version", "Version of the project's images ($HARNESS_VERSION)")
-	flags.Var(valueFlag(&a.global.Registry, "string", config.ParseRegistry), "registry", "Registry and path of the images that set no repository, such as ghcr.io/acme ($HARNESS_REGISTRY)")
+	flags.Var(valueFlag(&a.global.Registry, "string", config.ParseRegistry), "registry", "Registry and path for images that have no repository setting, such as ghcr.io/acme ($HARNESS_REGISTRY)")
 	_ = root.RegisterFlagCompletionFunc("directory", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 
 	root.SetFlagErrorFunc(flagError)

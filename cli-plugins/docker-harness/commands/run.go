@@ -20,8 +20,8 @@ func newRunCommand(a *app) *cobra.Command {
 		Use:   "run [OPTIONS] [--] [COMMAND...]",
 		Short: "Run a command in a new sandbox",
 		Long: "Run a command in a new sandbox, with the project's image, labels, limits and allowlist.\n\n" +
-			"When the command ends, the sandbox is removed, unless a flag or harness.yaml says to keep it.\n" +
-			"With -d, the sandbox runs in the background, and stays until a prune finds that nothing needs it.",
+			"When the command ends, the sandbox is removed, unless a flag or a setting in harness.yaml keeps it.\n" +
+			"With -d, the sandbox runs in the background, and prune removes it when it is no longer needed.",
 		Example: `
 			docker harness run -it -v .:/workspace
 			docker harness run --role checks --keep-on-failure -- make test
@@ -67,7 +67,7 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 	ending, err := c.Finish(ctx, id, harness.FinishOptions{Interrupted: interrupted})
 	switch {
 	case err != nil && !ending.Removed:
-		a.warn(fmt.Errorf("the sandbox (%.12s) is left to prune: %w", id, err))
+		a.warn(fmt.Errorf("the sandbox (%.12s) was not removed, and is left for prune: %w", id, err))
 	case ending.Sandbox.Running():
 		a.warn(a.leaveRunning(ctx, c, ending.Sandbox, exit == nil, options.OwnerPID == 0))
 	default:
@@ -97,11 +97,11 @@ func (a *app) startDetached(ctx context.Context, c *harness.Client, id string, k
 func (a *app) leaveRunning(ctx context.Context, c *harness.Client, s sandbox.Sandbox, detachedByUser, isOwner bool) error {
 	switch {
 	case isOwner && detachedByUser:
-		a.notef("Detached from %s, which runs on. To get back: docker attach %[1]s", s.Name)
+		a.notef("Detached from %s, which is still running. To attach again, run: docker attach %[1]s", s.Name)
 	case isOwner && !s.Finished.IsZero():
-		a.notef("%s was started again, and runs on without an owner", s.Name)
+		a.notef("%s was started again, and is now running without an owner", s.Name)
 	default:
-		a.notef("%s runs on, and is left to prune", s.Name)
+		a.notef("%s is still running. A later prune removes it when it is no longer needed.", s.Name)
 		return nil
 	}
 	return c.Disown(ctx, s.ID)

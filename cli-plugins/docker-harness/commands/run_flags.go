@@ -39,7 +39,7 @@ func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags.BoolVarP(&o.Detached, "detach", "d", false, "Run in the background and print the sandbox's ID")
 	flags.BoolVarP(&o.OpenStdin, "interactive", "i", false, "Keep stdin open")
 	flags.BoolVarP(&o.Terminal, "tty", "t", false, "Allocate a terminal")
-	flags.StringArrayVarP(&o.Env, "env", "e", nil, "Set an environment variable as NAME=VALUE, or pass one on as NAME")
+	flags.StringArrayVarP(&o.Env, "env", "e", nil, "Set an environment variable as NAME=VALUE, or as NAME to use its value on this machine")
 	flags.StringArrayVar(&o.envFiles, "env-file", nil, "Read environment variables from a file")
 	flags.StringArrayVarP(&o.Volumes, "volume", "v", nil, "Mount a volume or a directory, as in docker run")
 	flags.StringVarP(&o.WorkingDir, "workdir", "w", "", "Working directory inside the sandbox")
@@ -47,11 +47,11 @@ func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags.StringVar(&o.Name, "name", "", "Name of the sandbox")
 	flags.Var(optionalFlag(&o.entrypoint, "string", oneLine), "entrypoint", "Override the image's entrypoint")
 	flags.StringVar(&o.Network, "network", "", "Network to join")
-	flags.Var(valueFlag(&o.Image, "string", nonEmpty), "image", "One of the project's images, or any reference (default: sandboxes.image)")
+	flags.Var(valueFlag(&o.Image, "string", nonEmpty), "image", "Image to run: the name of one of the project's images, or any image reference (default: sandboxes.image)")
 	flags.BoolVar(&o.Build, "build", false, "Build the image first if it is missing or stale")
 	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox when its command ends")
 	flags.BoolVar(&o.keepOnFailure, "keep-on-failure", false, "Keep the sandbox if its command fails")
-	flags.BoolVar(&o.WaitForMemory, "wait", false, "Wait until the engine has memory for the sandbox")
+	flags.BoolVar(&o.WaitForMemory, "wait", false, "Wait until the engine has enough free memory for the sandbox")
 	flags.BoolVar(&o.remove, "rm", false, "Has no effect: without -d, the sandbox is removed anyway unless it is kept")
 	_ = cmd.RegisterFlagCompletionFunc("image", a.completeImages)
 	_ = cmd.RegisterFlagCompletionFunc("env", completion.EnvVarNames())
@@ -93,7 +93,8 @@ func (o runOptions) resolve(ctx context.Context, a *app, api client.APIClient) (
 // checkDockerHabits refuses a command line that would have meant something else to docker run.
 func (o runOptions) checkDockerHabits(ctx context.Context, api client.APIClient) error {
 	if o.remove && o.Detached {
-		return errors.New("--rm does not go with -d: a detached sandbox is left to prune, and --ttl says how long it is needed")
+		return errors.New("--rm cannot be used with -d, because prune is what removes a detached sandbox. " +
+			"Use --ttl to say how long it is needed")
 	}
 	// No program has a colon in its name, but an argument to an entrypoint may have one.
 	if o.Image != "" || o.entrypoint != nil || len(o.Command) == 0 || !strings.Contains(o.Command[0], ":") {

@@ -9,7 +9,7 @@ import (
 )
 
 func newSandboxesCommand(a *app) *cobra.Command {
-	cmd := group("sandboxes", "See which sandboxes are still needed, and act on them", `
+	cmd := group("sandboxes", "List, keep, stop and remove sandboxes", `
 		docker harness sandboxes ls
 		docker harness sandboxes rm --run nightly-42`,
 		newSandboxesListCommand(a),
@@ -28,7 +28,7 @@ func newSandboxesCommand(a *app) *cobra.Command {
 
 // takeSandboxesOrRun makes cmd act on SANDBOX... or on --run ID.
 func (a *app) takeSandboxesOrRun(cmd *cobra.Command, run *string) {
-	a.addRunFlag(cmd, run, "Act on every sandbox of this run")
+	a.addRunFlag(cmd, run, "Select all sandboxes with this run ID")
 	cmd.ValidArgsFunction = a.completeSandboxes
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		return namesOr(cmd, args, "--run ID", *run != "")

@@ -34,7 +34,7 @@ func newSandboxesInspectCommand(a *app) *cobra.Command {
 	var format output.Options
 	cmd := &cobra.Command{
 		Use:   "inspect [OPTIONS] SANDBOX...",
-		Short: "Show all that is known of sandboxes",
+		Short: "Show detailed information about sandboxes",
 		Example: `
 			docker harness sandboxes inspect coder-1
 			docker harness sandboxes inspect --format '{{.Owner.State}}' coder-1`,

@@ -40,7 +40,7 @@ var sandboxesTable = output.Table[sandboxRow]{
 			image += " (outdated)"
 		}
 		if r.OOMKilled {
-			state += " (memory kill)"
+			state += " (out of memory)"
 		}
 		return []string{o.ID(r.ID), r.Name, o.Clip(r.Role, 20), o.Clip(r.Run, 20), image, state, string(r.Verdict), r.Reason}
 	},
@@ -59,14 +59,14 @@ func newSandboxesListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ls [OPTIONS]",
 		Aliases: []string{"list", "ps"},
-		Short:   "List sandboxes, with whether each is still needed and why",
+		Short:   "List sandboxes, and show whether each is still needed and why",
 		Example: `
 			docker harness sandboxes ls
 			docker harness sandboxes ls -q --filter verdict=left-over
 			docker harness sandboxes ls -a --format 'table {{.Name}}\t{{.Project}}\t{{.Reason}}'`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSandboxesList(cmd.Context(), a, options) },
 	}
-	cmd.Flags().BoolVarP(&options.list.All, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
+	cmd.Flags().BoolVarP(&options.list.All, "all", "a", false, "Also show the sandboxes of other projects, OpenShell and OpenSandbox")
 	addListFlags[sandboxRow](cmd, &options.format)
 	addMinAgeFlag(cmd, &options.list.MinAge)
 	a.addContextsFlag(cmd, &options.contexts)
@@ -99,7 +99,8 @@ func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions)
 		return failuresOf(sites)
 	}
 	if len(rows) == 0 && !options.list.All && options.format.ForPeople() && a.Out().IsTerminal() {
-		defer a.notef("Project %s has no sandboxes. \"docker harness run -d\" makes one, and -a shows other projects'.", cfg.Project)
+		defer a.notef("Project %s has no sandboxes. To start one, run \"docker harness run -d\". "+
+			"To see other projects' sandboxes, add -a.", cfg.Project)
 	}
 	return cmp.Or(withContexts(sandboxesTable, options.contexts).Print(a.Out(), options.format, options.filter.apply(rows)), failuresOf(sites))
 }

@@ -17,19 +17,19 @@ func newSandboxesKeepCommand(a *app) *cobra.Command {
 		func(c *harness.Client, ctx context.Context, selection harness.Selection) ([]harness.Result, error) {
 			return c.Keep(ctx, selection, options)
 		})
-	cmd.Flags().Var(valueFlag(&options.Reason, "string", oneLine), "reason", "Why it is kept, for whoever finds it")
-	cmd.Flags().Var(valueFlag(&options.For, "duration", parsePeriod), "for", "How long to keep it (default: until unkeep)")
+	cmd.Flags().Var(valueFlag(&options.Reason, "string", oneLine), "reason", "Why the sandbox is kept. The reason is shown with its verdict")
+	cmd.Flags().Var(valueFlag(&options.For, "duration", parsePeriod), "for", "How long to keep the sandbox (default: until you run unkeep)")
 	return cmd
 }
 
 func newSandboxesUnkeepCommand(a *app) *cobra.Command {
-	return markCommand(a, "unkeep", "Take back an earlier keep", `
+	return markCommand(a, "unkeep", "Stop keeping sandboxes, so that prune can remove them", `
 		docker harness sandboxes unkeep coder-1`, (*harness.Client).Unkeep)
 }
 
 func newSandboxesRenewCommand(a *app) *cobra.Command {
 	var options harness.RenewOptions
-	cmd := markCommand(a, "renew", "Start the lease of sandboxes again", `
+	cmd := markCommand(a, "renew", "Renew the lease of sandboxes, so that they count as in use for longer", `
 		docker harness sandboxes renew --run nightly-42
 		docker harness sandboxes renew --ttl 30m coder-1`,
 		func(c *harness.Client, ctx context.Context, selection harness.Selection) ([]harness.Result, error) {
@@ -40,7 +40,7 @@ func newSandboxesRenewCommand(a *app) *cobra.Command {
 }
 
 func newSandboxesReleaseCommand(a *app) *cobra.Command {
-	return markCommand(a, "release", "Say that sandboxes are no longer in use, whatever their owner and lease say", `
+	return markCommand(a, "release", "Mark sandboxes as no longer in use, even if they have a live owner or a lease", `
 		docker harness sandboxes release --run nightly-42`, (*harness.Client).Release)
 }
 
@@ -57,7 +57,7 @@ func markCommand(a *app, verb, short, example string, mark sandboxAction) *cobra
 				return err
 			}
 			spinner := output.NewSpinner(a.Err())
-			spinner.Show("marking, and waiting for any prune that is under way")
+			spinner.Show("saving the change, and waiting for any running prune to finish")
 			results, err := mark(c, cmd.Context(), selectionOf(names, run))
 			spinner.Hide()
 			return a.printResults(harness.Updated, results, err)

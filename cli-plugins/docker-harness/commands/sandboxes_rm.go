@@ -14,7 +14,7 @@ func newSandboxesRemoveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "rm [OPTIONS] [SANDBOX...]",
 		Aliases: []string{"remove"},
-		Short:   "Remove sandboxes with their anonymous volumes",
+		Short:   "Remove sandboxes and their anonymous volumes",
 		Example: `
 			docker harness sandboxes rm coder-1
 			docker harness sandboxes rm -f --run nightly-42`,
@@ -28,6 +28,6 @@ func newSandboxesRemoveCommand(a *app) *cobra.Command {
 		},
 	}
 	a.takeSandboxesOrRun(cmd, &run)
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "Also remove those that are in use or kept, killing them if they run")
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "Also remove sandboxes that are in use or kept. Running ones are killed")
 	return cmd
 }

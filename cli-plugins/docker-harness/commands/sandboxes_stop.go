@@ -10,9 +10,10 @@ func newSandboxesStopCommand(a *app) *cobra.Command {
 	var run string
 	cmd := &cobra.Command{
 		Use:   "stop [OPTIONS] [SANDBOX...]",
-		Short: "Stop sandboxes, without that counting as a failure",
-		Long: "Stop sandboxes, without that counting as a failure.\n\n" +
-			"One that was created with \"docker run --rm\" goes when it stops. If it is kept, it is paused instead.",
+		Short: "Stop sandboxes, without making them count as failed",
+		Long: "Stop sandboxes. Unlike docker stop, this does not make them count as failed.\n\n" +
+			"Docker removes a sandbox that was created with \"docker run --rm\" when it stops.\n" +
+			"If such a sandbox is kept, it is paused instead.",
 		Example: `
 			docker harness sandboxes stop coder-1
 			docker harness sandboxes stop --run nightly-42`,

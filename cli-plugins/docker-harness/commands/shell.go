@@ -27,10 +27,10 @@ func newShellCommand(a *app) *cobra.Command {
 	var options shellOptions
 	cmd := &cobra.Command{
 		Use:   "shell [OPTIONS] [SANDBOX]",
-		Short: "Open a shell in a sandbox, running or stopped",
-		Long: "Open bash, or else sh, in a sandbox.\n\n" +
-			"A stopped sandbox opens as a throwaway copy, with its volumes read-only and no network.\n" +
-			"Its command never runs again.",
+		Short: "Open a shell in a running or stopped sandbox",
+		Long: "Open a shell in a sandbox. The shell is bash, or sh if there is no bash.\n\n" +
+			"If the sandbox is stopped, the shell opens in a temporary copy, with read-only volumes and no network.\n" +
+			"The sandbox's own command is not run again.",
 		Example: `
 			docker harness shell coder-1
 			docker harness shell coder-1 -c 'git status'
@@ -41,7 +41,7 @@ func newShellCommand(a *app) *cobra.Command {
 				return fmt.Errorf("shell takes one sandbox. To run a command in it: docker harness shell %s", shellescape.QuoteCommand([]string{args[0], "-c", strings.Join(args[1:], " ")}))
 			}
 			if (len(args) == 1) == (options.run != "") || options.role != "" && options.run == "" {
-				return errors.New("name one sandbox, or give --run ID and perhaps --role")
+				return errors.New("name one sandbox, or give --run ID. --role can be used only with --run")
 			}
 			return nil
 		},
@@ -51,8 +51,8 @@ func newShellCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().VarP(optionalFlag(&options.command, "string", nonEmpty), "command", "c", "Run this command instead of an interactive shell")
-	cmd.Flags().StringVar(&options.role, "role", "", "With --run, the role of the sandbox")
-	a.addRunFlag(cmd, &options.run, "Open the sandbox of this run")
+	cmd.Flags().StringVar(&options.role, "role", "", "With --run, select the sandbox that has this role")
+	a.addRunFlag(cmd, &options.run, "Select the sandbox with this run ID")
 	return cmd
 }
 
@@ -68,7 +68,7 @@ func runShell(ctx context.Context, a *app, options shellOptions, names []string)
 	}
 	s := target.Sandbox
 	if target.Shell == "" {
-		a.notef("%s has neither bash nor sh. To get at its files: docker cp %[1]s:PATH .", s.Name)
+		a.notef("%s has neither bash nor sh. To copy files out of it, run: docker cp %[1]s:PATH .", s.Name)
 		return cli.StatusError{StatusCode: exitNoSuchCommand}
 	}
 	command := []string{target.Shell}
@@ -87,7 +87,8 @@ func runShell(ctx context.Context, a *app, options shellOptions, names []string)
 func (a *app) shellInCopy(
 	ctx context.Context, api client.APIClient, target docker.ShellTarget, command []string, attached backend.Streams,
 ) error {
-	a.notef("%s is stopped, so this is a throwaway copy: its volumes are read-only, and changes are lost.", target.Sandbox.Name)
+	a.notef("%s is stopped, so this is a temporary copy of it. Its volumes are read-only, and your changes will be lost.",
+		target.Sandbox.Name)
 	spinner := output.NewSpinner(a.Err())
 	spinner.Show("copying its files")
 	id, remove, err := docker.Copy(ctx, api, target.Host, target.Sandbox, command, attached)

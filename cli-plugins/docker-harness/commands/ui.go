@@ -28,7 +28,7 @@ func newDashboardCommand(a *app) *cobra.Command {
 
 func runDashboard(ctx context.Context, a *app) error {
 	if !a.In().IsTerminal() || !a.Out().IsTerminal() {
-		return cannotStart(errors.New("the dashboard needs a terminal; without one, use: docker harness sandboxes ls"))
+		return cannotStart(errors.New("the dashboard needs a terminal. Without one, use: docker harness sandboxes ls"))
 	}
 	cfg, api, err := a.openEngine()
 	if err != nil {

@@ -22,9 +22,13 @@ func newWatchCommand(a *app) *cobra.Command {
 	var options watchOptions
 	cmd := &cobra.Command{
 		Use:   "watch [OPTIONS]",
-		Short: "Prune at intervals, and cap sandboxes as they start",
-		Long: "Prune now and at intervals without asking, cap sandboxes as they start, report memory kills and collect refusals,\n" +
-			"until it is stopped. It reads harness.yaml again each time, and outlives restarts of the engine.",
+		Short: "Prune regularly, and apply limits to sandboxes when they start",
+		Long: "Run until you stop it, and meanwhile:\n\n" +
+			"- prune at the start and at every interval, without asking for confirmation\n" +
+			"- apply the project's limits to each sandbox that starts\n" +
+			"- report processes that are killed because they ran out of memory\n" +
+			"- save the network requests that were refused\n\n" +
+			"It reads harness.yaml again before each prune, and continues after the engine restarts.",
 		Example: `
 			docker harness watch
 			docker harness watch --every 10m --idle 2h`,

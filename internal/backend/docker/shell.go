@@ -62,6 +62,6 @@ func onlySandboxWithRole(sandboxes []containers.Sandbox, run, role string) (cont
 	for _, s := range sandboxes {
 		names = append(names, s.Name)
 	}
-	return containers.Sandbox{}, fmt.Errorf("run %q has several sandboxes (%s): name one, or narrow them with --role",
+	return containers.Sandbox{}, fmt.Errorf("run %q has several sandboxes (%s): name one, or select one with --role",
 		run, text.Some(names))
 }

@@ -63,7 +63,7 @@ func outcomeOf(items []prune.Item, err error) (string, error) {
 func (s *source) handOver(done string, args ...string) tea.Cmd {
 	return tea.ExecProcess(s.Command(args...), func(err error) tea.Msg {
 		if err != nil {
-			return statusMsg{fmt.Sprintf("docker harness %.25s: %v; its output is on the screen behind this one", strings.Join(args, " "), err), true}
+			return statusMsg{fmt.Sprintf("docker harness %.25s: %v; quit the dashboard to see its output", strings.Join(args, " "), err), true}
 		}
 		return statusMsg{text: done}
 	})
@@ -122,7 +122,7 @@ func (s *source) toggleKeep(e entry) tea.Cmd {
 		if box.Keep == nil {
 			_, err = p.client.Keep(s.ctx, harness.Named(e.ID), harness.KeepOptions{Reason: "from the dashboard"})
 		} else {
-			done = "Took the keep mark off "
+			done = "No longer keeping "
 			_, err = p.client.Unkeep(s.ctx, harness.Named(e.ID))
 		}
 		if err != nil {
@@ -186,7 +186,7 @@ func (s *source) setCaps(typed string, ids ...string) tea.Cmd {
 		} else {
 			var defaults limits.Defaults
 			defaults, outcomes, err = p.client.SetDefaultLimits(s.ctx, harness.DefaultLimitsOptions{Change: limits.Change{Caps: caps}})
-			done = "The project's caps: " + defaults.Caps.String()
+			done = "The project's limits: " + defaults.Caps.String()
 		}
 		for _, o := range outcomes {
 			if o.Err == nil && len(ids) > 0 {

@@ -104,7 +104,7 @@ func spark[T int64 | float64](history []usage.Use, scale float64, figure func(us
 func (m *model) flags(e entry) string {
 	var flags []string
 	if e.OOMKilled || m.latest(e.ID).OOMKilled {
-		flags = append(flags, paint(failure, "memory kill"))
+		flags = append(flags, paint(failure, "out of memory"))
 	}
 	if e.Outdated {
 		flags = append(flags, paint(warning, "outdated image"))

@@ -10,23 +10,23 @@ import (
 )
 
 var help = [][2]string{
-	{"↑ ↓ j k", "select, or scroll; also PgUp, PgDn, Home and End"},
-	{"/", "filter by name, title, role, run, project or verdict"},
-	{"enter", "details of the sandbox"},
-	{"i", "its policy, beside what the next run would get"},
-	{"g", "a shell in it, and back"},
+	{"↑ ↓ j k", "select or scroll (also PgUp, PgDn, Home and End)"},
+	{"/", "filter by name, title, role, run ID, project or verdict"},
+	{"enter", "show the details of the selected sandbox"},
+	{"i", "compare its settings with those of a new sandbox"},
+	{"g", "open a shell in it; leave the shell to come back"},
 	{"v", "verify what it can reach"},
 	{"m", "keep it, or stop keeping it"},
-	{"l", "edit its caps, or the project's"},
+	{"l", "edit its limits, or the project's limits"},
 	{"x", "stop it"},
-	{"d", "delete it, if it is recent or left over"},
-	{"p", "prune, showing the plan first"},
+	{"d", "remove it, if it is recent or left-over"},
+	{"p", "show the plan of a prune, and then prune"},
 	{"a", "stop and remove all of this project's sandboxes"},
-	{"tab 1 2 3 4", "sandboxes, images, disk, doctor"},
-	{"b", "on the images tab: build"},
-	{"c", "on the disk tab: clean the selected sandbox"},
+	{"tab 1 2 3 4", "switch between sandboxes, images, disk and doctor"},
+	{"b", "in the images view: build the images"},
+	{"c", "in the disk view: clean the selected sandbox"},
 	{"r", "refresh"},
-	{"esc", "back"},
+	{"esc", "go back"},
 	{"q", "quit"},
 }
 
@@ -103,7 +103,7 @@ func (m *model) answer(key string) tea.Cmd {
 		m.status = statusMsg{text: "Nothing was changed"}
 		return back
 	}
-	m.status = statusMsg{text: asked.title + ": under way…"}
+	m.status = statusMsg{text: asked.title + ": in progress…"}
 	return tea.Batch(asked.yes, back)
 }
 
@@ -125,12 +125,12 @@ func (m *model) listKey(key string) tea.Cmd {
 	case key == "enter":
 		return m.open(e.Name, func(p view) (page, error) { return m.source.details(p, e) })
 	case key == "i":
-		return m.open("Policy of "+e.Name, func(p view) (page, error) { return m.source.policy(p, e) })
+		return m.open("Settings of "+e.Name, func(p view) (page, error) { return m.source.policy(p, e) })
 	case key == "v":
 		m.status = statusMsg{text: "Verifying " + e.Name + "…"}
 		return m.source.verify(e)
 	case e.Verdict == sandbox.Other && slices.Contains([]string{"g", "m", "x", "d"}, key):
-		m.status = statusMsg{e.Name + " is only ever read: " + e.Reason, true}
+		m.status = statusMsg{e.Name + " is read-only here: " + e.Reason, true}
 	default:
 		return m.changeKey(key, e)
 	}
@@ -153,20 +153,20 @@ func (m *model) changeKey(key string, e entry) tea.Cmd {
 		m.status = statusMsg{text: e.Name + " is not running"}
 	case key == "x":
 		if e.AutoRemove {
-			facts = append(facts, paint(failure, "It was created with --rm, so stopping it removes it. If it is kept, it is only paused."))
+			facts = append(facts, paint(failure, "It was created with --rm, so stopping it removes it. If it is kept, it is paused instead."))
 		}
 		m.show(page{title: "Stop", lines: facts, question: "Stop " + e.Name + "?", yes: m.source.stop(e)})
 	case key == "d" && deletable(e):
-		m.show(page{title: "Delete", lines: facts, question: "Delete " + e.Name + " with its anonymous volumes?", yes: m.source.remove([]string{e.ID}, nil)})
+		m.show(page{title: "Remove", lines: facts, question: "Remove " + e.Name + " and its anonymous volumes?", yes: m.source.remove([]string{e.ID}, nil)})
 	case key == "d":
-		m.status = statusMsg{e.Name + " is " + string(e.Verdict) + ", so it is not offered for deletion: " + e.Reason, true}
+		m.status = statusMsg{e.Name + " is " + string(e.Verdict) + ", so it cannot be removed: " + e.Reason, true}
 	}
 	return nil
 }
 
 func (m *model) ask(p prompt, text string) {
 	m.prompt = p
-	m.input.Prompt = plain(map[prompt]string{filterPrompt: "Filter: ", sandboxCapsPrompt: "Caps of " + m.subject.Name + ": ", projectCapsPrompt: "The project's caps: "}[p])
+	m.input.Prompt = plain(map[prompt]string{filterPrompt: "Filter: ", sandboxCapsPrompt: "Limits of " + m.subject.Name + ": ", projectCapsPrompt: "The project's limits: "}[p])
 	m.input.SetValue(text)
 	m.input.CursorEnd()
 	m.input.Focus()

@@ -37,7 +37,7 @@ func (s *source) details(p view, e entry) (page, error) {
 		d.refusals = append(d.refusals, refusal.Refusal{Host: "unknown", Reason: err.Error()})
 	}
 	if d.logs, err = p.client.Logs(s.ctx, d.ID, 10); err != nil {
-		d.logs = []string{"cannot be read: " + err.Error()}
+		d.logs = []string{"The log cannot be read: " + err.Error()}
 	}
 	return page{lines: d.lines()}, nil
 }
@@ -61,7 +61,7 @@ func (d details) lines() []string {
 	}
 	return slices.Concat(
 		[]string{paint(verdictStyles[d.Verdict], string(d.Verdict)) + plain(": "+d.Reason)},
-		section("Reach: "+strings.Join(d.report.Path, " → "), reach),
+		section("What it can reach: "+strings.Join(d.report.Path, " → "), reach),
 		section("Processes", processTree(d.report.Processes, 0, 0)),
 		section("Mounts", mounts),
 		section("Refused requests", refused),
@@ -93,7 +93,7 @@ func (d details) lastError() []string {
 		lines = append(lines, paint(failure, d.Details.State.Error))
 	}
 	if d.OOMKilled {
-		lines = append(lines, paint(failure, "a process was killed for memory"))
+		lines = append(lines, paint(failure, "a process was killed because it ran out of memory"))
 	}
 	if d.Exited() && d.ExitCode != 0 {
 		lines = append(lines, paint(failure, fmt.Sprintf("exited with code %d", d.ExitCode)))
@@ -111,20 +111,20 @@ func (s *source) policy(p view, e entry) (page, error) {
 	var lines []string
 	compare := func(what, has, hasSource, next, nextSource string) {
 		lines = append(lines,
-			paint(bold, fmt.Sprintf("%-11s", what))+faint.Render("it has    ")+plain(cmp.Or(has, "none"))+paint(faint, "  ("+hasSource+")"),
-			strings.Repeat(" ", 11)+faint.Render("next run  ")+plain(cmp.Or(next, "none"))+paint(faint, "  ("+nextSource+")"))
+			paint(bold, fmt.Sprintf("%-13s", what))+faint.Render("now       ")+plain(cmp.Or(has, "none"))+paint(faint, "  ("+hasSource+")"),
+			strings.Repeat(" ", 13)+faint.Render("next run  ")+plain(cmp.Or(next, "none"))+paint(faint, "  ("+nextSource+")"))
 	}
 	const created = "as it was created"
 	nextImage, _, _ := p.SandboxImage("")
 	compare("image", box.Image, created, nextImage, p.Source("sandboxes.image"))
 	for _, r := range limits.Resources() {
-		hasSource, nextSource := "as the engine has it", caps.Source(r, p.Source("limits."+string(r)))
+		hasSource, nextSource := "current value on the engine", caps.Source(r, p.Source("limits."+string(r)))
 		if slices.ContainsFunc(caps.Sandboxes, func(c limits.Sandbox) bool { return c.ID == box.ID && slices.Contains(c.ByName, r) }) {
-			hasSource = "set by name"
+			hasSource = "set for this sandbox"
 		}
 		compare(string(r), r.Format(limits.Of(box.Details.HostConfig.Resources)[r]), hasSource, r.Format(caps.Caps[r]), nextSource)
 	}
-	compare("variables", strings.Join(box.EnvNames, ", "), created, strings.Join(p.Sandboxes.EnvFor(box.Role()), ", "), p.Source("sandboxes.env"))
+	compare("environment", strings.Join(box.EnvNames, ", "), created, strings.Join(p.Sandboxes.EnvFor(box.Role()), ", "), p.Source("sandboxes.env"))
 	has, hasSource, next := "network "+string(box.Details.HostConfig.NetworkMode), created, "any host"
 	if standing, allowed := state.Standing(box, p.Network.Allow); allowed != nil {
 		has, hasSource = "allows "+allowed.Describe(), string(standing)
@@ -137,14 +137,14 @@ func (s *source) policy(p view, e entry) (page, error) {
 	for _, m := range box.Mounts {
 		mounts = append(mounts, m.Destination)
 	}
-	compare("mounts", strings.Join(mounts, ", "), created, "", "only what -v gives")
+	compare("mounts", strings.Join(mounts, ", "), created, "", "only those given with -v")
 	return page{lines: lines}, nil
 }
 
 func (s *source) images(p view) (page, error) {
 	listed, err := images.List(s.ctx, s.API, p.ImageProject(), images.Policy{MinAge: p.Sandboxes.MinAge})
 	if len(listed) == 0 {
-		return page{lines: []string{"No image is built yet. Press b to build."}}, err
+		return page{lines: []string{"The project has no images yet. Press b to build them."}}, err
 	}
 	rows := [][]string{{"IMAGE", "SIZE", "VERDICT", "REASON"}}
 	for _, image := range listed {
@@ -174,7 +174,7 @@ func (s *source) disk(p view, selected entry) (page, error) {
 	}
 	lines := append(table(rows), "", plain(probe.DescribeDisk(s.ctx, s.API, host, p.client.Project(), p.ProbeImages())))
 	if selected.BelongsTo(p.client.Project()) && selected.Running() {
-		lines = append(lines, paint(faint, "c cleans inside "+selected.Name+", which is selected on the first tab."))
+		lines = append(lines, paint(faint, "Press c to clean "+selected.Name+", the sandbox that is selected in the first view."))
 	}
 	return page{lines: lines}, nil
 }

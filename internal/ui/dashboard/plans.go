@@ -52,15 +52,15 @@ func (s *source) planRemoveAll(p view) (page, error) {
 		}
 	}
 	asked := page{question: "Stop and remove " + text.Count(len(survey.Sandboxes), "sandbox") + "?", yes: s.remove(unneeded, needed)}
-	if asked.lines = []string{"None is in use or kept."}; len(needed) > 0 {
-		asked.lines = append([]string{paint(failure, "These are in use or kept, and would be killed and removed too:"), ""}, table(warnings)...)
+	if asked.lines = []string{"None of the sandboxes is in use or kept."}; len(needed) > 0 {
+		asked.lines = append([]string{paint(failure, "These sandboxes are in use or kept. They would also be killed and removed:"), ""}, table(warnings)...)
 	}
 	return asked, nil
 }
 
 func (s *source) planClean(p view, e entry) (page, error) {
 	if err := e.CheckBelongsTo(p.client.Project()); err != nil || !e.Running() {
-		return page{}, cmp.Or(err, errors.New("it is not running, so nothing can be removed inside it"))
+		return page{}, cmp.Or(err, errors.New("the sandbox is not running, so no files can be removed in it"))
 	}
 	survey, box, err := s.reread(p, e)
 	if err != nil {

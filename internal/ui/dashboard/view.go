@@ -32,11 +32,11 @@ func (m *model) frame() string {
 	case m.page != nil:
 		lines = append(lines, m.scroll.View())
 	case !m.loaded:
-		lines = append(lines, faint.Render("Reading the engine…"))
+		lines = append(lines, faint.Render("Loading the sandboxes…"))
 	case len(m.entries) == 0:
-		lines = append(lines, "", "No sandboxes. Start one with: docker harness run -d")
+		lines = append(lines, "", "There are no sandboxes. To start one, run: docker harness run -d")
 	case len(m.shown()) == 0:
-		lines = append(lines, "", "No sandbox passes the filter. Esc clears it.")
+		lines = append(lines, "", "No sandbox matches. Press Esc to clear the filter.")
 	default:
 		shown := m.shown()
 		for _, e := range shown[m.top:min(m.top+m.cardsThatFit(), len(shown))] {
@@ -73,7 +73,7 @@ func (m *model) summary() string {
 	}
 	left := paint(bold, m.project.client.Project()) + paint(faint, " @ "+engine)
 	if m.lost != nil {
-		left = paint(bold, m.project.client.Project()) + " " + paint(failure.Reverse(true), "ENGINE LOST")
+		left = paint(bold, m.project.client.Project()) + " " + paint(failure.Reverse(true), "OFFLINE")
 	}
 	right := strings.Join(verdicts, " ") + "  " + strings.Join(load, " ") + "  " + m.clock.Format(time.TimeOnly)
 	// The name keeps a part of the line, however many figures there are.
@@ -106,10 +106,10 @@ func (m *model) hints() string {
 		add(selected, "enter details")
 		add(own, "g shell", "m keep")
 		add(own && e.Running(), "x stop")
-		add(own && deletable(e), "d delete")
+		add(own && deletable(e), "d remove")
 		add(true, "p prune", "/ filter")
-		add(selected, "v verify", "i policy")
-		add(true, "l caps", "a remove all", "r refresh")
+		add(selected, "v verify", "i settings")
+		add(true, "l limits", "a remove all", "r refresh")
 	}
 	always := ""
 	if m.prompt == noPrompt {

@@ -70,7 +70,7 @@ func TestViews(t *testing.T) {
 					Findings:  []confine.Finding{{Name: confine.Network, Status: confine.OK, Detail: "closed, except through its proxy to: api.example.com, *.example.org, git.example.com:8443"}},
 					Processes: []confine.Process{{PID: 1, Name: "init", Seccomp: true}, {PID: 7, PPID: 1, Name: "claude", Seccomp: true}, {PID: 9, Name: "sh"}},
 				},
-				refusals: []refusal.Refusal{{Count: 3, Host: "cdn.example.com", Port: 443, Program: "curl", Reason: "not on the allow-list"}},
+				refusals: []refusal.Refusal{{Count: 3, Host: "cdn.example.com", Port: 443, Program: "curl", Reason: "not on the allowlist"}},
 				logs:     []string{"\x1b]0;title\adone"},
 			}.lines()})
 		},

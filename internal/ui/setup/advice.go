@@ -31,21 +31,24 @@ func (s *setup) adviseOnAgent(image imageSource) {
 	agent := s.Agent
 	install := "RUN npm install --global " + agent.Package
 	if image.pulled != "" {
-		s.sayf("If %s does not have %s, write a Dockerfile that starts FROM it, take out sandboxes.image, and add: %s", image.pulled, agent.Name, install)
+		s.sayf("If %s does not have %s, write a Dockerfile that starts FROM it, remove sandboxes.image, and add: %s",
+			image.pulled, agent.Name, install)
 	} else if content, _ := os.ReadFile(image.dockerfile); !bytes.Contains(content, []byte(agent.Package)) {
 		s.sayf("If %s does not install %s yet, add: %s", s.fromRoot(image.dockerfile), agent.Name, install)
 	}
 	if !slices.Contains(s.project.Sandboxes.Env, agent.KeyVariable) {
-		s.sayf("To pass its key in, add %s to sandboxes.env in %s", agent.KeyVariable, filepath.Base(s.project.File))
+		s.sayf("To pass the API key to sandboxes, add %s to sandboxes.env in %s", agent.KeyVariable, filepath.Base(s.project.File))
 	}
 	if os.Getenv(agent.KeyVariable) == "" {
-		s.sayf("%s is not set here. Export it, or sign in to %s inside each sandbox.", agent.KeyVariable, agent.Name)
+		s.sayf("%s is not set. Export it, or sign in to %s inside each sandbox.",
+			agent.KeyVariable, agent.Name)
 	}
 }
 
 func (s *setup) showNextSteps(image imageSource) {
 	if image == (imageSource{}) && len(s.project.Images) == 0 {
-		s.sayf("There is no Dockerfile yet. For one, name an agent (%s): docker harness init claude", strings.Join(scaffold.AgentNames(), ", "))
+		s.sayf("There is no Dockerfile yet. To get one, name an agent (%s), for example: docker harness init claude",
+			strings.Join(scaffold.AgentNames(), ", "))
 		return
 	}
 	s.sayf("")
@@ -54,14 +57,19 @@ func (s *setup) showNextSteps(image imageSource) {
 	} else {
 		s.sayf("Next, in %s:", s.project.Root)
 	}
-	step := func(command, purpose string) { s.sayf("  docker harness %-46s # %s", command, purpose) }
-	if len(s.project.Images) > 0 || image.dockerfile != "" {
-		step("doctor --build-images", "build the image, and check the set-up")
-	} else {
-		step("doctor", "check the set-up")
+	run, program := "run -it -v .:/workspace", cmp.Or(s.Agent.Name, "a shell")
+	if !s.wroteDockerfile {
+		// The image's working directory and default command are not known.
+		run += " -w /workspace " + cmp.Or(s.Agent.Name, "sh")
 	}
-	step("run -it -v .:/workspace -w /workspace "+cmp.Or(s.Agent.Name, "sh"), "start "+cmp.Or(s.Agent.Name, "a shell")+" in a sandbox, with this directory")
-	step("sandboxes ls", "list the sandboxes, and why each is kept")
+	showStep := func(command, purpose string) { s.sayf("  docker harness %-*s   # %s", len(run), command, purpose) }
+	if len(s.project.Images) > 0 || image.dockerfile != "" {
+		showStep("doctor --build-images", "build the image, and check the setup")
+	} else {
+		showStep("doctor", "check the setup")
+	}
+	showStep(run, "start "+program+" in a sandbox, with this directory")
+	showStep("sandboxes ls", "see which sandboxes are still needed, and why")
 }
 
 // fromRoot shortens a path for a message.

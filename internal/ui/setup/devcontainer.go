@@ -13,7 +13,7 @@ import (
 
 const withoutDevcontainer = "Nothing was written. To start without the dev container, add --no-devcontainer."
 
-// useDevcontainer copies the settings of the project's dev container, if one is to be used, and says what became of them.
+// useDevcontainer copies the settings of the project's dev container, if one is to be used, and reports on them.
 func (s *setup) useDevcontainer() error {
 	path, err := s.chooseDevcontainer()
 	if path == "" || err != nil {
@@ -36,7 +36,8 @@ func (s *setup) useDevcontainer() error {
 		err = project.Validate(s.project.Root, content)
 	}
 	if err != nil {
-		return fmt.Errorf("%s has a setting that would not be valid in %s\n%s", text.Line(name), text.Line(err.Error()), withoutDevcontainer)
+		return fmt.Errorf("%s has a setting that would not be valid in %s\n%s",
+			text.Line(name), text.Line(err.Error()), withoutDevcontainer)
 	}
 	s.describeDevcontainer(name, result)
 	return nil
@@ -48,7 +49,8 @@ func (s *setup) chooseDevcontainer() (string, error) {
 	case s.NoDevcontainer:
 		return "", nil
 	case s.Devcontainer != "" && s.project.File != "":
-		return "", fmt.Errorf("%s is already there, and is never overwritten: move it away to start again from a dev container", text.Line(s.project.File))
+		return "", fmt.Errorf("%s already exists, and is never overwritten. "+
+			"To start again from a dev container, move it away first", text.Line(s.project.File))
 	case s.Devcontainer != "":
 		return devcontainer.Locate(s.Devcontainer)
 	case s.project.File != "":
@@ -63,10 +65,11 @@ func (s *setup) chooseDevcontainer() (string, error) {
 	switch {
 	case found.Default == "" && len(others) == 0:
 	case s.files.OwnDockerfile:
-		s.sayf("The project's Dockerfile is used. To use a dev container in its place, %s", toSwitch)
+		s.sayf("The project's Dockerfile is used. To use a dev container instead, %s", toSwitch)
 		return "", nil
 	case found.Default == "":
-		return "", fmt.Errorf("the project has several dev containers:\n  %s\nChoose one with --devcontainer PATH, or none with --no-devcontainer",
+		return "", fmt.Errorf("the project has several dev containers:\n  %s\n"+
+			"Choose one with --devcontainer PATH, or none with --no-devcontainer",
 			strings.Join(others, "\n  "))
 	case len(others) > 0:
 		s.sayf("The project also has %s. To use another dev container, %s", strings.Join(others, ", "), toSwitch)
@@ -84,7 +87,7 @@ func (s *setup) describeDevcontainer(name string, result devcontainer.Result) {
 		s.sayf("Note: %s", note)
 	}
 	if len(result.LeftOut) > 0 {
-		s.sayf("Left out:")
+		s.sayf("These settings were left out:")
 	}
 	for _, omission := range result.LeftOut {
 		s.sayf("  %s", strings.TrimSuffix(omission.Key+": "+omission.Advice, ": "))

@@ -109,7 +109,7 @@ func (s *setup) writeDockerfile() (err error) {
 		return err
 	}
 	if !s.files.OwnDockerfile && s.project.Source("sandboxes.user") == config.SourceDefault {
-		s.sayf("So that files in a mounted checkout belong to you, set sandboxes.user to host in %s",
+		s.sayf("To make the files that a sandbox creates in a mounted checkout belong to you, set sandboxes.user to host in %s",
 			filepath.Base(s.project.File))
 	}
 	return nil
@@ -128,6 +128,6 @@ func (s *setup) write(name string) (written bool, err error) {
 	return written, failure.Mark(ErrWriteFailed, err)
 }
 
-func (s *setup) sayExists(path string) { s.sayf("%s is already there, and stays as it is", path) }
+func (s *setup) sayExists(path string) { s.sayf("%s already exists, and was not changed", path) }
 
 func (s *setup) sayf(format string, args ...any) { s.Say(fmt.Sprintf(format, args...)) }
