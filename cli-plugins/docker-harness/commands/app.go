@@ -21,8 +21,7 @@ type app struct {
 
 	// signals ends when this process gets a signal. A command's own context also ends when docker hangs up.
 	signals context.Context
-	// global is the global flags.
-	global project.Options
+	global  project.Options
 
 	// initialize applies docker's own flags to Cli, before a command runs.
 	initialize func(*cobra.Command, []string) error
@@ -41,7 +40,7 @@ func (a *app) loadProject() (*project.Project, error) {
 	return p, cannotStart(err)
 }
 
-// open is the start of most commands.
+// open loads the project and connects to its engine.
 func (a *app) open() (*harness.Client, error) {
 	p, api, err := a.openEngine()
 	if err != nil {
@@ -50,7 +49,7 @@ func (a *app) open() (*harness.Client, error) {
 	return a.clientOn(p, api), nil
 }
 
-// openEngine is the start of the commands that look into Docker's own view of a sandbox, such as top and df.
+// openEngine is open for the commands that also need the project's settings or Docker's API, such as top and df.
 func (a *app) openEngine() (*project.Project, client.APIClient, error) {
 	p, err := a.loadProject()
 	if err != nil {
@@ -61,7 +60,7 @@ func (a *app) openEngine() (*project.Project, client.APIClient, error) {
 }
 
 func (a *app) clientOn(p *project.Project, api client.APIClient) *harness.Client {
-	// BuildKit's display draws only on the file itself, and not on the CLI's wrapper of it.
+	// BuildKit's display needs the real file to detect a terminal, and not the CLI's wrapper of it.
 	return harness.New(p, docker.New(api), harness.Options{Notify: a.printNotice, Progress: os.Stderr})
 }
 
@@ -70,7 +69,7 @@ func clientWithoutEngine(p *project.Project) *harness.Client {
 	return harness.New(p, nil, harness.Options{})
 }
 
-// path resolves a path on the command line, which -C moves too.
+// path makes a path from the command line absolute. With -C, it is relative to that directory.
 func (a *app) path(typed string) string {
 	if typed == "" || filepath.IsAbs(typed) {
 		return typed

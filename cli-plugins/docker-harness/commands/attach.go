@@ -23,19 +23,22 @@ const (
 	exitNoSuchCommand = 127
 )
 
-// exitBrokenPipe is what a shell reports of a command that SIGPIPE ended.
+// exitBrokenPipe is what a shell reports for a command that was ended by SIGPIPE.
 const exitBrokenPipe = 141
 
-// ownFailure keeps our own failures apart from the codes of the command that was run.
-func ownFailure(err error) error {
+// withRunExitCode gives the plugin's own errors the codes that docker run uses,
+// so that a script can tell them from the exit code of the command in the sandbox.
+func withRunExitCode(err error) error {
 	status, isStatus := errors.AsType[cli.StatusError](err)
 	if err == nil || isStatus && status.Error() == "" {
 		return err
 	}
 	code := exitRunFailed
 	_, inBuild := errors.AsType[images.BuildError](err)
-	if _, cause, isExec := strings.Cut(err.Error(), "exec: "); isExec && !inBuild {
-		if code = exitCannotExecute; strings.Contains(cause, "not found") || strings.Contains(cause, "no such file") {
+	_, cause, isExec := strings.Cut(err.Error(), "exec: ")
+	if isExec && !inBuild {
+		code = exitCannotExecute
+		if strings.Contains(cause, "not found") || strings.Contains(cause, "no such file") {
 			code = exitNoSuchCommand
 		}
 	}
@@ -49,16 +52,19 @@ func (a *app) attach(ctx context.Context, api client.APIClient, id string, s bac
 	attached, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
 	defer context.AfterFunc(ctx, func() {
-		// Without a terminal, RunStart forwards a signal itself. When only docker got one, it hangs up on us instead.
-		const signalsArrive = 200 * time.Millisecond
-		if parallel.Sleep(attached, signalsArrive) == nil && (s.Terminal || a.signals.Err() == nil) {
+		// Without a terminal, RunStart forwards a signal itself.
+		// If only the docker process got the signal, it closes its connection to the plugin instead.
+		const signalDelay = 200 * time.Millisecond
+		if parallel.Sleep(attached, signalDelay) == nil && (s.Terminal || a.signals.Err() == nil) {
 			_ = terminate(attached, api, id)
 		}
 	})()
-	return clicontainer.RunStart(attached, a, &clicontainer.StartOptions{Attach: true, OpenStdin: s.OpenStdin, Containers: []string{id}})
+	return clicontainer.RunStart(attached, a, &clicontainer.StartOptions{
+		Attach: true, OpenStdin: s.OpenStdin, Containers: []string{id},
+	})
 }
 
-// terminate passes on a signal that has no other way to the container. Unlike "sandboxes stop", it writes no mark.
+// terminate stops a container when a signal cannot be forwarded to it. Unlike "sandboxes stop", it writes no mark.
 func terminate(ctx context.Context, api client.APIClient, id string) error {
 	_, err := engine.CallOn(engine.Slow(ctx), api.ContainerStop, id, client.ContainerStopOptions{})
 	return err

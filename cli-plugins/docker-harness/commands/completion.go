@@ -11,7 +11,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// completionTimeout keeps a lost engine from freezing the shell.
+// completionTimeout keeps an engine that does not answer from freezing the shell.
 const completionTimeout = 2 * time.Second
 
 func (a *app) completeSandboxes(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -22,7 +22,9 @@ func (a *app) completeRuns(cmd *cobra.Command, _ []string, _ string) ([]string, 
 	return a.completeFrom(cmd, nil, harness.Sandbox.Run)
 }
 
-func (a *app) completeFrom(cmd *cobra.Command, given []string, word func(harness.Sandbox) string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completeFrom(
+	cmd *cobra.Command, given []string, word func(harness.Sandbox) string,
+) ([]string, cobra.ShellCompDirective) {
 	c, err := a.open()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
@@ -36,13 +38,14 @@ func (a *app) completeFrom(cmd *cobra.Command, given []string, word func(harness
 }
 
 func (a *app) completeImages(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	cfg, err := a.loadProject()
+	p, err := a.loadProject()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return offer(cfg.ImageProject().Names(), args)
+	return offer(p.ImageProject().Names(), args)
 }
 
+// offer leaves out duplicates, and the words that are already on the command line.
 func offer(words, given []string) ([]string, cobra.ShellCompDirective) {
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "" || slices.Contains(given, word) })
 	slices.Sort(words)

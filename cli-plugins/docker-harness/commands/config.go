@@ -21,11 +21,11 @@ func newConfigCommand(a *app) *cobra.Command {
 			docker harness config
 			docker harness --image-version 2.0 config --format json`,
 		RunE: func(*cobra.Command, []string) error {
-			cfg, err := a.loadProject()
+			p, err := a.loadProject()
 			if err != nil {
 				return err
 			}
-			return settingsTable.Print(a.Out(), format, cfg.Settings())
+			return settingsTable.Print(a.Out(), format, p.Settings())
 		},
 	}
 	addFormatFlag[config.Setting](cmd, &format)

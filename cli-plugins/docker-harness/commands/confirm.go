@@ -31,10 +31,11 @@ func (c consent) dryRunNote() string {
 	if c.dryRun {
 		return "This was a dry run: nothing was changed."
 	}
-	return "This was a dry run: nothing was changed, because there is no terminal to ask for confirmation. Use -f to go ahead."
+	return "This was a dry run: nothing was changed, because there is no terminal to ask for confirmation. " +
+		"Use -f to go ahead."
 }
 
-// confirm asks a question whose answer is no unless it is yes.
+// confirm asks a question and reports whether the answer is yes. Any other answer, or an interruption, means no.
 func (a *app) confirm(ctx context.Context, question string) bool {
 	fmt.Fprintf(a.Err(), "%s [y/N] ", question)
 	answer := make(chan string, 1)

@@ -27,10 +27,12 @@ func (a *app) addContextsFlag(cmd *cobra.Command, names *contexts) {
 		}
 		return list, nil
 	}), "contexts", "Use the engines of these Docker contexts, all at the same time")
-	_ = cmd.RegisterFlagCompletionFunc("contexts", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		known, _ := store.Names(a.ContextStore())
-		return offer(known, nil)
-	})
+	_ = cmd.RegisterFlagCompletionFunc("contexts", a.completeContexts)
+}
+
+func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	names, _ := store.Names(a.ContextStore())
+	return offer(names, nil)
 }
 
 // site is one engine of several, or the only one, whose context has no name here.
@@ -111,9 +113,12 @@ func (c inContext) contextName() string { return c.Context }
 
 // withContexts adds a first column to a table if there are several engines.
 func withContexts[T interface{ contextName() string }](table output.Table[T], names contexts) output.Table[T] {
-	if cells := table.Cells; len(names) > 0 {
+	if len(names) > 0 {
+		cells := table.Cells
 		table.Header = append([]string{"CONTEXT"}, table.Header...)
-		table.Cells = func(row T, o output.Options) []string { return append([]string{row.contextName()}, cells(row, o)...) }
+		table.Cells = func(row T, o output.Options) []string {
+			return append([]string{row.contextName()}, cells(row, o)...)
+		}
 	}
 	return table
 }

@@ -41,28 +41,31 @@ func newDoctorCommand(a *app) *cobra.Command {
 	addFormatFlag[checkRow](cmd, &options.format)
 	a.addContextsFlag(cmd, &options.contexts)
 	flags := cmd.Flags()
-	flags.BoolVar(&options.buildImages, "build-images", false, "Build the project's images first, and remove the superseded ones")
-	flags.BoolVar(&options.noProbe, "no-probe", false, "Skip the checks that start a container or contact a host other than the engine")
-	flags.BoolVar(&options.strict, "strict", false, "Exit with code 1 if there is a warning, and not only if a check fails")
+	flags.BoolVar(&options.buildImages, "build-images", false,
+		"Build the project's images first, and remove the superseded ones")
+	flags.BoolVar(&options.noProbe, "no-probe", false,
+		"Skip the checks that start a container or contact a host other than the engine")
+	flags.BoolVar(&options.strict, "strict", false,
+		"Exit with code 1 if there is a warning, and not only if a check fails")
 	return cmd
 }
 
 func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
-	cfg, configErr := a.loadProject()
-	var failed bool
+	p, configErr := a.loadProject()
+	var buildFailed bool
 	var streams []iter.Seq[checkRow]
 	for _, s := range a.sites(options.contexts) {
 		if configErr != nil || s.err != nil {
-			streams = append(streams, startChecks(s, checksWithoutClient(ctx, cfg, configErr, s, options.noProbe)))
+			streams = append(streams, startChecks(s, checksWithoutClient(ctx, p, configErr, s, options.noProbe)))
 			continue
 		}
-		c, examine := a.clientOn(cfg, s.api), harness.DoctorOptions{NoProbe: options.noProbe}
+		c, checkOptions := a.clientOn(p, s.api), harness.DoctorOptions{NoProbe: options.noProbe}
 		// Engines build in turn, because they would share one progress display.
 		if options.buildImages && s.ping(ctx) == nil {
-			examine.BuildErr = a.buildAll(ctx, cfg, c)
-			failed = failed || examine.BuildErr != nil
+			checkOptions.BuildErr = a.buildAll(ctx, p, c)
+			buildFailed = buildFailed || checkOptions.BuildErr != nil
 		}
-		streams = append(streams, startChecks(s, c.Doctor(ctx, examine)))
+		streams = append(streams, startChecks(s, c.Doctor(ctx, checkOptions)))
 	}
 	checks := func(yield func(checkRow) bool) {
 		for _, stream := range streams {
@@ -81,26 +84,29 @@ func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
 	if actions.Running() {
 		a.annotate(options.format, rows)
 	}
-	if failed || slices.ContainsFunc(rows, func(r checkRow) bool { return r.Status == doctor.Fail || options.strict && r.Status == doctor.Warn }) {
+	isFailure := func(r checkRow) bool { return r.Status == doctor.Fail || options.strict && r.Status == doctor.Warn }
+	if buildFailed || slices.ContainsFunc(rows, isFailure) {
 		return errReported
 	}
 	return nil
 }
 
-// checksWithoutClient examines what it can when the project cannot be read or the engine's settings are wrong.
-func checksWithoutClient(ctx context.Context, cfg *project.Project, configErr error, s *site, noProbe bool) iter.Seq[doctor.Result] {
-	var examine doctor.Options
+// checksWithoutClient runs the checks that are possible when the project cannot be read or the engine's settings are wrong.
+func checksWithoutClient(
+	ctx context.Context, p *project.Project, configErr error, s *site, noProbe bool,
+) iter.Seq[doctor.Result] {
+	var options doctor.Options
 	if configErr == nil {
-		examine = cfg.DoctorOptions()
+		options = p.DoctorOptions()
 	}
-	examine.ConfigErr, examine.ClientErr, examine.NoProbe = configErr, s.err, noProbe
-	return doctor.Run(ctx, s.api, examine)
+	options.ConfigErr, options.ClientErr, options.NoProbe = configErr, s.err, noProbe
+	return doctor.Run(ctx, s.api, options)
 }
 
-// buildAll names each image, so that the proxy's is built too.
-func (a *app) buildAll(ctx context.Context, cfg *project.Project, c *harness.Client) error {
+// buildAll lists every image by name, because a build with no names leaves out the proxy's image.
+func (a *app) buildAll(ctx context.Context, p *project.Project, c *harness.Client) error {
 	var options harness.BuildOptions
-	for _, spec := range cfg.ImageProject().Images {
+	for _, spec := range p.ImageProject().Images {
 		options.Names = append(options.Names, spec.Name)
 	}
 	if len(options.Names) == 0 {
@@ -111,7 +117,7 @@ func (a *app) buildAll(ctx context.Context, cfg *project.Project, c *harness.Cli
 	return err
 }
 
-// startChecks begins at once, so that an engine is examined while the results of another are shown.
+// startChecks starts the checks in the background, so that one engine is checked while the results of another are shown.
 func startChecks(s *site, checks iter.Seq[doctor.Result]) iter.Seq[checkRow] {
 	results := make(chan doctor.Result)
 	go func() {

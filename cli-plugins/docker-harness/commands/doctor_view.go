@@ -13,7 +13,8 @@ import (
 )
 
 var statusColours = map[doctor.Status]output.Colour{
-	doctor.OK: output.Green, doctor.Info: output.Cyan, doctor.Warn: output.Yellow, doctor.Fail: output.Red, doctor.Skip: output.Faint,
+	doctor.OK: output.Green, doctor.Info: output.Cyan, doctor.Warn: output.Yellow,
+	doctor.Fail: output.Red, doctor.Skip: output.Faint,
 }
 
 // showChecks prints each result as it comes, under its group's heading, and a summary last.
@@ -25,7 +26,7 @@ func (a *app) showChecks(checks iter.Seq[checkRow]) []checkRow {
 	spinner.Show("checking")
 	for row := range checks {
 		spinner.Hide()
-		if next := row.titled(row.Group); next != heading {
+		if next := row.withContextName(row.Group); next != heading {
 			heading = next
 			fmt.Fprintln(a.Out(), paint.In(output.Bold, text.Line(heading)))
 		}
@@ -38,7 +39,9 @@ func (a *app) showChecks(checks iter.Seq[checkRow]) []checkRow {
 	return rows
 }
 
-func (r checkRow) titled(title string) string { return strings.TrimPrefix(r.Context+": "+title, ": ") }
+func (r checkRow) withContextName(title string) string {
+	return strings.TrimPrefix(r.Context+": "+title, ": ")
+}
 
 func summaryOf(rows []checkRow) string {
 	results := make([]doctor.Result, len(rows))
@@ -48,14 +51,15 @@ func summaryOf(rows []checkRow) string {
 	return doctor.Summary(results)
 }
 
-// annotate tells GitHub Actions of each warning and failure. The runner reads both streams, so JSON is left clean.
+// annotate reports each warning and failure to GitHub Actions.
+// The runner reads stderr too, so the annotations go there if stdout is JSON.
 func (a *app) annotate(format output.Options, rows []checkRow) {
 	levels := map[doctor.Status]string{doctor.Warn: "warning", doctor.Fail: "error"}
 	table := [][]string{{"Check", "Status", "Detail", "Fix"}}
 	for _, row := range rows {
-		table = append(table, []string{row.titled(row.Name), string(row.Status), row.Detail, row.Fix})
+		table = append(table, []string{row.withContextName(row.Name), string(row.Status), row.Detail, row.Fix})
 		if level, ok := levels[row.Status]; ok {
-			a.printTotal(format, actions.Annotation(level, row.titled(row.Name), row.Detail+". Fix: "+row.Fix))
+			a.printTotal(format, actions.Annotation(level, row.withContextName(row.Name), row.Detail+". Fix: "+row.Fix))
 		}
 	}
 	a.warn(actions.AddSummary("docker harness doctor: "+summaryOf(rows), table))

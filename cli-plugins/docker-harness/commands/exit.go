@@ -23,8 +23,10 @@ const (
 // errReported ends a command whose failures have already been printed.
 var errReported = cli.StatusError{StatusCode: exitFailed}
 
+// withCode gives an error an exit code, unless it has one already.
 func withCode(code int, err error) error {
-	if _, has := errors.AsType[cli.StatusError](err); err == nil || has {
+	_, hasCode := errors.AsType[cli.StatusError](err)
+	if err == nil || hasCode {
 		return err
 	}
 	return cli.StatusError{StatusCode: code, Cause: err}
@@ -37,8 +39,8 @@ func badUsage(format string, args ...any) error {
 	return withCode(exitUsage, fmt.Errorf(format, args...))
 }
 
-// explain turns a command's error into an exit code and a message.
-func explain(err error) (code int, message string) {
+// exitCodeAndMessage turns a command's error into an exit code and a message.
+func exitCodeAndMessage(err error) (code int, message string) {
 	if err == nil {
 		return 0, ""
 	}
@@ -53,9 +55,9 @@ func explain(err error) (code int, message string) {
 	if status, ok := errors.AsType[cli.StatusError](err); ok {
 		code = status.StatusCode
 	}
-	// Which request was the first to find no engine is of no interest.
-	if cause := err; client.IsErrConnectionFailed(err) && code != exitFailed {
-		for ; client.IsErrConnectionFailed(cause); cause = errors.Unwrap(cause) {
+	if client.IsErrConnectionFailed(err) && code != exitFailed {
+		// Only the innermost error is shown, because it does not matter which request failed first.
+		for cause := err; client.IsErrConnectionFailed(cause); cause = errors.Unwrap(cause) {
 			err = cause
 		}
 		return code, err.Error() + "\nTo find out how to fix this, run: docker harness doctor"
@@ -63,6 +65,7 @@ func explain(err error) (code int, message string) {
 	return code, err.Error()
 }
 
+// interruptedOr replaces err with the exit code of an interruption if ctx has ended.
 func interruptedOr(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return cli.StatusError{StatusCode: exitInterrupted}

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// filterKey makes a test of rows out of the value in --filter KEY=VALUE.
+// filterKey turns the value into a function that tests a row, for one key of --filter KEY=VALUE.
 type filterKey[T any] struct {
 	compile func(value string) (func(T) bool, error)
 	choices []string
@@ -43,7 +43,7 @@ func matches[T any](field func(T) string) filterKey[T] {
 	}}
 }
 
-// filter keeps the rows that pass, for every key that was given, one of its tests.
+// filter has the tests for each key that was given. A row must pass at least one test of every key.
 type filter[T any] map[string][]func(T) bool
 
 func addFilterFlag[T any](cmd *cobra.Command, keys map[string]filterKey[T]) filter[T] {
@@ -52,9 +52,10 @@ func addFilterFlag[T any](cmd *cobra.Command, keys map[string]filterKey[T]) filt
 	cmd.Flags().VarP(parsedFlag{kind: "filter", set: func(s string) error {
 		name, value, hasValue := strings.Cut(s, "=")
 		name = strings.ToLower(strings.TrimSpace(name))
-		key, known := keys[name]
-		if !hasValue || !known {
-			return fmt.Errorf("%q is not a valid filter: write KEY=VALUE, with one of the keys %s", s, strings.Join(names, ", "))
+		key, isKey := keys[name]
+		if !hasValue || !isKey {
+			return fmt.Errorf("%q is not a valid filter: write KEY=VALUE, with one of the keys %s",
+				s, strings.Join(names, ", "))
 		}
 		test, err := key.compile(strings.TrimSpace(value))
 		f[name] = append(f[name], test)
@@ -70,7 +71,8 @@ func addFilterFlag[T any](cmd *cobra.Command, keys map[string]filterKey[T]) filt
 			completions = append(completions, name+"="+choice)
 		}
 	}
-	_ = cmd.RegisterFlagCompletionFunc("filter", cobra.FixedCompletions(completions, cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp))
+	const directive = cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
+	_ = cmd.RegisterFlagCompletionFunc("filter", cobra.FixedCompletions(completions, directive))
 	return f
 }
 

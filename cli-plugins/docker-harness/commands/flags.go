@@ -15,7 +15,7 @@ import (
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-// parsedFlag is a flag whose value is checked as it is read, so that a bad one is bad usage.
+// parsedFlag is a flag whose value is checked as it is read, so that a bad value counts as bad usage.
 type parsedFlag struct {
 	kind string
 	set  func(string) error
@@ -68,7 +68,7 @@ func oneLine(s string) (string, error) {
 	return s, nil
 }
 
-// nonEmpty guards against an unset shell variable, which would widen a command from one run to all.
+// nonEmpty guards against an unset shell variable, which would make a command act on all runs instead of one.
 func nonEmpty(s string) (string, error) {
 	if strings.TrimSpace(s) == "" {
 		return "", errors.New("the value is empty")
@@ -82,10 +82,10 @@ var limitHelp = map[limits.Resource]struct{ shorthand, kind, usage string }{
 	limits.PIDs:   {"", "int", "Limit on the number of processes and threads"},
 }
 
-func addLimitFlags(flags *pflag.FlagSet, caps limits.Caps) {
+func addLimitFlags(flags *pflag.FlagSet, values limits.Caps) {
 	for _, r := range limits.Resources() {
 		flags.VarP(parsedFlag{kind: limitHelp[r].kind, set: func(s string) (err error) {
-			caps[r], err = r.Parse(s)
+			values[r], err = r.Parse(s)
 			return err
 		}}, string(r), limitHelp[r].shorthand, limitHelp[r].usage)
 	}
@@ -106,12 +106,14 @@ func addListFlags[T any](cmd *cobra.Command, options *output.Options) {
 }
 
 func addMinAgeFlag(cmd *cobra.Command, minAge **time.Duration) {
-	cmd.Flags().Var(durationFlag(minAge), "min-age", "How long to keep a sandbox or image that is no longer needed (default: sandboxes.min-age, or 1h)")
+	cmd.Flags().Var(durationFlag(minAge), "min-age",
+		"How long to keep a sandbox or image that is no longer needed (default: sandboxes.min-age, or 1h)")
 }
 
 func addIdleFlag(cmd *cobra.Command, idle **time.Duration) {
-	cmd.Flags().Var(durationFlag(idle), "idle", "Treat a running sandbox as no longer in use if it uses no CPU and has logged nothing for this long, "+
-		"unless it has a live owner or a lease")
+	cmd.Flags().Var(durationFlag(idle), "idle",
+		"Treat a running sandbox as no longer in use if it uses no CPU and has logged nothing for this long, "+
+			"unless it has a live owner or a lease")
 }
 
 func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {
@@ -119,6 +121,7 @@ func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {
 	_ = cmd.RegisterFlagCompletionFunc("run", a.completeRuns)
 }
 
+// parsePeriod reads a duration that must not be zero.
 func parsePeriod(s string) (time.Duration, error) {
 	d, err := units.ParseDuration(s)
 	if err == nil && d == 0 {

@@ -23,7 +23,8 @@ var historyTable = output.Table[history.Entry]{
 		if len(e.Logs) > 0 {
 			last = o.Clip(e.Logs[len(e.Logs)-1], 50)
 		}
-		return []string{units.Ago(e.RemovedAt, time.Now()), string(e.Kind), e.Name, known(e.ExitCode, strconv.Itoa), e.Reason, last}
+		removed, exitCode := units.Ago(e.RemovedAt, time.Now()), known(e.ExitCode, strconv.Itoa)
+		return []string{removed, string(e.Kind), e.Name, exitCode, e.Reason, last}
 	},
 	Key: func(e history.Entry, o output.Options) string { return o.ID(e.ID) },
 }
@@ -60,13 +61,14 @@ func newHistoryCommand(a *app) *cobra.Command {
 }
 
 func runHistory(a *app, options historyOptions, names []string) error {
-	cfg, err := a.loadProject()
+	p, err := a.loadProject()
 	if err != nil {
 		return err
 	}
 	path := history.DefaultPath()
 	if path == "" {
-		return cannotStart(errors.New("the history cannot be found, because there is no home directory: set XDG_STATE_HOME"))
+		return cannotStart(errors.New(
+			"the history cannot be found, because there is no home directory: set XDG_STATE_HOME"))
 	}
 	entries, unreadable, err := history.Read(path)
 	if err != nil {
@@ -76,8 +78,10 @@ func runHistory(a *app, options historyOptions, names []string) error {
 		a.notef("Note: %s of %s could not be read", text.Count(unreadable, "line"), path)
 	}
 	entries = slices.DeleteFunc(options.filter.apply(entries), func(e history.Entry) bool {
-		named := slices.ContainsFunc(names, func(name string) bool { return e.Name == name || strings.HasPrefix(e.ID, name) })
-		return !options.all && e.Project != cfg.Project || len(names) > 0 && !named
+		named := slices.ContainsFunc(names, func(name string) bool {
+			return e.Name == name || strings.HasPrefix(e.ID, name)
+		})
+		return !options.all && e.Project != p.Project || len(names) > 0 && !named
 	})
 	if len(names) > 0 && len(entries) == 0 {
 		return cannotStart(fmt.Errorf("the history has no sandbox called %s", strings.Join(names, " or ")))
@@ -86,16 +90,20 @@ func runHistory(a *app, options historyOptions, names []string) error {
 		return historyTable.Print(a.Out(), options.format, entries)
 	}
 	for _, e := range entries {
-		a.printEntry(e)
+		a.printHistoryEntry(e)
 	}
 	return nil
 }
 
-func (a *app) printEntry(e history.Entry) {
+func (a *app) printHistoryEntry(e history.Entry) {
 	a.printf("%s (%.12s), removed %s: %s", e.Name, e.ID, e.RemovedAt.Local().Format(time.RFC3339), e.Reason)
-	for _, fact := range [][2]string{{"title", e.Title}, {"role", e.Role}, {"run", e.Run}, {"image", e.Image}, {"exit code", known(e.ExitCode, strconv.Itoa)}} {
-		if fact[1] != "" {
-			a.printf("  %s: %s", fact[0], fact[1])
+	facts := []struct{ name, value string }{
+		{"title", e.Title}, {"role", e.Role}, {"run", e.Run}, {"image", e.Image},
+		{"exit code", known(e.ExitCode, strconv.Itoa)},
+	}
+	for _, fact := range facts {
+		if fact.value != "" {
+			a.printf("  %s: %s", fact.name, fact.value)
 		}
 	}
 	if e.OOMKilled {

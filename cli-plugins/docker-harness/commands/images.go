@@ -29,18 +29,18 @@ func newImagesRefCommand(a *app) *cobra.Command {
 		Args:              cli.RequiresMaxArgs(1),
 		ValidArgsFunction: a.completeImages,
 		RunE: func(_ *cobra.Command, args []string) error {
-			cfg, err := a.loadProject()
+			p, err := a.loadProject()
 			if err != nil {
 				return err
 			}
 			var name string
 			if len(args) > 0 {
 				name = args[0]
-				if _, err := cfg.ImageProject().Find(name); err != nil {
+				if _, err := p.ImageProject().Find(name); err != nil {
 					return cannotStart(err)
 				}
 			}
-			reference, _, err := cfg.SandboxImage(name)
+			reference, _, err := p.SandboxImage(name)
 			if err != nil {
 				return cannotStart(err)
 			}

@@ -59,32 +59,40 @@ func newImagesBuildCommand(a *app) *cobra.Command {
 		},
 	}
 	addListFlags[images.Built](cmd, &options.format)
-	options.addPipelineFlags(cmd)
+	options.addPublishFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Pull, "pull", false, "Pull newer versions of the base images")
 	flags.BoolVar(&options.NoCache, "no-cache", false, "Do not use the build cache")
 	flags.BoolVar(&options.NoPrune, "no-prune", false, "Do not remove superseded images after the build")
-	flags.Var(parsedFlag{kind: "list", set: func(s string) error { return dockercli.SetVariable(options.Args, s) }}, "build-arg", "Set a build argument, as NAME=VALUE, or as NAME to take it from the environment")
-	flags.Var(listFlag(&options.SSH, parseSSHFlag), "ssh", `Provide an SSH agent or key to RUN --mount=type=ssh: "default", or ID=PATH`)
-	flags.Var(parsedFlag{kind: "list", set: options.addContext}, "build-context", "Add a build context, as NAME=DIRECTORY, NAME=URL or NAME=docker-image://IMAGE")
-	flags.Var(valueFlag(&options.Network, "string", buildflag.Network), "network", "Set the network for RUN steps: default, host or none")
-	flags.Var(listFlag(&options.ExtraHosts, parseHostsFlag), "add-host", "Add a line to /etc/hosts in RUN steps, as HOST:ADDRESS")
-	flags.Var(valueFlag(&options.ProgressMode, "string", parseProgress), "progress", "Set the type of progress output: "+strings.Join(progressModes, ", "))
+	flags.Var(parsedFlag{kind: "list", set: options.addArg}, "build-arg",
+		"Set a build argument, as NAME=VALUE, or as NAME to take it from the environment")
+	flags.Var(listFlag(&options.SSH, parseSSHFlag), "ssh",
+		`Provide an SSH agent or key to RUN --mount=type=ssh: "default", or ID=PATH`)
+	flags.Var(parsedFlag{kind: "list", set: options.addContext}, "build-context",
+		"Add a build context, as NAME=DIRECTORY, NAME=URL or NAME=docker-image://IMAGE")
+	flags.Var(valueFlag(&options.Network, "string", buildflag.Network), "network",
+		"Set the network for RUN steps: default, host or none")
+	flags.Var(listFlag(&options.ExtraHosts, parseHostsFlag), "add-host",
+		"Add a line to /etc/hosts in RUN steps, as HOST:ADDRESS")
+	flags.Var(valueFlag(&options.ProgressMode, "string", parseProgress), "progress",
+		"Set the type of progress output: "+strings.Join(progressModes, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("progress", completion.FromList(progressModes...))
 	return cmd
 }
 
-// asTyped leaves a path alone while flags are read, because a -C that moves it may still follow.
-func asTyped(path string) string { return path }
+// unresolvedPath leaves a path as it is while the flags are read, because a -C may still follow.
+func unresolvedPath(path string) string { return path }
 
 func parseSSHFlag(s string) ([]images.SSH, error) {
-	id, paths, err := buildflag.SSH(s, asTyped)
+	id, paths, err := buildflag.SSH(s, unresolvedPath)
 	return []images.SSH{{ID: id, Paths: paths}}, err
 }
 
+func (o *buildOptions) addArg(s string) error { return dockercli.SetVariable(o.Args, s) }
+
 func (o *buildOptions) addContext(s string) (err error) {
 	name, source, _ := strings.Cut(s, "=")
-	o.Contexts[name], err = buildflag.Context(name, source, asTyped)
+	o.Contexts[name], err = buildflag.Context(name, source, unresolvedPath)
 	return err
 }
 
@@ -109,7 +117,9 @@ func (o *buildOptions) resolvePaths(resolve func(path string) string) {
 			agent.Paths[i] = resolve(path)
 		}
 	}
-	o.builder.CA, o.builder.Cert, o.builder.Key = resolve(o.builder.CA), resolve(o.builder.Cert), resolve(o.builder.Key)
+	o.builder.CA = resolve(o.builder.CA)
+	o.builder.Cert = resolve(o.builder.Cert)
+	o.builder.Key = resolve(o.builder.Key)
 }
 
 func parseProgress(s string) (progressui.DisplayMode, error) {

@@ -41,26 +41,27 @@ func newImagesListCommand(a *app) *cobra.Command {
 	addListFlags[imagelist.Row](cmd, &options.format)
 	addMinAgeFlag(cmd, &options.minAge)
 	options.filter = addFilterFlag(cmd, map[string]filterKey[imagelist.Row]{
-		"name":    matches(func(r imagelist.Row) string { return r.Name }),
-		"verdict": oneOf(func(r imagelist.Row) images.Verdict { return r.Verdict }, images.Current, images.InUse, images.Kept, images.Superseded, images.Dangling),
+		"name": matches(func(r imagelist.Row) string { return r.Name }),
+		"verdict": oneOf(func(r imagelist.Row) images.Verdict { return r.Verdict },
+			images.Current, images.InUse, images.Kept, images.Superseded, images.Dangling),
 	})
 	return cmd
 }
 
 func runImagesList(ctx context.Context, a *app, options imagesListOptions) error {
-	cfg, api, err := a.openEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	rows, err := imagelist.Read(ctx, api, cfg.ImageProject(), imagelist.Options{
-		Policy:         images.Policy{MinAge: orElse(options.minAge, cfg.Sandboxes.MinAge)},
+	rows, err := imagelist.Read(ctx, api, p.ImageProject(), imagelist.Options{
+		Policy:         images.Policy{MinAge: orElse(options.minAge, p.Sandboxes.MinAge)},
 		SkipStaleCheck: options.format.Quiet,
 	})
 	if err != nil {
 		return cannotStart(err)
 	}
 	if len(rows) == 0 && options.format.ForPeople() && a.Out().IsTerminal() {
-		defer a.notef("Project %s has no images yet. To build them, run: docker harness images build", cfg.Project)
+		defer a.notef("Project %s has no images yet. To build them, run: docker harness images build", p.Project)
 	}
 	return imagesTable.Print(a.Out(), options.format, options.filter.apply(rows))
 }

@@ -16,30 +16,40 @@ import (
 	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
 
-// addPipelineFlags adds the flags that pipelines need.
-func (o *buildOptions) addPipelineFlags(cmd *cobra.Command) {
+// addPublishFlags adds the flags for pushing, caches and remote builders, which are mostly used in CI.
+func (o *buildOptions) addPublishFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Push, "push", false, "Push each image, unless it lacks a program that is in its requires setting")
 	flags.VarP(listFlag(&o.Tags, func(s string) ([]string, error) {
 		s, err := nonEmpty(s)
 		return []string{s}, err
 	}), "tag", "t", "Add a tag to every image. If you name one image, this can be a full reference")
-	flags.Var(listFlag(&o.platforms, dockercli.ParsePlatforms), "platform", "Platforms to build for, such as linux/amd64,linux/arm64 (default: $DOCKER_DEFAULT_PLATFORM)")
-	flags.Var(listFlag(&o.CacheFrom, o.cacheParser("--cache-from", buildctl.ParseImportCache)), "cache-from", "Import a build cache, as in docker buildx build")
-	flags.Var(listFlag(&o.CacheTo, o.cacheParser("--cache-to", buildctl.ParseExportCache)), "cache-to", "Export the build cache, as in docker buildx build")
-	flags.Var(valueFlag(&o.SBOM, "string", buildflag.Attestation), "sbom", `Attach a list of the image's software: "true", or options such as generator=IMAGE`)
-	flags.Var(valueFlag(&o.Provenance, "string", buildflag.Attestation), "provenance", `Attach a record of how the image was built: "true", or options such as mode=max`)
-	flags.Var(valueFlag(&o.builder.Address, "address", parseBuilder), "builder", "Build on this BuildKit daemon: tcp://, unix://, docker-container:// or kube-pod://")
+	flags.Var(listFlag(&o.platforms, dockercli.ParsePlatforms), "platform",
+		"Platforms to build for, such as linux/amd64,linux/arm64 (default: $DOCKER_DEFAULT_PLATFORM)")
+	flags.Var(listFlag(&o.CacheFrom, o.parseCacheFlag("--cache-from", buildctl.ParseImportCache)), "cache-from",
+		"Import a build cache, as in docker buildx build")
+	flags.Var(listFlag(&o.CacheTo, o.parseCacheFlag("--cache-to", buildctl.ParseExportCache)), "cache-to",
+		"Export the build cache, as in docker buildx build")
+	flags.Var(valueFlag(&o.SBOM, "string", buildflag.Attestation), "sbom",
+		`Attach a list of the image's software: "true", or options such as generator=IMAGE`)
+	flags.Var(valueFlag(&o.Provenance, "string", buildflag.Attestation), "provenance",
+		`Attach a record of how the image was built: "true", or options such as mode=max`)
+	flags.Var(valueFlag(&o.builder.Address, "address", parseBuilder), "builder",
+		"Build on this BuildKit daemon: tcp://, unix://, docker-container:// or kube-pod://")
 	flags.StringVar(&o.builder.CA, "builder-tlscacert", "", "CA certificate to verify a tcp:// builder with")
 	flags.StringVar(&o.builder.Cert, "builder-tlscert", "", "Client certificate for a tcp:// builder")
 	flags.StringVar(&o.builder.Key, "builder-tlskey", "", "Client key for a tcp:// builder")
-	flags.StringVar(&o.builder.ServerName, "builder-tlsservername", "", "Server name in the builder's certificate (default: the host in --builder)")
+	flags.StringVar(&o.builder.ServerName, "builder-tlsservername", "",
+		"Server name in the builder's certificate (default: the host in --builder)")
 	cmd.MarkFlagsRequiredTogether("builder-tlscert", "builder-tlskey")
 	_ = cmd.RegisterFlagCompletionFunc("platform", completion.Platforms())
 }
 
-// cacheParser adds buildx's short form, in which a bare reference is a cache in a registry.
-func (o *buildOptions) cacheParser(flag string, parse func([]string) ([]buildkit.CacheOptionsEntry, error)) func(string) ([]buildkit.CacheOptionsEntry, error) {
+// cacheParser reads the values of --cache-from or --cache-to.
+type cacheParser func(values []string) ([]buildkit.CacheOptionsEntry, error)
+
+// parseCacheFlag adds buildx's short form, in which a bare reference is a cache in a registry.
+func (o *buildOptions) parseCacheFlag(flag string, parse cacheParser) func(string) ([]buildkit.CacheOptionsEntry, error) {
 	return func(s string) ([]buildkit.CacheOptionsEntry, error) {
 		if _, err := nonEmpty(s); err != nil {
 			return nil, err
@@ -51,9 +61,10 @@ func (o *buildOptions) cacheParser(flag string, parse func([]string) ([]buildkit
 			return nil, errors.New("a cache must be an image reference, or have the form type=TYPE,KEY=VALUE")
 		}
 		caches, err := parse([]string{s})
-		// One command line can then serve both a job of GitHub Actions and a laptop.
+		// This cache is skipped, so that the same command works both in GitHub Actions and on a laptop.
 		if err != nil && strings.HasPrefix(err.Error(), "cache with type gha requires") {
-			o.skippedCaches = append(o.skippedCaches, flag+" type=gha is skipped: it needs ACTIONS_RUNTIME_TOKEN, and ACTIONS_RESULTS_URL or ACTIONS_CACHE_URL")
+			o.skippedCaches = append(o.skippedCaches,
+				flag+" type=gha is skipped: it needs ACTIONS_RUNTIME_TOKEN, and ACTIONS_RESULTS_URL or ACTIONS_CACHE_URL")
 			return nil, nil
 		}
 		return caches, err

@@ -28,7 +28,8 @@ func newInitCommand(a *app) *cobra.Command {
 		RunE:      func(_ *cobra.Command, args []string) error { return runInit(a, options, args) },
 	}
 	flags := cmd.Flags()
-	flags.Var(valueFlag(&options.Devcontainer, "path", nonEmpty), "devcontainer", "Use this devcontainer.json, or the one in this directory")
+	flags.Var(valueFlag(&options.Devcontainer, "path", nonEmpty), "devcontainer",
+		"Use this devcontainer.json, or the one in this directory")
 	flags.BoolVar(&options.NoDevcontainer, "no-devcontainer", false, "Ignore the project's dev containers")
 	cmd.MarkFlagsMutuallyExclusive("devcontainer", "no-devcontainer")
 	return cmd

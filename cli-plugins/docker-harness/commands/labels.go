@@ -33,17 +33,21 @@ func newLabelsCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return runLabels(cmd.Context(), a, options) },
 	}
 	addIdentityFlags(cmd.Flags(), &options.identity)
-	cmd.Flags().BoolVar(&options.args, "args", false, "Print flags for docker run, including the project's limits, quoted for a POSIX shell")
+	cmd.Flags().BoolVar(&options.args, "args", false,
+		"Print flags for docker run, including the project's limits, quoted for a POSIX shell")
 	return cmd
 }
 
 // addIdentityFlags adds the flags whose values become a sandbox's labels.
 func addIdentityFlags(flags *pflag.FlagSet, options *harness.CreateOptions) {
 	flags.Var(valueFlag(&options.Role, "string", oneLine), "role", "Role of the sandbox, such as coder or checks")
-	flags.Var(valueFlag(&options.Run, "string", oneLine), "run", "Run ID: a name for the group that the sandbox belongs to")
+	flags.Var(valueFlag(&options.Run, "string", oneLine), "run",
+		"Run ID: a name for the group that the sandbox belongs to")
 	flags.Var(valueFlag(&options.Title, "string", oneLine), "title", "One line that describes the sandbox's work")
-	flags.Var(durationFlag(&options.TTL), "ttl", "Lease: how long the sandbox counts as in use after it is created or renewed")
-	flags.Var(valueFlag(&options.OwnerPID, "pid", parseOwner), "owner", "ID of the process that owns the sandbox. The sandbox is in use while that process is alive")
+	flags.Var(durationFlag(&options.TTL), "ttl",
+		"Lease: how long the sandbox counts as in use after it is created or renewed")
+	flags.Var(valueFlag(&options.OwnerPID, "pid", parseOwner), "owner",
+		"ID of the process that owns the sandbox. The sandbox is in use while that process is alive")
 }
 
 // parseOwner also refuses a process that does not exist, so that this counts as bad usage.
@@ -57,31 +61,33 @@ func parseOwner(s string) (int, error) {
 }
 
 func runLabels(ctx context.Context, a *app, options labelsOptions) error {
-	cfg, err := a.loadProject()
+	p, err := a.loadProject()
 	if err != nil {
 		return err
 	}
 	// This process ends at once, so it cannot be the owner.
 	options.identity.Detached = true
-	labels, err := clientWithoutEngine(cfg).Labels(options.identity)
+	labels, err := clientWithoutEngine(p).Labels(options.identity)
 	if err != nil {
 		return err
 	}
-	var words []string
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if !options.args {
+	keys := slices.Sorted(maps.Keys(labels))
+	if !options.args {
+		for _, key := range keys {
 			a.printf("%s=%s", key, labels[key])
 		}
-		words = append(words, "--label", key+"="+labels[key])
-	}
-	if !options.args {
 		return nil
+	}
+
+	var words []string
+	for _, key := range keys {
+		words = append(words, "--label", key+"="+labels[key])
 	}
 	api, err := a.connect()
 	if err != nil {
 		return err
 	}
-	defaults, err := a.clientOn(cfg, api).DefaultLimits(ctx)
+	defaults, err := a.clientOn(p, api).DefaultLimits(ctx)
 	if err != nil {
 		return cannotStart(err)
 	}
@@ -90,15 +96,15 @@ func runLabels(ctx context.Context, a *app, options labelsOptions) error {
 	return nil
 }
 
-func limitArgs(caps limits.Caps) []string {
+func limitArgs(values limits.Caps) []string {
 	var words []string
-	if cpus := caps[limits.CPUs]; cpus > 0 {
+	if cpus := values[limits.CPUs]; cpus > 0 {
 		words = append(words, "--cpus", units.CPUs(cpus))
 	}
-	if memory := strconv.FormatInt(caps[limits.Memory], 10); memory != "0" {
+	if memory := strconv.FormatInt(values[limits.Memory], 10); memory != "0" {
 		words = append(words, "--memory", memory, "--memory-swap", memory)
 	}
-	if pids := caps[limits.PIDs]; pids > 0 {
+	if pids := values[limits.PIDs]; pids > 0 {
 		words = append(words, "--pids-limit", strconv.FormatInt(pids, 10))
 	}
 	return words

@@ -41,11 +41,12 @@ func newLimitsApplyCommand(a *app) *cobra.Command {
 			switch {
 			case err != nil:
 			case len(defaults.Caps) == 0:
-				a.notef("The project has no limits. To set some, run: docker harness limits set --default --cpus 2 --memory 4g")
+				a.notef("The project has no limits. " +
+					"To set some, run: docker harness limits set --default --cpus 2 --memory 4g")
 			case len(outcomes) == 0:
 				a.notef("Every sandbox is within the project's limits (%s), or has limits of its own.", defaults.Caps)
 			}
-			return a.printOutcomes(outcomes, err)
+			return a.printLimitOutcomes(outcomes, err)
 		},
 	}
 	addLimitForceFlag(cmd, &options.Force)
@@ -53,11 +54,12 @@ func newLimitsApplyCommand(a *app) *cobra.Command {
 }
 
 func addLimitForceFlag(cmd *cobra.Command, force *bool) {
-	cmd.Flags().BoolVarP(force, "force", "f", false, "Set a memory limit even if a sandbox uses more than that now. This may kill the sandbox")
+	cmd.Flags().BoolVarP(force, "force", "f", false,
+		"Set a memory limit even if a sandbox uses more than that now. This may kill the sandbox")
 }
 
-// printOutcomes prints the limits that were read back from each sandbox.
-func (a *app) printOutcomes(outcomes []limits.Outcome, err error) error {
+// printLimitOutcomes prints the limits that were read back from each sandbox.
+func (a *app) printLimitOutcomes(outcomes []limits.Outcome, err error) error {
 	if _, tooLarge := errors.AsType[limits.TooLargeError](err); tooLarge {
 		return withCode(exitUsage, err)
 	}

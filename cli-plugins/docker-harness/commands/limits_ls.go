@@ -22,11 +22,11 @@ type limitFields struct {
 	PIDs        *int64   `json:",omitempty"`
 }
 
-func limitFieldsOf(caps limits.Caps) limitFields {
+func limitFieldsOf(values limits.Caps) limitFields {
 	return limitFields{
-		CPUs:        usage.UnlessZero(float64(caps[limits.CPUs]) / units.NanoPerCPU),
-		MemoryBytes: usage.UnlessZero(caps[limits.Memory]),
-		PIDs:        usage.UnlessZero(caps[limits.PIDs]),
+		CPUs:        usage.UnlessZero(float64(values[limits.CPUs]) / units.NanoPerCPU),
+		MemoryBytes: usage.UnlessZero(values[limits.Memory]),
+		PIDs:        usage.UnlessZero(values[limits.PIDs]),
 	}
 }
 
@@ -79,17 +79,17 @@ func newLimitsListCommand(a *app) *cobra.Command {
 }
 
 func runLimitsList(ctx context.Context, a *app, format output.Options) error {
-	cfg, api, err := a.openEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	report, err := a.clientOn(cfg, api).Limits(ctx)
+	report, err := a.clientOn(p, api).Limits(ctx)
 	if err != nil {
 		return cannotStart(err)
 	}
 	a.notes(report.Notes)
 	if format.ForPeople() {
-		if err := output.Columns(a.Out(), projectLimits(cfg, report)); err != nil {
+		if err := output.Columns(a.Out(), projectLimits(p, report)); err != nil {
 			return err
 		}
 		a.printf("")
@@ -101,10 +101,10 @@ func runLimitsList(ctx context.Context, a *app, format output.Options) error {
 	return limitsTable.Print(a.Out(), format, rows)
 }
 
-func projectLimits(cfg *project.Project, report limits.Report) [][]string {
+func projectLimits(p *project.Project, report limits.Report) [][]string {
 	lines := [][]string{{"RESOURCE", "PROJECT'S LIMIT", "SOURCE", "SUM OF RUNNING SANDBOXES"}}
 	for _, r := range limits.Resources() {
-		sum, uncapped := report.Committed(r)
+		sum, unlimited := report.Committed(r)
 		total := "0"
 		if sum > 0 {
 			total = r.Format(sum)
@@ -112,10 +112,11 @@ func projectLimits(cfg *project.Project, report limits.Report) [][]string {
 		if all := report.Engine[r]; all > 0 {
 			total += fmt.Sprintf(" of the engine's %s", r.Format(all))
 		}
-		if uncapped > 0 {
-			total += fmt.Sprintf(", and %s without a limit", text.Count(uncapped, "sandbox"))
+		if unlimited > 0 {
+			total += fmt.Sprintf(", and %s without a limit", text.Count(unlimited, "sandbox"))
 		}
-		lines = append(lines, []string{string(r), r.Format(report.Caps[r]), report.Source(r, cfg.Source("limits."+string(r))), total})
+		source := report.Source(r, p.Source("limits."+string(r)))
+		lines = append(lines, []string{string(r), r.Format(report.Caps[r]), source, total})
 	}
 	return lines
 }

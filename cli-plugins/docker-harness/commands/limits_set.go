@@ -32,7 +32,7 @@ func newLimitsSetCommand(a *app) *cobra.Command {
 			return runLimitsChange(cmd.Context(), a, options, args)
 		},
 	}
-	a.takeSandboxesOrDefault(cmd, &options)
+	a.acceptSandboxesOrDefault(cmd, &options)
 	addLimitFlags(cmd.Flags(), options.Caps)
 	addLimitForceFlag(cmd, &options.Force)
 	return cmd
@@ -41,7 +41,7 @@ func newLimitsSetCommand(a *app) *cobra.Command {
 func newLimitsUnsetCommand(a *app) *cobra.Command {
 	options := limitsChangeOptions{}
 	options.Caps = limits.Caps{}
-	lift := map[limits.Resource]*bool{}
+	selected := map[limits.Resource]*bool{}
 	cmd := &cobra.Command{
 		Use:   "unset [OPTIONS] [SANDBOX...]",
 		Short: "Remove limits from sandboxes, or from the project",
@@ -51,8 +51,8 @@ func newLimitsUnsetCommand(a *app) *cobra.Command {
 			docker harness limits unset --pids coder-1
 			docker harness limits unset --default`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			all := !*lift[limits.CPUs] && !*lift[limits.Memory] && !*lift[limits.PIDs]
-			for r, given := range lift {
+			all := !*selected[limits.CPUs] && !*selected[limits.Memory] && !*selected[limits.PIDs]
+			for r, given := range selected {
 				if all || *given {
 					options.Caps[r] = 0
 				}
@@ -60,43 +60,46 @@ func newLimitsUnsetCommand(a *app) *cobra.Command {
 			return runLimitsChange(cmd.Context(), a, options, args)
 		},
 	}
-	a.takeSandboxesOrDefault(cmd, &options)
+	a.acceptSandboxesOrDefault(cmd, &options)
 	for _, r := range limits.Resources() {
-		lift[r] = cmd.Flags().Bool(string(r), false, "Remove the "+string(r)+" limit")
+		selected[r] = cmd.Flags().Bool(string(r), false, "Remove the "+string(r)+" limit")
 	}
 	return cmd
 }
 
-func (a *app) takeSandboxesOrDefault(cmd *cobra.Command, options *limitsChangeOptions) {
-	cmd.Flags().BoolVar(&options.asDefault, "default", false, "Change the project's limits on this engine, and apply them to its sandboxes")
-	cmd.Flags().BoolVar(&options.NewOnly, "new-only", false, "With --default, do not change the sandboxes that already exist")
+func (a *app) acceptSandboxesOrDefault(cmd *cobra.Command, options *limitsChangeOptions) {
+	cmd.Flags().BoolVar(&options.asDefault, "default", false,
+		"Change the project's limits on this engine, and apply them to its sandboxes")
+	cmd.Flags().BoolVar(&options.NewOnly, "new-only", false,
+		"With --default, do not change the sandboxes that already exist")
 	cmd.ValidArgsFunction = a.completeSandboxes
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if options.NewOnly && !options.asDefault {
 			return errors.New("--new-only can be used only with --default")
 		}
-		return namesOr(cmd, args, "--default", options.asDefault)
+		return requireNamesOrFlag(cmd, args, "--default", options.asDefault)
 	}
 }
 
 func runLimitsChange(ctx context.Context, a *app, options limitsChangeOptions, names []string) error {
-	cfg, api, err := a.openEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	c := a.clientOn(cfg, api)
+	c := a.clientOn(p, api)
 	if !options.asDefault {
-		return a.printOutcomes(c.SetLimits(ctx, names, options.Change))
+		return a.printLimitOutcomes(c.SetLimits(ctx, names, options.Change))
 	}
 	defaults, outcomes, err := c.SetDefaultLimits(ctx, options.DefaultLimitsOptions)
 	if err == nil || len(outcomes) > 0 {
-		a.printf("Limits of project %s: %s", cfg.Project, defaults.Caps)
+		a.printf("Limits of project %s: %s", p.Project, defaults.Caps)
 		a.notes(defaults.Notes)
 		for _, r := range limits.Resources() {
-			if value, asked := options.Caps[r]; asked && value == 0 && defaults.Caps[r] != 0 {
-				a.notef("Note: the %s limit in %s still applies", r, cfg.Source("limits."+string(r)))
+			value, given := options.Caps[r]
+			if given && value == 0 && defaults.Caps[r] != 0 {
+				a.notef("Note: the %s limit in %s still applies", r, p.Source("limits."+string(r)))
 			}
 		}
 	}
-	return a.printOutcomes(outcomes, err)
+	return a.printLimitOutcomes(outcomes, err)
 }

@@ -1,4 +1,5 @@
-// Package commands is the command line: a file a verb, which parses, calls and prints.
+// Package commands is the command line: each command has a file that parses its arguments,
+// calls the client and prints the result.
 package commands
 
 import (
@@ -32,7 +33,7 @@ func Main() int {
 	context.AfterFunc(ctx, stop)
 
 	if plugin.RunningStandalone() {
-		os.Args = append(os.Args[:1:1], asPlugin(os.Args[1:])...)
+		os.Args = append(os.Args[:1:1], asPluginArgs(os.Args[1:])...)
 	}
 	dockerCLI, err := command.NewDockerCli(command.WithBaseContext(ctx))
 	if err == nil {
@@ -42,46 +43,47 @@ func Main() int {
 			Version:       version.Current().Version,
 		})
 	}
-	code, message := explain(err)
+	code, message := exitCodeAndMessage(err)
 	if message != "" {
 		fmt.Fprintln(os.Stderr, text.Lines(message))
 	}
 	return code
 }
 
-// asPlugin turns the arguments of a direct run into those that docker would pass:
+// asPluginArgs turns the arguments of a direct run into those that docker would pass:
 // its own options, then the plugin's name, then the rest.
-func asPlugin(args []string) []string {
-	at := dockerOptions(args)
-	if at < len(args) && args[at] == pluginName {
+func asPluginArgs(args []string) []string {
+	count := countDockerOptions(args)
+	if count < len(args) && args[count] == pluginName {
 		return args
 	}
-	return slices.Insert(slices.Clone(args), at, pluginName)
+	return slices.Insert(slices.Clone(args), count, pluginName)
 }
 
-// dockerOptions counts the leading arguments that are docker's own.
-func dockerOptions(args []string) int {
-	docker := pflag.NewFlagSet("docker", pflag.ContinueOnError)
-	docker.SetOutput(io.Discard)
-	cliflags.NewClientOptions().InstallFlags(docker)
-	at := 0
+// countDockerOptions counts the leading arguments that are docker's own.
+func countDockerOptions(args []string) int {
+	dockerFlags := pflag.NewFlagSet("docker", pflag.ContinueOnError)
+	dockerFlags.SetOutput(io.Discard)
+	cliflags.NewClientOptions().InstallFlags(dockerFlags)
+	count := 0
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
-		at++
+		count++
 	}
-	for at < len(args) {
-		name, _, hasValue := strings.Cut(args[at], "=")
+	for count < len(args) {
+		name, _, hasValue := strings.Cut(args[count], "=")
 		var flag *pflag.Flag
 		if long, ok := strings.CutPrefix(name, "--"); ok {
-			flag = docker.Lookup(long)
+			flag = dockerFlags.Lookup(long)
 		} else if len(name) == 2 && name[0] == '-' {
-			flag = docker.ShorthandLookup(name[1:])
+			flag = dockerFlags.ShorthandLookup(name[1:])
 		}
 		if flag == nil {
 			break
 		}
-		if at++; !hasValue && flag.NoOptDefVal == "" {
-			at = min(at+1, len(args))
+		count++
+		if !hasValue && flag.NoOptDefVal == "" {
+			count = min(count+1, len(args))
 		}
 	}
-	return at
+	return count
 }

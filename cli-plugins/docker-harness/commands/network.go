@@ -56,18 +56,18 @@ func newNetworkListCommand(a *app) *cobra.Command {
 }
 
 func runNetworkList(ctx context.Context, a *app, format output.Options) error {
-	cfg, api, err := a.openEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	rows, err := egress.ListAllowlists(ctx, api, cfg.Project, cfg.Network.Allow)
+	rows, err := egress.ListAllowlists(ctx, api, p.Project, p.Network.Allow)
 	if err != nil {
 		return cannotStart(err)
 	}
-	if cfg.Network.Allow == nil {
+	if p.Network.Allow == nil {
 		a.printTotal(format, "harness.yaml has no network.allow, so new sandboxes can reach any host.")
 	} else {
-		a.printTotal(format, "harness.yaml allows: "+cfg.Network.Allow.Describe())
+		a.printTotal(format, "harness.yaml allows: "+p.Network.Allow.Describe())
 	}
 	return networkTable.Print(a.Out(), format, rows)
 }

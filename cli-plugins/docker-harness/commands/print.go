@@ -25,14 +25,14 @@ func (a *app) notes(notes []string) {
 	}
 }
 
-// warn reports a failure that must not take the place of the command's own exit code.
+// warn reports a failure that must not change the command's own exit code.
 func (a *app) warn(err error) {
 	if err != nil {
 		a.notef("Warning: %s", text.Joined(err))
 	}
 }
 
-// printTotal writes a last line, which is part of the result for people and a note for programs.
+// printTotal writes a summary. It goes to stdout below a table, and to stderr if a program reads stdout.
 func (a *app) printTotal(format output.Options, total string) {
 	if format.ForPeople() {
 		a.printf("%s", total)
@@ -56,7 +56,7 @@ func (a *app) printNotice(notice harness.Notice) {
 	}
 }
 
-// printResults prints the name of each sandbox that was dealt with, as docker stop does, and each failure as an error.
+// printResults prints the name of each sandbox that was changed, as docker stop does, and each failure as an error.
 func (a *app) printResults(expected harness.Change, results []harness.Result, err error) error {
 	if len(results) == 0 {
 		return cannotStart(err)

@@ -71,30 +71,33 @@ func pruneCommand(a *app, scope harness.PruneOptions, short, example string) *co
 	addListFlags[itemRow](cmd, &options.format)
 	a.addContextsFlag(cmd, &options.contexts)
 	addMinAgeFlag(cmd, &options.scope.MinAge)
-	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false, "Also remove kept sandboxes, and images that are kept because they are newer or for a rollback")
+	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false,
+		"Also remove kept sandboxes, and images that are kept because they are newer or for a rollback")
 	if !scope.SkipSandboxes {
 		a.addRunFlag(cmd, &options.scope.Run, "Prune only the sandboxes with this run ID")
 		addIdleFlag(cmd, &options.scope.Idle)
 	}
 	if !scope.SkipImages {
-		flags.BoolVar(&options.scope.BuildCache, "build-cache", false, "Also remove the build cache, which every build on the engine shares")
+		flags.BoolVar(&options.scope.BuildCache, "build-cache", false,
+			"Also remove the build cache, which every build on the engine shares")
 	}
 	return cmd
 }
 
 func runPrune(ctx context.Context, a *app, options pruneOptions) error {
-	cfg, err := a.loadProject()
+	p, err := a.loadProject()
 	if err != nil {
 		return err
 	}
 	sites, table := a.sites(options.contexts), withContexts(pruneTable, options.contexts)
 	plans := make([]*prune.Plan, len(sites))
-	// With -f each engine goes straight on, so that one which is slow to answer holds up no other.
+	// With -f each engine is pruned as soon as its plan is ready, so that a slow engine does not delay the others.
 	items := onEach(ctx, sites, func(i int, s *site) ([]prune.Item, error) {
-		plan, err := a.clientOn(cfg, s.api).PlanPrune(ctx, options.scope)
-		if plans[i] = plan; err != nil {
+		plan, err := a.clientOn(p, s.api).PlanPrune(ctx, options.scope)
+		if err != nil {
 			return nil, err
 		}
+		plans[i] = plan
 		if options.given() {
 			return plan.Apply(ctx), nil
 		}
@@ -113,17 +116,19 @@ func runPrune(ctx context.Context, a *app, options pruneOptions) error {
 			a.notef("Nothing was changed.")
 			return failuresOf(sites)
 		}
-		items, pending = onEach(ctx, sites, func(i int, _ *site) ([]prune.Item, error) { return plans[i].Apply(ctx), nil }), false
+		items = onEach(ctx, sites, func(i int, _ *site) ([]prune.Item, error) { return plans[i].Apply(ctx), nil })
+		pending = false
 	}
 	all := slices.Concat(items...)
 	if len(all) > 0 {
 		err = table.Print(a.Out(), options.format, itemRows(sites, items))
 	} else if options.scope.Run != "" {
-		a.notef("Note: project %s has no sandbox in run %q", cfg.Project, options.scope.Run)
+		a.notef("Note: project %s has no sandbox in run %q", p.Project, options.scope.Run)
 	}
 	a.notes(prune.Notes(all))
 	a.printTotal(options.format, prune.Summary(all))
-	if a.Out().IsTerminal() && len(all) > 0 && !slices.ContainsFunc(all, func(i prune.Item) bool { return i.Action != prune.Keep }) {
+	allKept := !slices.ContainsFunc(all, func(i prune.Item) bool { return i.Action != prune.Keep })
+	if a.Out().IsTerminal() && len(all) > 0 && allKept {
 		a.notef("To also remove what is recent, add --min-age 0. To also remove what is kept, add --include-kept.")
 		a.notef("What is in use is never removed.")
 	}

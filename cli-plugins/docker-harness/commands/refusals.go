@@ -27,7 +27,8 @@ var refusalsTable = output.Table[refusal.Refusal]{
 		if !r.LastAt.IsZero() {
 			last = r.LastAt.Local().Format(time.DateTime)
 		}
-		return []string{r.Sandbox, o.Clip(r.Program, 30), o.Clip(r.Endpoint(), 60), strconv.Itoa(r.Count), last, o.Clip(r.Reason, 80)}
+		program, host, reason := o.Clip(r.Program, 30), o.Clip(r.Endpoint(), 60), o.Clip(r.Reason, 80)
+		return []string{r.Sandbox, program, host, strconv.Itoa(r.Count), last, reason}
 	},
 	Key: func(r refusal.Refusal, _ output.Options) string { return r.Endpoint() },
 }
@@ -58,31 +59,32 @@ func newRefusalsCommand(a *app) *cobra.Command {
 		},
 	}
 	addListFlags[refusal.Refusal](cmd, &format)
-	cmd.Flags().Var(valueFlag(&from, "file", nonEmpty), "from", `Read the output of "openshell logs" from a file. Use - for stdin`)
+	cmd.Flags().Var(valueFlag(&from, "file", nonEmpty), "from",
+		`Read the output of "openshell logs" from a file. Use - for stdin`)
 	_ = cmd.RegisterFlagCompletionFunc("from", completion.FileNames())
 	return cmd
 }
 
 func runRefusals(ctx context.Context, a *app, format output.Options, names []string) error {
-	cfg, api, err := a.openEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	list, err := egress.ListRefusals(ctx, api, backend.Query{Project: cfg.Project, Names: names}, cfg.RefusalStore())
+	list, err := egress.ListRefusals(ctx, api, backend.Query{Project: p.Project, Names: names}, p.RefusalStore())
 	if err != nil {
 		return cannotStart(err)
 	}
-	if cfg.Network.Allow == nil && len(list.Refusals) == 0 && len(names) == 0 {
+	if p.Network.Allow == nil && len(list.Refusals) == 0 && len(names) == 0 {
 		defer a.notef("harness.yaml has no network.allow, so new sandboxes can reach any host.")
 	}
-	policy := "under network.allow in harness.yaml, then run docker harness network apply"
+	whereToAdd := "under network.allow in harness.yaml, then run docker harness network apply"
 	if list.HasOpenShell {
-		policy = openShellPolicy
+		whereToAdd = inOpenShellPolicy
 	}
-	return errors.Join(append(list.Failures, a.printRefusals(a.Out(), format, list.Refusals, policy))...)
+	return errors.Join(append(list.Failures, a.printRefusals(a.Out(), format, list.Refusals, whereToAdd))...)
 }
 
-const openShellPolicy = "to the endpoints of the sandbox's OpenShell policy"
+const inOpenShellPolicy = "to the endpoints of the sandbox's OpenShell policy"
 
 func runRefusalsFrom(a *app, format output.Options, path string) error {
 	var in io.Reader = a.In()
@@ -98,11 +100,11 @@ func runRefusalsFrom(a *app, format output.Options, path string) error {
 	if err != nil {
 		return cannotStart(err)
 	}
-	return a.printRefusals(a.Out(), format, refusals, openShellPolicy)
+	return a.printRefusals(a.Out(), format, refusals, inOpenShellPolicy)
 }
 
-// printRefusals ends with the lines that would allow them. policy says where those go.
-func (a *app) printRefusals(w io.Writer, format output.Options, refusals []refusal.Refusal, policy string) error {
+// printRefusals prints a table, and then the rules that would allow the requests. whereToAdd says where they go.
+func (a *app) printRefusals(w io.Writer, format output.Options, refusals []refusal.Refusal, whereToAdd string) error {
 	if len(refusals) == 0 {
 		a.notef("No request was refused.")
 		return nil
@@ -111,7 +113,7 @@ func (a *app) printRefusals(w io.Writer, format output.Options, refusals []refus
 		return err
 	}
 	if rules := egress.Suggest(refusals); len(rules) > 0 {
-		fmt.Fprintf(w, "\nTo allow the hosts that you trust, add them %s:\n", policy)
+		fmt.Fprintf(w, "\nTo allow the hosts that you trust, add them %s:\n", whereToAdd)
 		for _, rule := range rules {
 			fmt.Fprintf(w, "    - %q\n", text.Line(rule))
 		}

@@ -64,25 +64,28 @@ func newRoot(a *app) *cobra.Command {
 	root.SetVersionTemplate("docker harness version {{.Version}}\n")
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.global.Dir, "directory", "C", ".", "Run as if started in this directory")
-	flags.Var(valueFlag(&a.global.Project, "string", config.ParseProject), "project", "Name of the project ($HARNESS_PROJECT)")
-	flags.Var(valueFlag(&a.global.ImageVersion, "string", config.ParseVersion), "image-version", "Version of the project's images ($HARNESS_VERSION)")
-	flags.Var(valueFlag(&a.global.Registry, "string", config.ParseRegistry), "registry", "Registry and path for images that have no repository setting, such as ghcr.io/acme ($HARNESS_REGISTRY)")
+	flags.Var(valueFlag(&a.global.Project, "string", config.ParseProject), "project",
+		"Name of the project ($HARNESS_PROJECT)")
+	flags.Var(valueFlag(&a.global.ImageVersion, "string", config.ParseVersion), "image-version",
+		"Version of the project's images ($HARNESS_VERSION)")
+	flags.Var(valueFlag(&a.global.Registry, "string", config.ParseRegistry), "registry",
+		"Registry and path for images that have no repository setting, such as ghcr.io/acme ($HARNESS_REGISTRY)")
 	_ = root.RegisterFlagCompletionFunc("directory", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 
 	root.SetFlagErrorFunc(flagError)
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
-		ctx, err := withTimeoutSetting(a.signals)
+		ctx, err := withEngineTimeout(a.signals)
 		if err != nil {
 			return cannotStart(err)
 		}
 		cmd.SetContext(ctx)
 		return cannotStart(a.initialize(cmd, args))
 	}
-	conform(root)
+	applyConventions(root)
 	return root
 }
 
-func withTimeoutSetting(ctx context.Context) (context.Context, error) {
+func withEngineTimeout(ctx context.Context) (context.Context, error) {
 	const variable = "HARNESS_ENGINE_TIMEOUT"
 	setting := os.Getenv(variable)
 	if setting == "" {
@@ -95,16 +98,20 @@ func withTimeoutSetting(ctx context.Context) (context.Context, error) {
 	return engine.WithTimeout(ctx, timeout), nil
 }
 
-// dockerHabits are commands that Docker has, with the one that does their job here. By spelling, "rm" is nearest to "df".
-var dockerHabits = map[string]string{
-	"ps": "harness sandboxes ls", "ls": "harness sandboxes ls", "list": "harness sandboxes ls", "inspect": "harness sandboxes inspect",
-	"rm": "harness sandboxes rm", "stop": "harness sandboxes stop", "kill": "harness sandboxes stop", "keep": "harness sandboxes keep",
-	"build": "harness images build", "push": "harness images build --push", "rmi": "harness images prune", "images rm": "harness images prune",
+// dockerEquivalents maps commands that a Docker user may try to the command that does the job here.
+// A suggestion by spelling would mislead: the nearest command to "rm" is "df".
+var dockerEquivalents = map[string]string{
+	"ps": "harness sandboxes ls", "ls": "harness sandboxes ls", "list": "harness sandboxes ls",
+	"inspect": "harness sandboxes inspect", "rm": "harness sandboxes rm", "keep": "harness sandboxes keep",
+	"stop": "harness sandboxes stop", "kill": "harness sandboxes stop",
+	"build": "harness images build", "push": "harness images build --push",
+	"rmi": "harness images prune", "images rm": "harness images prune",
 	"exec": "harness shell", "update": "harness limits set", "info": "harness doctor",
-	"logs": "logs", "attach": "attach", "start": "start", "cp": "cp", "sandboxes logs": "logs", "sandboxes start": "start",
+	"logs": "logs", "attach": "attach", "start": "start", "cp": "cp",
+	"sandboxes logs": "logs", "sandboxes start": "start",
 }
 
-// group makes a command that only holds others. Left to cobra, an unknown one of them would exit 0.
+// group makes a command that only has subcommands. It refuses an unknown one, for which cobra would exit with code 0.
 func group(use, short, example string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: use, Short: short, Example: example,
@@ -114,7 +121,8 @@ func group(use, short, example string, commands ...*cobra.Command) *cobra.Comman
 				return nil
 			}
 			hint := fmt.Sprintf("Run '%s --help' for more information", cmd.CommandPath())
-			if meant, known := dockerHabits[strings.TrimPrefix(cmd.Name()+" "+args[0], pluginName+" ")]; known {
+			typed := strings.TrimPrefix(cmd.Name()+" "+args[0], pluginName+" ")
+			if meant, ok := dockerEquivalents[typed]; ok {
 				hint = fmt.Sprintf("Did you mean 'docker %s'?", meant)
 			} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 				hint = fmt.Sprintf("Did you mean '%s %s'?", cmd.CommandPath(), near[0])
@@ -130,10 +138,10 @@ func group(use, short, example string, commands ...*cobra.Command) *cobra.Comman
 	return cmd
 }
 
-// conform gives every command the conventions that they all share.
-func conform(cmd *cobra.Command) {
+// applyConventions gives all commands the same layout of help, and the same exit codes for bad usage and interruptions.
+func applyConventions(cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
-		conform(child)
+		applyConventions(child)
 	}
 	cmd.DisableFlagsInUseLine = true
 	cmd.Example = strings.ReplaceAll(strings.TrimPrefix(cmd.Example, "\n"), "\t", "")
@@ -157,7 +165,7 @@ func conform(cmd *cobra.Command) {
 	}
 }
 
-// handlesSignals annotates a command for which a signal is no interruption.
+// handlesSignals annotates a command that decides by itself what a signal means.
 const handlesSignals = "harness.handles-signals"
 
 // flagError keeps a bad value to one line, since the usage would not help with it.

@@ -21,7 +21,7 @@ func TestEveryCommandHasAnExampleOfItself(t *testing.T) {
 	visit(NewRoot(t.Context(), nil))
 }
 
-func TestAsPlugin(t *testing.T) {
+func TestAsPluginArgs(t *testing.T) {
 	for typed, want := range map[string]string{
 		"":                          "harness",
 		"prune -f":                  "harness prune -f",
@@ -30,6 +30,6 @@ func TestAsPlugin(t *testing.T) {
 		"--context=a -D -H x prune": "--context=a -D -H x harness prune",
 		"__complete sandboxes r":    "__complete harness sandboxes r",
 	} {
-		assert.Check(t, is.Equal(strings.Join(asPlugin(strings.Fields(typed)), " "), want))
+		assert.Check(t, is.Equal(strings.Join(asPluginArgs(strings.Fields(typed)), " "), want))
 	}
 }

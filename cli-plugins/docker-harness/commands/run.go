@@ -30,7 +30,7 @@ func newRunCommand(a *app) *cobra.Command {
 		Annotations: map[string]string{handlesSignals: "true"},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Command = args
-			return ownFailure(runRun(cmd.Context(), a, options))
+			return withRunExitCode(runRun(cmd.Context(), a, options))
 		},
 	}
 	options.addFlags(a, cmd)
@@ -58,7 +58,7 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 	exit := a.attach(ctx, api, id, options.streams())
 	interrupted := ctx.Err() != nil
 	ctx = context.WithoutCancel(ctx)
-	// Its output has nowhere to go, as after "| head", so its command ends as it would in a pipeline.
+	// Nobody reads the output any more, as after "| head". The command is ended, as it would be in a pipeline.
 	if errors.Is(exit, syscall.EPIPE) {
 		a.warn(terminate(ctx, api, id))
 		exit, interrupted = cli.StatusError{StatusCode: exitBrokenPipe}, true
@@ -87,14 +87,17 @@ func (a *app) startDetached(ctx context.Context, c *harness.Client, id string, k
 	if !kept {
 		return nil
 	}
-	if listed, err := c.List(ctx, harness.ListOptions{Names: []string{id}}); err == nil && len(listed) == 1 {
+	listed, err := c.List(ctx, harness.ListOptions{Names: []string{id}})
+	if err == nil && len(listed) == 1 {
 		a.printKept(listed[0].Name, keptByFlag)
 	}
 	return nil
 }
 
 // leaveRunning is for a sandbox that still runs when this process is no longer attached to it.
-func (a *app) leaveRunning(ctx context.Context, c *harness.Client, s sandbox.Sandbox, detachedByUser, isOwner bool) error {
+func (a *app) leaveRunning(
+	ctx context.Context, c *harness.Client, s sandbox.Sandbox, detachedByUser, isOwner bool,
+) error {
 	switch {
 	case isOwner && detachedByUser:
 		a.notef("Detached from %s, which is still running. To attach again, run: docker attach %[1]s", s.Name)

@@ -10,10 +10,12 @@ import (
 func (a *app) printEnding(ending harness.Ending) {
 	s := ending.Sandbox
 	if s.OOMKilled {
-		a.notef("A process in %s was killed because it ran out of memory. Its memory limit: %s.", s.Name, limits.Memory.Format(s.Limits.MemoryBytes))
+		a.notef("A process in %s was killed because it ran out of memory. Its memory limit: %s.",
+			s.Name, limits.Memory.Format(s.Limits.MemoryBytes))
 	}
 	if ending.MissingProgram != "" {
-		a.notef("%s has no program %q. Install it in the Dockerfile, or choose another image with --image.", s.Image, ending.MissingProgram)
+		a.notef("%s has no program %q. Install it in the Dockerfile, or choose another image with --image.",
+			s.Image, ending.MissingProgram)
 	}
 	if len(ending.Refusals) > 0 {
 		a.notef("These requests were refused:")

@@ -39,15 +39,18 @@ func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags.BoolVarP(&o.Detached, "detach", "d", false, "Run in the background and print the sandbox's ID")
 	flags.BoolVarP(&o.OpenStdin, "interactive", "i", false, "Keep stdin open")
 	flags.BoolVarP(&o.Terminal, "tty", "t", false, "Allocate a terminal")
-	flags.StringArrayVarP(&o.Env, "env", "e", nil, "Set an environment variable as NAME=VALUE, or as NAME to use its value on this machine")
+	flags.StringArrayVarP(&o.Env, "env", "e", nil,
+		"Set an environment variable as NAME=VALUE, or as NAME to use its value on this machine")
 	flags.StringArrayVar(&o.envFiles, "env-file", nil, "Read environment variables from a file")
 	flags.StringArrayVarP(&o.Volumes, "volume", "v", nil, "Mount a volume or a directory, as in docker run")
 	flags.StringVarP(&o.WorkingDir, "workdir", "w", "", "Working directory inside the sandbox")
-	flags.StringVarP(&o.User, "user", "u", "", `User to run as: NAME, UID[:GID], or "host" for yourself (default: sandboxes.user)`)
+	flags.StringVarP(&o.User, "user", "u", "",
+		`User to run as: NAME, UID[:GID], or "host" for yourself (default: sandboxes.user)`)
 	flags.StringVar(&o.Name, "name", "", "Name of the sandbox")
 	flags.Var(optionalFlag(&o.entrypoint, "string", oneLine), "entrypoint", "Override the image's entrypoint")
 	flags.StringVar(&o.Network, "network", "", "Network to join")
-	flags.Var(valueFlag(&o.Image, "string", nonEmpty), "image", "Image to run: the name of one of the project's images, or any image reference (default: sandboxes.image)")
+	flags.Var(valueFlag(&o.Image, "string", nonEmpty), "image",
+		"Image to run: the name of one of the project's images, or any image reference (default: sandboxes.image)")
 	flags.BoolVar(&o.Build, "build", false, "Build the image first if it is missing or stale")
 	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox when its command ends")
 	flags.BoolVar(&o.keepOnFailure, "keep-on-failure", false, "Keep the sandbox if its command fails")
@@ -87,11 +90,11 @@ func (o runOptions) resolve(ctx context.Context, a *app, api client.APIClient) (
 	if err := a.In().CheckTty(o.OpenStdin && !o.Detached, o.Terminal); err != nil {
 		return create, err
 	}
-	return create, o.checkDockerHabits(ctx, api)
+	return create, o.checkDockerRunMistakes(ctx, api)
 }
 
-// checkDockerHabits refuses a command line that would have meant something else to docker run.
-func (o runOptions) checkDockerHabits(ctx context.Context, api client.APIClient) error {
+// checkDockerRunMistakes refuses a command line that would have meant something else to docker run.
+func (o runOptions) checkDockerRunMistakes(ctx context.Context, api client.APIClient) error {
 	if o.remove && o.Detached {
 		return errors.New("--rm cannot be used with -d, because prune is what removes a detached sandbox. " +
 			"Use --ttl to say how long it is needed")

@@ -26,17 +26,17 @@ func newSandboxesCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// takeSandboxesOrRun makes cmd act on SANDBOX... or on --run ID.
-func (a *app) takeSandboxesOrRun(cmd *cobra.Command, run *string) {
+// acceptSandboxesOrRun makes cmd act on SANDBOX... or on --run ID.
+func (a *app) acceptSandboxesOrRun(cmd *cobra.Command, run *string) {
 	a.addRunFlag(cmd, run, "Select all sandboxes with this run ID")
 	cmd.ValidArgsFunction = a.completeSandboxes
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		return namesOr(cmd, args, "--run ID", *run != "")
+		return requireNamesOrFlag(cmd, args, "--run ID", *run != "")
 	}
 }
 
-// namesOr checks that a command is given either sandboxes or a flag that stands for some.
-func namesOr(cmd *cobra.Command, names []string, flag string, given bool) error {
+// requireNamesOrFlag checks that a command is given either sandboxes or a flag that stands for some.
+func requireNamesOrFlag(cmd *cobra.Command, names []string, flag string, given bool) error {
 	switch {
 	case len(names) > 0 && given:
 		return fmt.Errorf("name sandboxes or give %s, but not both", flag)

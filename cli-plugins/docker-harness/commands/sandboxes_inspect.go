@@ -13,7 +13,7 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// sandboxDetails holds no variable's value and no label but ours, since either can be a secret.
+// sandboxDetails leaves out the values of environment variables and other programs' labels, which may be secrets.
 type sandboxDetails struct {
 	sandboxRow
 	limitFields
@@ -59,7 +59,7 @@ func runSandboxesInspect(ctx context.Context, a *app, format output.Options, nam
 	}
 	all := make([]sandboxDetails, len(listed))
 	for i, s := range listed {
-		all[i] = detailsOf(s)
+		all[i] = sandboxDetailsOf(s)
 	}
 	if format.ForPeople() {
 		return output.JSON(a.Out(), all, "    ")
@@ -68,9 +68,9 @@ func runSandboxesInspect(ctx context.Context, a *app, format output.Options, nam
 	return output.Table[sandboxDetails]{}.Print(a.Out(), format, all)
 }
 
-func detailsOf(s harness.Sandbox) sandboxDetails {
+func sandboxDetailsOf(s harness.Sandbox) sandboxDetails {
 	return sandboxDetails{
-		sandboxRow: rowOf(s), limitFields: limitFieldsOf(limits.OfLimits(s.Limits)),
+		sandboxRow: sandboxRowOf(s), limitFields: limitFieldsOf(limits.OfLimits(s.Limits)),
 		Workdir: s.Labels[sandbox.LabelWorkdir], ImageID: s.ImageID, StartedAt: s.Started, FinishedAt: s.Finished,
 		Owner: s.Owner, LeaseEndsAt: s.Lease.Ends.UTC(), Execs: s.Execs,
 		// An empty list is printed as [], and not as null.

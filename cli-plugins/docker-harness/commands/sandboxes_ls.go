@@ -42,7 +42,8 @@ var sandboxesTable = output.Table[sandboxRow]{
 		if r.OOMKilled {
 			state += " (out of memory)"
 		}
-		return []string{o.ID(r.ID), r.Name, o.Clip(r.Role, 20), o.Clip(r.Run, 20), image, state, string(r.Verdict), r.Reason}
+		role, run := o.Clip(r.Role, 20), o.Clip(r.Run, 20)
+		return []string{o.ID(r.ID), r.Name, role, run, image, state, string(r.Verdict), r.Reason}
 	},
 	Key: func(r sandboxRow, o output.Options) string { return o.ID(r.ID) },
 }
@@ -66,7 +67,8 @@ func newSandboxesListCommand(a *app) *cobra.Command {
 			docker harness sandboxes ls -a --format 'table {{.Name}}\t{{.Project}}\t{{.Reason}}'`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSandboxesList(cmd.Context(), a, options) },
 	}
-	cmd.Flags().BoolVarP(&options.list.All, "all", "a", false, "Also show the sandboxes of other projects, OpenShell and OpenSandbox")
+	cmd.Flags().BoolVarP(&options.list.All, "all", "a", false,
+		"Also show the sandboxes of other projects, OpenShell and OpenSandbox")
 	addListFlags[sandboxRow](cmd, &options.format)
 	addMinAgeFlag(cmd, &options.list.MinAge)
 	a.addContextsFlag(cmd, &options.contexts)
@@ -81,16 +83,16 @@ func newSandboxesListCommand(a *app) *cobra.Command {
 }
 
 func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions) error {
-	cfg, err := a.loadProject()
+	p, err := a.loadProject()
 	if err != nil {
 		return err
 	}
 	sites := a.sites(options.contexts)
 	rows := slices.Concat(onEach(ctx, sites, func(_ int, s *site) ([]sandboxRow, error) {
-		listed, err := a.clientOn(cfg, s.api).List(ctx, options.list)
+		listed, err := a.clientOn(p, s.api).List(ctx, options.list)
 		rows := make([]sandboxRow, len(listed))
 		for i := range listed {
-			rows[i] = rowOf(listed[i])
+			rows[i] = sandboxRowOf(listed[i])
 			rows[i].Context = s.context
 		}
 		return rows, err
@@ -100,12 +102,13 @@ func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions)
 	}
 	if len(rows) == 0 && !options.list.All && options.format.ForPeople() && a.Out().IsTerminal() {
 		defer a.notef("Project %s has no sandboxes. To start one, run \"docker harness run -d\". "+
-			"To see other projects' sandboxes, add -a.", cfg.Project)
+			"To see other projects' sandboxes, add -a.", p.Project)
 	}
-	return cmp.Or(withContexts(sandboxesTable, options.contexts).Print(a.Out(), options.format, options.filter.apply(rows)), failuresOf(sites))
+	table := withContexts(sandboxesTable, options.contexts)
+	return cmp.Or(table.Print(a.Out(), options.format, options.filter.apply(rows)), failuresOf(sites))
 }
 
-func rowOf(s harness.Sandbox) sandboxRow {
+func sandboxRowOf(s harness.Sandbox) sandboxRow {
 	row := sandboxRow{
 		ID: s.ID, Name: s.Name, Project: s.Project(), Role: s.Role(), Run: s.Run(), Title: s.Title(),
 		State: string(s.State), Verdict: s.Verdict, Reason: s.Reason,

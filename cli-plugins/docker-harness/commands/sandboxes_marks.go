@@ -17,8 +17,10 @@ func newSandboxesKeepCommand(a *app) *cobra.Command {
 		func(c *harness.Client, ctx context.Context, selection harness.Selection) ([]harness.Result, error) {
 			return c.Keep(ctx, selection, options)
 		})
-	cmd.Flags().Var(valueFlag(&options.Reason, "string", oneLine), "reason", "Why the sandbox is kept. The reason is shown with its verdict")
-	cmd.Flags().Var(valueFlag(&options.For, "duration", parsePeriod), "for", "How long to keep the sandbox (default: until you run unkeep)")
+	cmd.Flags().Var(valueFlag(&options.Reason, "string", oneLine), "reason",
+		"Why the sandbox is kept. The reason is shown with its verdict")
+	cmd.Flags().Var(valueFlag(&options.For, "duration", parsePeriod), "for",
+		"How long to keep the sandbox (default: until you run unkeep)")
 	return cmd
 }
 
@@ -63,6 +65,6 @@ func markCommand(a *app, verb, short, example string, mark sandboxAction) *cobra
 			return a.printResults(harness.Updated, results, err)
 		},
 	}
-	a.takeSandboxesOrRun(cmd, &run)
+	a.acceptSandboxesOrRun(cmd, &run)
 	return cmd
 }

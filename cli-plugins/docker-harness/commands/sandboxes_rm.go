@@ -27,7 +27,8 @@ func newSandboxesRemoveCommand(a *app) *cobra.Command {
 			return a.printResults(harness.Removed, results, err)
 		},
 	}
-	a.takeSandboxesOrRun(cmd, &run)
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "Also remove sandboxes that are in use or kept. Running ones are killed")
+	a.acceptSandboxesOrRun(cmd, &run)
+	cmd.Flags().BoolVarP(&force, "force", "f", false,
+		"Also remove sandboxes that are in use or kept. Running ones are killed")
 	return cmd
 }

@@ -26,6 +26,6 @@ func newSandboxesStopCommand(a *app) *cobra.Command {
 			return a.printResults(harness.Stopped, results, err)
 		},
 	}
-	a.takeSandboxesOrRun(cmd, &run)
+	a.acceptSandboxesOrRun(cmd, &run)
 	return cmd
 }

@@ -38,7 +38,8 @@ func newShellCommand(a *app) *cobra.Command {
 		Annotations: map[string]string{handlesSignals: "true"},
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
-				return fmt.Errorf("shell takes one sandbox. To run a command in it: docker harness shell %s", shellescape.QuoteCommand([]string{args[0], "-c", strings.Join(args[1:], " ")}))
+				meant := shellescape.QuoteCommand([]string{args[0], "-c", strings.Join(args[1:], " ")})
+				return fmt.Errorf("shell takes one sandbox. To run a command in it: docker harness shell %s", meant)
 			}
 			if (len(args) == 1) == (options.run != "") || options.role != "" && options.run == "" {
 				return errors.New("name one sandbox, or give --run ID. --role can be used only with --run")
@@ -47,21 +48,22 @@ func newShellCommand(a *app) *cobra.Command {
 		},
 		ValidArgsFunction: a.completeSandboxes,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return ownFailure(runShell(cmd.Context(), a, options, args))
+			return withRunExitCode(runShell(cmd.Context(), a, options, args))
 		},
 	}
-	cmd.Flags().VarP(optionalFlag(&options.command, "string", nonEmpty), "command", "c", "Run this command instead of an interactive shell")
+	cmd.Flags().VarP(optionalFlag(&options.command, "string", nonEmpty), "command", "c",
+		"Run this command instead of an interactive shell")
 	cmd.Flags().StringVar(&options.role, "role", "", "With --run, select the sandbox that has this role")
 	a.addRunFlag(cmd, &options.run, "Select the sandbox with this run ID")
 	return cmd
 }
 
 func runShell(ctx context.Context, a *app, options shellOptions, names []string) error {
-	cfg, api, err := a.openEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	query := backend.Query{Project: cfg.Project, Names: names, Run: options.run}
+	query := backend.Query{Project: p.Project, Names: names, Run: options.run}
 	target, err := docker.FindShellTarget(ctx, api, query, options.role)
 	if err != nil {
 		return interruptedOr(ctx, err)
@@ -75,23 +77,24 @@ func runShell(ctx context.Context, a *app, options shellOptions, names []string)
 	if options.command != nil {
 		command = append(command, "-c", *options.command)
 	}
-	attached := backend.Streams{Attached: true, OpenStdin: true, Terminal: a.In().IsTerminal() && a.Out().IsTerminal()}
+	terminal := a.In().IsTerminal() && a.Out().IsTerminal()
+	streams := backend.Streams{Attached: true, OpenStdin: true, Terminal: terminal}
 	if !s.Running() {
-		return a.shellInCopy(ctx, api, target, command, attached)
+		return a.shellInCopy(ctx, api, target, command, streams)
 	}
 	exec := clicontainer.NewExecOptions()
-	exec.Interactive, exec.TTY, exec.Command = true, attached.Terminal, command
+	exec.Interactive, exec.TTY, exec.Command = true, streams.Terminal, command
 	return interruptedOr(ctx, clicontainer.RunExec(ctx, a, s.ID, exec))
 }
 
 func (a *app) shellInCopy(
-	ctx context.Context, api client.APIClient, target docker.ShellTarget, command []string, attached backend.Streams,
+	ctx context.Context, api client.APIClient, target docker.ShellTarget, command []string, streams backend.Streams,
 ) error {
 	a.notef("%s is stopped, so this is a temporary copy of it. Its volumes are read-only, and your changes will be lost.",
 		target.Sandbox.Name)
 	spinner := output.NewSpinner(a.Err())
 	spinner.Show("copying its files")
-	id, remove, err := docker.Copy(ctx, api, target.Host, target.Sandbox, command, attached)
+	id, remove, err := docker.Copy(ctx, api, target.Host, target.Sandbox, command, streams)
 	spinner.Hide()
 	if err != nil {
 		return interruptedOr(ctx, err)
@@ -100,5 +103,5 @@ func (a *app) shellInCopy(
 	if ctx.Err() != nil {
 		return interruptedOr(ctx, nil)
 	}
-	return a.attach(ctx, api, id, attached)
+	return a.attach(ctx, api, id, streams)
 }

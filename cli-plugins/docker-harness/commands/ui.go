@@ -30,7 +30,7 @@ func runDashboard(ctx context.Context, a *app) error {
 	if !a.In().IsTerminal() || !a.Out().IsTerminal() {
 		return cannotStart(errors.New("the dashboard needs a terminal. Without one, use: docker harness sandboxes ls"))
 	}
-	cfg, api, err := a.openEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
@@ -39,8 +39,8 @@ func runDashboard(ctx context.Context, a *app) error {
 	}
 	// The dashboard handles signals itself, so that Ctrl-C in a build which it started ends only that build.
 	err = dashboard.Run(context.WithoutCancel(ctx), dashboard.Options{
-		API: api, Project: cfg,
-		Command: func(args ...string) *exec.Cmd { return a.ownCommand(cfg.Project, args) },
+		API: api, Project: p,
+		Command: func(args ...string) *exec.Cmd { return a.pluginCommand(p.Project, args) },
 	})
 	if errors.Is(err, dashboard.ErrInterrupted) {
 		return cli.StatusError{StatusCode: exitInterrupted}
@@ -48,10 +48,11 @@ func runDashboard(ctx context.Context, a *app) error {
 	return err
 }
 
-// ownCommand runs this plugin again for the same project, with docker's options and the global ones as they were given.
-func (a *app) ownCommand(projectName string, args []string) *exec.Cmd {
+// pluginCommand returns a command that runs this plugin again, with the same project, engine and global flags.
+func (a *app) pluginCommand(projectName string, args []string) *exec.Cmd {
 	self, _ := os.Executable()
-	global := slices.Concat(os.Args[1:1+dockerOptions(os.Args[1:])], []string{pluginName, "-C", a.global.Dir, "--project", projectName})
+	dockerOptions := os.Args[1 : 1+countDockerOptions(os.Args[1:])]
+	global := slices.Concat(dockerOptions, []string{pluginName, "-C", a.global.Dir, "--project", projectName})
 	if a.global.ImageVersion != "" {
 		global = append(global, "--image-version", a.global.ImageVersion)
 	}

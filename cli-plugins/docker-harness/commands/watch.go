@@ -42,7 +42,7 @@ func newWatchCommand(a *app) *cobra.Command {
 }
 
 func runWatch(ctx context.Context, a *app, options watchOptions) error {
-	cfg, api, err := a.openEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func runWatch(ctx context.Context, a *app, options watchOptions) error {
 		return cannotStart(err)
 	}
 	w := watch.Watch{
-		Client: a.clientOn(cfg, api), API: api, Refusals: cfg.RefusalStore(),
+		Client: a.clientOn(p, api), API: api, Refusals: p.RefusalStore(),
 		Every: orElse(options.every, time.Hour), Prune: options.prune,
 		Report: func(e watch.Event) {
 			if !options.format.ForPeople() {

@@ -19,8 +19,8 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// act runs an action on the settings as they are now, and reports it in the status line.
-func (s *source) act(action func(view) (string, error)) tea.Cmd {
+// runAction reloads the settings, runs an action, and shows its result in the status line.
+func (s *source) runAction(action func(loadedProject) (string, error)) tea.Cmd {
 	return func() tea.Msg {
 		var done string
 		project, err := s.reload()
@@ -28,17 +28,17 @@ func (s *source) act(action func(view) (string, error)) tea.Cmd {
 			done, err = action(project)
 		}
 		if err != nil {
-			return statusMsg{strings.TrimPrefix(done+"; "+text.Joined(err), "; "), true}
+			return statusMsg{text: strings.TrimPrefix(done+"; "+text.Joined(err), "; "), failed: true}
 		}
 		return statusMsg{text: done}
 	}
 }
 
 // reread returns a sandbox as it is now.
-func (s *source) reread(project view, e entry) (containers.Survey, containers.Sandbox, error) {
+func (s *source) reread(project loadedProject, e entry) (containers.Survey, containers.Sandbox, error) {
 	query := backend.Query{Project: project.client.Project(), Names: []string{e.ID}}
 	if len(e.Sidecars) > 0 {
-		query.Names = []string{e.ID[:32]} // A whole ID would list that one container, without its sidecars.
+		query.Names = []string{e.ID[:32]} // A full ID would list that one container, without its sidecars.
 	}
 	survey, err := containers.Read(s.ctx, s.API, query)
 	if err != nil || len(survey.Sandboxes) == 0 {
@@ -47,7 +47,7 @@ func (s *source) reread(project view, e entry) (containers.Survey, containers.Sa
 	return survey, survey.Sandboxes[0], survey.Sandboxes[0].Unreadable
 }
 
-func outcomeOf(items []prune.Item, err error) (string, error) {
+func summarisePrune(items []prune.Item, err error) (string, error) {
 	for _, item := range items {
 		if item.Action == prune.Failed {
 			err = errors.Join(err, errors.New(item.Name+": "+item.Reason))
@@ -59,19 +59,22 @@ func outcomeOf(items []prune.Item, err error) (string, error) {
 	return prune.Summary(items), err
 }
 
-// handOver gives the terminal to one of the plugin's own commands.
-func (s *source) handOver(done string, args ...string) tea.Cmd {
+// runInTerminal gives the terminal to one of the plugin's own commands.
+func (s *source) runInTerminal(done string, args ...string) tea.Cmd {
 	return tea.ExecProcess(s.Command(args...), func(err error) tea.Msg {
 		if err != nil {
-			return statusMsg{fmt.Sprintf("docker harness %.25s: %v; quit the dashboard to see its output", strings.Join(args, " "), err), true}
+			const format = "docker harness %.25s: %v; quit the dashboard to see its output"
+			return statusMsg{text: fmt.Sprintf(format, strings.Join(args, " "), err), failed: true}
 		}
 		return statusMsg{text: done}
 	})
 }
 
-// summarise says in one line what was done to sandboxes.
-func summarise(results []harness.Result, err error) (string, error) {
-	actions := map[harness.Change]prune.Action{harness.Stopped: prune.Stopped, harness.Paused: prune.Stopped, harness.Removed: prune.Removed}
+// summariseResults says in one line what was done to sandboxes.
+func summariseResults(results []harness.Result, err error) (string, error) {
+	actions := map[harness.Change]prune.Action{
+		harness.Stopped: prune.Stopped, harness.Paused: prune.Stopped, harness.Removed: prune.Removed,
+	}
 	var items []prune.Item
 	for _, r := range results {
 		item := prune.Item{Kind: prune.Sandbox, Action: actions[r.Change], FreedBytes: r.FreedBytes}
@@ -87,20 +90,25 @@ func summarise(results []harness.Result, err error) (string, error) {
 }
 
 func (s *source) stop(e entry) tea.Cmd {
-	return s.act(func(p view) (string, error) { return summarise(p.client.Stop(s.ctx, harness.Named(e.ID))) })
-}
-
-// remove forces only the sandboxes that the question named as needed. Any other that has become so since is refused.
-func (s *source) remove(unneeded, needed []string) tea.Cmd {
-	return s.act(func(p view) (string, error) {
-		removed, err := s.removeRemaining(p, unneeded, harness.RemoveOptions{})
-		forced, forceErr := s.removeRemaining(p, needed, harness.RemoveOptions{Force: true})
-		return summarise(slices.Concat(removed, forced), errors.Join(err, forceErr))
+	return s.runAction(func(p loadedProject) (string, error) {
+		return summariseResults(p.client.Stop(s.ctx, harness.Named(e.ID)))
 	})
 }
 
-// removeRemaining passes over the sandboxes that have gone since the question was asked.
-func (s *source) removeRemaining(p view, ids []string, options harness.RemoveOptions) ([]harness.Result, error) {
+// remove uses force only for the sandboxes that the question listed as needed.
+// If another sandbox has become needed since then, it is not removed.
+func (s *source) remove(unneeded, needed []string) tea.Cmd {
+	return s.runAction(func(p loadedProject) (string, error) {
+		removed, err := s.removeRemaining(p, unneeded, harness.RemoveOptions{})
+		forced, forceErr := s.removeRemaining(p, needed, harness.RemoveOptions{Force: true})
+		return summariseResults(slices.Concat(removed, forced), errors.Join(err, forceErr))
+	})
+}
+
+// removeRemaining skips the sandboxes that someone else has removed since the question was asked.
+func (s *source) removeRemaining(
+	p loadedProject, ids []string, options harness.RemoveOptions,
+) ([]harness.Result, error) {
 	for len(ids) > 0 {
 		results, err := p.client.Remove(s.ctx, harness.Named(ids...), options)
 		gone, notFound := errors.AsType[sandbox.NotFoundError](err)
@@ -113,13 +121,13 @@ func (s *source) removeRemaining(p view, ids []string, options harness.RemoveOpt
 }
 
 func (s *source) toggleKeep(e entry) tea.Cmd {
-	return s.act(func(p view) (string, error) {
-		_, box, err := s.reread(p, e)
+	return s.runAction(func(p loadedProject) (string, error) {
+		_, current, err := s.reread(p, e)
 		if err != nil {
 			return "", err
 		}
 		done := "Keeping "
-		if box.Keep == nil {
+		if current.Keep == nil {
 			_, err = p.client.Keep(s.ctx, harness.Named(e.ID), harness.KeepOptions{Reason: "from the dashboard"})
 		} else {
 			done = "No longer keeping "
@@ -128,22 +136,23 @@ func (s *source) toggleKeep(e entry) tea.Cmd {
 		if err != nil {
 			return "", err
 		}
-		return done + box.Name, nil
+		return done + current.Name, nil
 	})
 }
 
-func (s *source) report(p view, e entry) (confine.Report, containers.Sandbox, error) {
-	survey, box, err := s.reread(p, e)
+func (s *source) report(p loadedProject, e entry) (confine.Report, containers.Sandbox, error) {
+	survey, current, err := s.reread(p, e)
 	if err != nil {
-		return confine.Report{}, box, err
+		return confine.Report{}, current, err
 	}
-	return confine.Verify(s.ctx, s.API, survey.Host, survey.Sandboxes, confine.Options{Project: p.client.Project(), Allow: p.Network.Allow})[0], box, nil
+	options := confine.Options{Project: p.client.Project(), Allow: p.Network.Allow}
+	return confine.Verify(s.ctx, s.API, survey.Host, survey.Sandboxes, options)[0], current, nil
 }
 
 func (s *source) verify(e entry) tea.Cmd {
 	return func() tea.Msg {
 		var report confine.Report
-		status := s.act(func(p view) (_ string, err error) {
+		status := s.runAction(func(p loadedProject) (_ string, err error) {
 			report, _, err = s.report(p, e)
 			return "", err
 		})()
@@ -154,38 +163,42 @@ func (s *source) verify(e entry) tea.Cmd {
 	}
 }
 
-// parseCaps reads "cpus=2 memory=4g pids=none".
-func parseCaps(typed string) (limits.Caps, error) {
-	caps := limits.Caps{}
-	for pair := range slices.Chunk(strings.Fields(strings.NewReplacer("=", " ", ", ", " ").Replace(strings.ToLower(typed))), 2) {
+// parseLimits reads "cpus=2 memory=4g pids=none".
+func parseLimits(typed string) (limits.Caps, error) {
+	values := limits.Caps{}
+	words := strings.Fields(strings.NewReplacer("=", " ", ", ", " ").Replace(strings.ToLower(typed)))
+	for pair := range slices.Chunk(words, 2) {
 		resource := limits.Resource(strings.TrimLeft(pair[0], "-"))
 		if len(pair) < 2 || !slices.Contains(limits.Resources(), resource) {
 			return nil, fmt.Errorf("%q is not of the form cpus=2 memory=4g pids=none", typed)
 		}
-		var err error
-		if caps[resource] = 0; pair[1] != "none" {
-			caps[resource], err = resource.Parse(pair[1])
+		if pair[1] == "none" {
+			values[resource] = 0
+			continue
 		}
+		value, err := resource.Parse(pair[1])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", resource, err)
 		}
+		values[resource] = value
 	}
-	return caps, nil
+	return values, nil
 }
 
-// setCaps sets the project's caps if no sandbox is given.
-func (s *source) setCaps(typed string, ids ...string) tea.Cmd {
-	return s.act(func(p view) (done string, err error) {
-		caps, err := parseCaps(typed)
+// setLimits sets the project's limits if no sandbox is given.
+func (s *source) setLimits(typed string, ids ...string) tea.Cmd {
+	return s.runAction(func(p loadedProject) (done string, err error) {
+		values, err := parseLimits(typed)
 		if err != nil {
 			return "", err
 		}
+		change := limits.Change{Caps: values}
 		var outcomes []limits.Outcome
 		if len(ids) > 0 {
-			outcomes, err = p.client.SetLimits(s.ctx, ids, limits.Change{Caps: caps})
+			outcomes, err = p.client.SetLimits(s.ctx, ids, change)
 		} else {
 			var defaults limits.Defaults
-			defaults, outcomes, err = p.client.SetDefaultLimits(s.ctx, harness.DefaultLimitsOptions{Change: limits.Change{Caps: caps}})
+			defaults, outcomes, err = p.client.SetDefaultLimits(s.ctx, harness.DefaultLimitsOptions{Change: change})
 			done = "The project's limits: " + defaults.Caps.String()
 		}
 		for _, o := range outcomes {

@@ -42,14 +42,16 @@ func (m *model) card(e entry) string {
 		return colour.Render(left+border.Top) + start + colour.Render(gap) + end + colour.Render(border.Top+right)
 	}
 	row := func(s string) string {
-		return colour.Render(border.Left) + " " + spread(s, "", inner) + " " + colour.Render(border.Right)
+		return colour.Render(border.Left) + " " + leftAndRight(s, "", inner) + " " + colour.Render(border.Right)
 	}
+	name := paint(bold, " "+marker+e.Name+" ") + plain(title)
+	verdict := paint(colour.Bold(true), " "+string(e.Verdict)+" ")
 	return strings.Join([]string{
-		edge(border.TopLeft, border.TopRight, paint(bold, " "+marker+e.Name+" ")+plain(title), paint(colour.Bold(true), " "+string(e.Verdict)+" ")),
+		edge(border.TopLeft, border.TopRight, name, verdict),
 		row(plain(e.Reason)),
 		row(paint(faint, purpose(e))),
 		row(m.gauges(e)),
-		edge(border.BottomLeft, border.BottomRight, "", m.flags(e)),
+		edge(border.BottomLeft, border.BottomRight, "", m.badges(e)),
 	}, "\n")
 }
 
@@ -85,43 +87,45 @@ func (m *model) gauges(e entry) string {
 		memory += " / " + units.Memory(*now.MemoryLimitBytes)
 	}
 	return fmt.Sprintf("CPU %s %-13s  memory %s %s",
-		spark(history, cpuScale, func(u usage.Use) *float64 { return u.CPUPercent }), cpu,
-		spark(history, memoryScale, func(u usage.Use) *int64 { return u.MemoryBytes }), memory)
+		sparkline(history, cpuScale, func(u usage.Use) *float64 { return u.CPUPercent }), cpu,
+		sparkline(history, memoryScale, func(u usage.Use) *int64 { return u.MemoryBytes }), memory)
 }
 
-// spark draws the history against a cap, newest at the right. A dot is a figure that is not known.
-func spark[T int64 | float64](history []usage.Use, scale float64, figure func(usage.Use) *T) string {
+// sparkline draws the history as shares of scale, with the newest on the right. A dot stands for an unknown value.
+func sparkline[T int64 | float64](history []usage.Use, scale float64, figure func(usage.Use) *T) string {
 	levels := []rune("▁▂▃▄▅▆▇█")
 	cells := slices.Repeat([]rune{'·'}, historyLength)
 	for i, use := range history {
 		if value := figure(use); value != nil && scale > 0 {
-			cells[historyLength-len(history)+i] = levels[int(min(float64(*value)/scale, 1)*float64(len(levels)-1))]
+			share := min(float64(*value)/scale, 1)
+			cells[historyLength-len(history)+i] = levels[int(share*float64(len(levels)-1))]
 		}
 	}
 	return string(cells)
 }
 
-func (m *model) flags(e entry) string {
-	var flags []string
+func (m *model) badges(e entry) string {
+	var badges []string
 	if e.OOMKilled || m.latest(e.ID).OOMKilled {
-		flags = append(flags, paint(failure, "out of memory"))
+		badges = append(badges, paint(failure, "out of memory"))
 	}
 	if e.Outdated {
-		flags = append(flags, paint(warning, "outdated image"))
+		badges = append(badges, paint(warning, "outdated image"))
 	}
 	if count := m.refusals[e.ID]; count > 0 {
-		flags = append(flags, paint(warning, fmt.Sprintf("%d refused", count)))
+		badges = append(badges, paint(warning, fmt.Sprintf("%d refused", count)))
 	}
-	switch report, verified := m.verified[e.ID]; {
+	report, verified := m.verified[e.ID]
+	switch {
 	case verified && report.Confined():
-		flags = append(flags, paint(good, "verified"))
+		badges = append(badges, paint(good, "verified"))
 	case verified:
-		flags = append(flags, paint(failure, "not confined"))
+		badges = append(badges, paint(failure, "not confined"))
 	default:
-		flags = append(flags, paint(faint, "not verified"))
+		badges = append(badges, paint(faint, "not verified"))
 	}
 	if e.Verdict == sandbox.Other {
-		flags = append(flags, paint(faint, "read-only"))
+		badges = append(badges, paint(faint, "read-only"))
 	}
-	return " " + strings.Join(flags, " · ") + " "
+	return " " + strings.Join(badges, " · ") + " "
 }

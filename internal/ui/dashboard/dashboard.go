@@ -1,6 +1,7 @@
-// Package dashboard is the full-screen view of a project. It calls what the commands call, and judges nothing itself.
+// Package dashboard is the full-screen view of a project. It changes things only through the same
+// client as the commands.
 //
-// All work with the engine happens in commands, off the loop that handles keys.
+// All work with the engine happens in a tea.Cmd, outside the loop that handles keys.
 package dashboard
 
 import (
@@ -16,8 +17,8 @@ import (
 	"github.com/docker-harness/docker-harness/internal/project"
 )
 
-// view is the project as it was last read, with a client that follows those settings.
-type view struct {
+// loadedProject is the project's settings as they were last read, with a client that follows them.
+type loadedProject struct {
 	*project.Project
 
 	client *harness.Client
@@ -26,7 +27,7 @@ type view struct {
 // Options are what the dashboard works with.
 type Options struct {
 	API client.APIClient
-	// Project is read again for each reading and each action, because harness.yaml may change while the dashboard is open.
+	// Project is reloaded before each refresh and each action, because harness.yaml may change meanwhile.
 	Project *project.Project
 	// Command returns one of the plugin's own commands, for those that need the terminal to themselves.
 	Command func(args ...string) *exec.Cmd
@@ -41,9 +42,9 @@ func Run(ctx context.Context, options Options) error {
 	options.Project = options.Project.Pinned()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	live := &source{Options: options, ctx: ctx, wake: make(chan struct{}, 1)}
-	first := live.viewOf(options.Project)
-	// Nothing on the screen moves faster, and each frame costs a wake-up.
+	live := &source{Options: options, ctx: ctx, refreshRequests: make(chan struct{}, 1)}
+	first := live.withClient(options.Project)
+	// Nothing on the screen moves faster, and each frame uses some CPU.
 	program := tea.NewProgram(newModel(live, first), tea.WithFPS(30))
 	go live.follow(first, program.Send)
 	_, err := program.Run()
@@ -53,15 +54,15 @@ func Run(ctx context.Context, options Options) error {
 	return err
 }
 
-func (s *source) viewOf(p *project.Project) view {
-	return view{Project: p, client: harness.New(p, docker.New(s.API), harness.Options{})}
+func (s *source) withClient(p *project.Project) loadedProject {
+	return loadedProject{Project: p, client: harness.New(p, docker.New(s.API), harness.Options{})}
 }
 
 // reload reads the project's settings as they are now.
-func (s *source) reload() (view, error) {
+func (s *source) reload() (loadedProject, error) {
 	p, err := s.Project.Reload()
 	if err != nil {
-		return view{}, err
+		return loadedProject{}, err
 	}
-	return s.viewOf(p), nil
+	return s.withClient(p), nil
 }

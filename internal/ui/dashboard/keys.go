@@ -36,26 +36,26 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	case key == "ctrl+c":
 		return tea.Interrupt
 	case m.prompt != noPrompt:
-		return m.typeKey(msg)
+		return m.promptKey(msg)
 	case m.page != nil && m.scrollKey(key):
 		return nil
-	case m.page != nil && m.page.yes != nil:
+	case m.page != nil && m.page.onYes != nil:
 		return m.answer(key)
 	}
 	switch key {
 	case "q":
 		return tea.Quit
 	case "tab":
-		return m.openTab((m.tab + 1) % tabs)
+		return m.openTab((m.tab + 1) % tabCount)
 	case "shift+tab":
-		return m.openTab((m.tab + tabs - 1) % tabs)
+		return m.openTab((m.tab + tabCount - 1) % tabCount)
 	case "1", "2", "3", "4":
 		return m.openTab(tab(key[0] - '1'))
 	case "r":
 		m.source.refresh()
 		return m.openTab(m.tab)
 	case "?":
-		m.show(page{title: "Keys", lines: pairs(help)})
+		m.show(page{title: "Keys", lines: keyList(help)})
 	case "p":
 		return m.open("Prune", m.source.planPrune)
 	case "esc":
@@ -70,11 +70,12 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 }
 
 func (m *model) tabKey(key string) tea.Cmd {
-	switch e, selected := m.current(); {
+	e, selected := m.current()
+	switch {
 	case m.tab == imagesTab && key == "b":
-		return m.source.handOver("Built the images", "images", "build")
+		return m.source.runInTerminal("Built the images", "images", "build")
 	case m.tab == diskTab && key == "c" && selected:
-		return m.open("Clean "+e.Name, func(p view) (page, error) { return m.source.planClean(p, e) })
+		return m.open("Clean "+e.Name, func(p loadedProject) (page, error) { return m.source.planClean(p, e) })
 	case m.page != nil && m.tab == sandboxesTab && key == "enter":
 		m.page = nil
 	case m.page == nil:
@@ -84,18 +85,20 @@ func (m *model) tabKey(key string) tea.Cmd {
 }
 
 func (m *model) scrollKey(key string) bool {
-	move, ok := steps(key, m.scroll.Height(), m.scroll.TotalLineCount())
+	move, ok := linesMoved(key, m.scroll.Height(), m.scroll.TotalLineCount())
 	m.scroll.SetYOffset(m.scroll.YOffset() + move)
 	return ok
 }
 
-// steps is how far a key moves, given the length of a page and of the whole.
-func steps(key string, page, all int) (int, bool) {
-	move, ok := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -page, "pgdown": page, "home": -all, "end": all}[key]
+// linesMoved returns how far a key moves the selection, and false for a key that does not move it.
+func linesMoved(key string, page, all int) (int, bool) {
+	move, ok := map[string]int{
+		"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -page, "pgdown": page, "home": -all, "end": all,
+	}[key]
 	return move, ok
 }
 
-// answer takes any key but y for no.
+// answer treats every key except y as no.
 func (m *model) answer(key string) tea.Cmd {
 	asked := *m.page
 	back := m.openTab(m.tab)
@@ -104,79 +107,95 @@ func (m *model) answer(key string) tea.Cmd {
 		return back
 	}
 	m.status = statusMsg{text: asked.title + ": in progress…"}
-	return tea.Batch(asked.yes, back)
+	return tea.Batch(asked.onYes, back)
 }
 
 func (m *model) listKey(key string) tea.Cmd {
-	if move, ok := steps(key, m.cardsThatFit(), len(m.entries)); ok {
+	if move, ok := linesMoved(key, m.cardsThatFit(), len(m.entries)); ok {
 		m.selectAt(m.position() + move)
 		return nil
 	}
 	e, selected := m.current()
 	switch {
 	case key == "/":
-		m.ask(filterPrompt, m.filter)
+		m.startPrompt(filterPrompt, m.filter)
 	case key == "a":
 		return m.open("Remove all", m.source.planRemoveAll)
 	case key == "l" && (!selected || e.Verdict == sandbox.Other):
-		m.subject = entry{}
-		m.ask(projectCapsPrompt, "")
+		m.limitsTarget = entry{}
+		m.startPrompt(projectLimitsPrompt, "")
 	case !selected:
 	case key == "enter":
-		return m.open(e.Name, func(p view) (page, error) { return m.source.details(p, e) })
+		return m.open(e.Name, func(p loadedProject) (page, error) { return m.source.details(p, e) })
 	case key == "i":
-		return m.open("Settings of "+e.Name, func(p view) (page, error) { return m.source.policy(p, e) })
+		return m.open("Settings of "+e.Name, func(p loadedProject) (page, error) {
+			return m.source.compareSettings(p, e)
+		})
 	case key == "v":
 		m.status = statusMsg{text: "Verifying " + e.Name + "…"}
 		return m.source.verify(e)
 	case e.Verdict == sandbox.Other && slices.Contains([]string{"g", "m", "x", "d"}, key):
-		m.status = statusMsg{e.Name + " is read-only here: " + e.Reason, true}
+		m.status = statusMsg{text: e.Name + " is read-only here: " + e.Reason, failed: true}
 	default:
 		return m.changeKey(key, e)
 	}
 	return nil
 }
 
-func deletable(e entry) bool { return e.Verdict == sandbox.Recent || e.Verdict == sandbox.LeftOver }
+// removable reports whether a sandbox can be removed without force.
+func removable(e entry) bool { return e.Verdict == sandbox.Recent || e.Verdict == sandbox.LeftOver }
 
 func (m *model) changeKey(key string, e entry) tea.Cmd {
 	facts := []string{plain(e.Name + " is " + string(e.Verdict) + ": " + e.Reason)}
 	switch {
 	case key == "g":
-		return m.source.handOver("Left the shell in "+e.Name, "shell", e.ID)
+		return m.source.runInTerminal("Left the shell in "+e.Name, "shell", e.ID)
 	case key == "m":
 		return m.source.toggleKeep(e)
 	case key == "l":
-		m.subject = e
-		m.ask(sandboxCapsPrompt, "")
+		m.limitsTarget = e
+		m.startPrompt(sandboxLimitsPrompt, "")
 	case key == "x" && !e.Running():
 		m.status = statusMsg{text: e.Name + " is not running"}
 	case key == "x":
 		if e.AutoRemove {
-			facts = append(facts, paint(failure, "It was created with --rm, so stopping it removes it. If it is kept, it is paused instead."))
+			facts = append(facts,
+				paint(failure, "It was created with --rm, so stopping it removes it. If it is kept, it is paused instead."))
 		}
-		m.show(page{title: "Stop", lines: facts, question: "Stop " + e.Name + "?", yes: m.source.stop(e)})
-	case key == "d" && deletable(e):
-		m.show(page{title: "Remove", lines: facts, question: "Remove " + e.Name + " and its anonymous volumes?", yes: m.source.remove([]string{e.ID}, nil)})
+		m.show(page{title: "Stop", lines: facts, question: "Stop " + e.Name + "?", onYes: m.source.stop(e)})
+	case key == "d" && removable(e):
+		m.show(page{
+			title: "Remove", lines: facts, question: "Remove " + e.Name + " and its anonymous volumes?",
+			onYes: m.source.remove([]string{e.ID}, nil),
+		})
 	case key == "d":
-		m.status = statusMsg{e.Name + " is " + string(e.Verdict) + ", so it cannot be removed: " + e.Reason, true}
+		m.status = statusMsg{
+			text: e.Name + " is " + string(e.Verdict) + ", so it cannot be removed: " + e.Reason, failed: true,
+		}
 	}
 	return nil
 }
 
-func (m *model) ask(p prompt, text string) {
+func (m *model) startPrompt(p prompt, text string) {
 	m.prompt = p
-	m.input.Prompt = plain(map[prompt]string{filterPrompt: "Filter: ", sandboxCapsPrompt: "Limits of " + m.subject.Name + ": ", projectCapsPrompt: "The project's limits: "}[p])
+	m.input.Prompt = plain(map[prompt]string{
+		filterPrompt:        "Filter: ",
+		sandboxLimitsPrompt: "Limits of " + m.limitsTarget.Name + ": ",
+		projectLimitsPrompt: "The project's limits: ",
+	}[p])
 	m.input.SetValue(text)
 	m.input.CursorEnd()
 	m.input.Focus()
 }
 
-func (m *model) typeKey(msg tea.KeyPressMsg) tea.Cmd {
+func (m *model) promptKey(msg tea.KeyPressMsg) tea.Cmd {
 	asked, typed := m.prompt, m.input.Value()
 	switch key := msg.String(); {
-	case key == "tab" && asked != filterPrompt && m.subject.ID != "":
-		m.ask(sandboxCapsPrompt+projectCapsPrompt-asked, typed)
+	case key == "tab" && asked == sandboxLimitsPrompt:
+		m.startPrompt(projectLimitsPrompt, typed)
+		return nil
+	case key == "tab" && asked == projectLimitsPrompt && m.limitsTarget.ID != "":
+		m.startPrompt(sandboxLimitsPrompt, typed)
 		return nil
 	case key == "esc":
 		m.prompt, typed = noPrompt, ""
@@ -188,25 +207,27 @@ func (m *model) typeKey(msg tea.KeyPressMsg) tea.Cmd {
 	}
 	switch {
 	case asked == filterPrompt:
-		if m.filter = typed; m.position() < 0 {
+		m.filter = typed
+		if m.position() < 0 {
 			m.selectAt(0)
 		}
 	case m.prompt != noPrompt, strings.TrimSpace(typed) == "":
-	case asked == projectCapsPrompt:
-		return m.source.setCaps(typed)
+	case asked == projectLimitsPrompt:
+		return m.source.setLimits(typed)
 	default:
-		return m.source.setCaps(typed, m.subject.ID)
+		return m.source.setLimits(typed, m.limitsTarget.ID)
 	}
 	return nil
 }
 
 func (m *model) openTab(t tab) tea.Cmd {
 	m.tab = t
-	switch e, _ := m.current(); t {
+	switch t {
 	case imagesTab:
 		return m.open("", m.source.images)
 	case diskTab:
-		return m.open("", func(p view) (page, error) { return m.source.disk(p, e) })
+		e, _ := m.current()
+		return m.open("", func(p loadedProject) (page, error) { return m.source.disk(p, e) })
 	case doctorTab:
 		return m.open("", m.source.doctor)
 	default:

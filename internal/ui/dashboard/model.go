@@ -20,18 +20,18 @@ const (
 	imagesTab
 	diskTab
 	doctorTab
-	tabs
+	tabCount
 )
 
 // page is text in place of the cards: a tab, details, or a question.
 type page struct {
-	// id tells the answer to this page's request from a late one to an earlier page's.
+	// id keeps content that was loaded for an earlier page, and arrives late, from replacing this page.
 	id    int
 	title string
 	lines []string
-	// yes, if set, makes the page a question.
+	// question is asked if onYes is set.
 	question string
-	yes      tea.Cmd
+	onYes    tea.Cmd
 }
 
 // prompt is a line being typed.
@@ -40,8 +40,8 @@ type prompt int
 const (
 	noPrompt prompt = iota
 	filterPrompt
-	sandboxCapsPrompt
-	projectCapsPrompt
+	sandboxLimitsPrompt
+	projectLimitsPrompt
 )
 
 type (
@@ -62,33 +62,34 @@ type model struct {
 	clock         time.Time
 
 	surveyMsg
-	loaded   bool
-	lost     error
-	history  map[string][]usage.Use
-	refusals map[string]int
-	verified map[string]confine.Report
+	loaded        bool
+	connectionErr error
+	history       map[string][]usage.Use
+	refusals      map[string]int
+	verified      map[string]confine.Report
 
 	tab tab
-	// selected is an ID, so that a key acts on the card that was seen even as the list shifts.
+	// selected is an ID, so that a key acts on the card that the user saw, even if the list changes.
 	selected string
 	// top is the first card shown.
 	top    int
 	filter string
 	status statusMsg
 
-	page   *page
-	pages  int
-	scroll viewport.Model
-	prompt prompt
-	input  textinput.Model
-	// subject is the sandbox whose caps are being typed.
-	subject entry
+	page       *page
+	lastPageID int
+	scroll     viewport.Model
+	prompt     prompt
+	input      textinput.Model
+	// limitsTarget is the sandbox whose limits are being typed.
+	limitsTarget entry
 }
 
-func newModel(s *source, project view) *model {
+func newModel(s *source, project loadedProject) *model {
 	m := &model{
 		source: s, clock: time.Now(), surveyMsg: surveyMsg{project: project},
-		history: map[string][]usage.Use{}, verified: map[string]confine.Report{}, scroll: viewport.New(), input: textinput.New(),
+		history: map[string][]usage.Use{}, verified: map[string]confine.Report{},
+		scroll: viewport.New(), input: textinput.New(),
 	}
 	m.input.SetStyles(textinput.Styles{})
 	return m
@@ -112,23 +113,24 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.clock, cmd = time.Time(msg), tick()
 	case surveyMsg:
 		at := m.position()
-		m.surveyMsg, m.loaded, m.lost = msg, true, nil
+		m.surveyMsg, m.loaded, m.connectionErr = msg, true, nil
 		if m.position() < 0 {
 			m.selectAt(at)
 		}
 	case usageMsg:
-		m.remember(msg)
+		m.recordUsage(msg)
 	case refusalsMsg:
 		m.refusals = msg
-	case lostMsg:
-		m.lost = msg.err
+	case offlineMsg:
+		m.connectionErr = msg.err
 	case verifiedMsg:
 		report := confine.Report(msg)
-		m.verified[report.ID], m.status = report, statusMsg{report.Name + ": " + report.Summary(), !report.Confined()}
+		m.verified[report.ID] = report
+		m.status = statusMsg{text: report.Name + ": " + report.Summary(), failed: !report.Confined()}
 	case statusMsg:
 		m.status = msg
 		m.source.refresh()
-		if m.tab != sandboxesTab && m.page.yes == nil {
+		if m.tab != sandboxesTab && m.page.onYes == nil {
 			cmd = m.openTab(m.tab)
 		}
 	case pageMsg:
@@ -137,11 +139,11 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.layOutPage()
 		}
 	}
-	m.keepInView()
+	m.scrollToSelection()
 	return m, cmd
 }
 
-func (m *model) remember(uses []usage.Use) {
+func (m *model) recordUsage(uses []usage.Use) {
 	history := map[string][]usage.Use{}
 	for _, use := range uses {
 		past := m.history[use.ID]
@@ -179,13 +181,13 @@ func (m *model) current() (entry, bool) {
 	return entry{}, false
 }
 
-func (m *model) keepInView() {
+func (m *model) scrollToSelection() {
 	at, fit := max(m.position(), 0), m.cardsThatFit()
 	m.top = max(min(m.top, at, len(m.shown())-fit), at-fit+1, 0)
 }
 
 // open shows a page at once, and fills it when load returns.
-func (m *model) open(title string, load func(view) (page, error)) tea.Cmd {
+func (m *model) open(title string, load func(loadedProject) (page, error)) tea.Cmd {
 	m.show(page{title: title, lines: []string{faint.Render("Loading…")}})
 	id, read := m.page.id, m.source.reload
 	return func() tea.Msg {
@@ -203,8 +205,8 @@ func (m *model) open(title string, load func(view) (page, error)) tea.Cmd {
 }
 
 func (m *model) show(p page) {
-	m.pages++
-	p.id = m.pages
+	m.lastPageID++
+	p.id = m.lastPageID
 	m.page = &p
 	m.layOutPage()
 	m.scroll.GotoTop()

@@ -27,13 +27,14 @@ type details struct {
 	logs     []string
 }
 
-func (s *source) details(p view, e entry) (page, error) {
+func (s *source) details(p loadedProject, e entry) (page, error) {
 	d := details{entry: e}
 	var err error
 	if d.report, d.Sandbox, err = s.report(p, e); err != nil {
 		return page{}, err
 	}
-	if d.refusals, err = egress.RefusalsOf(s.ctx, s.API, p.client.Project(), d.Sandbox, p.RefusalStore()); err != nil {
+	d.refusals, err = egress.RefusalsOf(s.ctx, s.API, p.client.Project(), d.Sandbox, p.RefusalStore())
+	if err != nil {
 		d.refusals = append(d.refusals, refusal.Refusal{Host: "unknown", Reason: err.Error()})
 	}
 	if d.logs, err = p.client.Logs(s.ctx, d.ID, 10); err != nil {
@@ -45,7 +46,8 @@ func (s *source) details(p view, e entry) (page, error) {
 func (d details) lines() []string {
 	var reach, mounts, refused, logs []string
 	for _, f := range d.report.Findings {
-		line := paint(statusStyles[string(f.Status)], fmt.Sprintf("%-8s", f.Status)) + plain(fmt.Sprintf("%-16s%s", f.Name, f.Detail))
+		status := paint(statusStyles[string(f.Status)], fmt.Sprintf("%-8s", f.Status))
+		line := status + plain(fmt.Sprintf("%-16s%s", f.Name, f.Detail))
 		switch {
 		case f.Name == confine.Writes || f.Name == confine.Reads:
 			mounts = append(mounts, plain(string(f.Name)+" "+f.Detail))
@@ -73,7 +75,7 @@ func (d details) lines() []string {
 func processTree(all []confine.Process, parent, depth int) []string {
 	var lines []string
 	for _, p := range all {
-		// The depth is bounded, since the sandbox's own shell may have made up the parents.
+		// The depth is limited, because the list comes from inside the sandbox and may contain a cycle.
 		if p.PPID != parent || p.PID == parent || depth > len(all) {
 			continue
 		}
@@ -101,32 +103,35 @@ func (d details) lastError() []string {
 	return lines
 }
 
-func (s *source) policy(p view, e entry) (page, error) {
-	_, box, err := s.reread(p, e)
-	caps, capsErr := p.client.Limits(s.ctx)
-	state, stateErr := egress.Read(s.ctx, s.API, box.Project())
-	if err = cmp.Or(err, capsErr, stateErr); err != nil {
+// compareSettings shows each setting of a sandbox beside the value that a new sandbox would get.
+func (s *source) compareSettings(p loadedProject, e entry) (page, error) {
+	_, current, err := s.reread(p, e)
+	report, limitsErr := p.client.Limits(s.ctx)
+	state, stateErr := egress.Read(s.ctx, s.API, current.Project())
+	if err = cmp.Or(err, limitsErr, stateErr); err != nil {
 		return page{}, err
 	}
 	var lines []string
 	compare := func(what, has, hasSource, next, nextSource string) {
 		lines = append(lines,
-			paint(bold, fmt.Sprintf("%-13s", what))+faint.Render("now       ")+plain(cmp.Or(has, "none"))+paint(faint, "  ("+hasSource+")"),
-			strings.Repeat(" ", 13)+faint.Render("next run  ")+plain(cmp.Or(next, "none"))+paint(faint, "  ("+nextSource+")"))
+			settingLine(what, "now", has, hasSource), settingLine("", "next run", next, nextSource))
 	}
 	const created = "as it was created"
 	nextImage, _, _ := p.SandboxImage("")
-	compare("image", box.Image, created, nextImage, p.Source("sandboxes.image"))
+	compare("image", current.Image, created, nextImage, p.Source("sandboxes.image"))
 	for _, r := range limits.Resources() {
-		hasSource, nextSource := "current value on the engine", caps.Source(r, p.Source("limits."+string(r)))
-		if slices.ContainsFunc(caps.Sandboxes, func(c limits.Sandbox) bool { return c.ID == box.ID && slices.Contains(c.ByName, r) }) {
+		hasSource, nextSource := "current value on the engine", report.Source(r, p.Source("limits."+string(r)))
+		isOwnLimit := func(c limits.Sandbox) bool { return c.ID == current.ID && slices.Contains(c.ByName, r) }
+		if slices.ContainsFunc(report.Sandboxes, isOwnLimit) {
 			hasSource = "set for this sandbox"
 		}
-		compare(string(r), r.Format(limits.Of(box.Details.HostConfig.Resources)[r]), hasSource, r.Format(caps.Caps[r]), nextSource)
+		has := limits.Of(current.Details.HostConfig.Resources)[r]
+		compare(string(r), r.Format(has), hasSource, r.Format(report.Caps[r]), nextSource)
 	}
-	compare("environment", strings.Join(box.EnvNames, ", "), created, strings.Join(p.Sandboxes.EnvFor(box.Role()), ", "), p.Source("sandboxes.env"))
-	has, hasSource, next := "network "+string(box.Details.HostConfig.NetworkMode), created, "any host"
-	if standing, allowed := state.Standing(box, p.Network.Allow); allowed != nil {
+	compare("environment", strings.Join(current.EnvNames, ", "), created,
+		strings.Join(p.Sandboxes.EnvFor(current.Role()), ", "), p.Source("sandboxes.env"))
+	has, hasSource, next := "network "+string(current.Details.HostConfig.NetworkMode), created, "any host"
+	if standing, allowed := state.Standing(current, p.Network.Allow); allowed != nil {
 		has, hasSource = "allows "+allowed.Describe(), string(standing)
 	}
 	if p.Network.Allow != nil {
@@ -134,14 +139,19 @@ func (s *source) policy(p view, e entry) (page, error) {
 	}
 	compare("network", has, hasSource, next, p.Source("network.allow"))
 	var mounts []string
-	for _, m := range box.Mounts {
+	for _, m := range current.Mounts {
 		mounts = append(mounts, m.Destination)
 	}
 	compare("mounts", strings.Join(mounts, ", "), created, "", "only those given with -v")
 	return page{lines: lines}, nil
 }
 
-func (s *source) images(p view) (page, error) {
+func settingLine(setting, when, value, origin string) string {
+	return paint(bold, fmt.Sprintf("%-13s", setting)) + paint(faint, fmt.Sprintf("%-10s", when)) +
+		plain(cmp.Or(value, "none")) + paint(faint, "  ("+origin+")")
+}
+
+func (s *source) images(p loadedProject) (page, error) {
 	listed, err := images.List(s.ctx, s.API, p.ImageProject(), images.Policy{MinAge: p.Sandboxes.MinAge})
 	if len(listed) == 0 {
 		return page{lines: []string{"The project has no images yet. Press b to build them."}}, err
@@ -153,7 +163,7 @@ func (s *source) images(p view) (page, error) {
 	return page{lines: table(rows)}, err
 }
 
-func (s *source) disk(p view, selected entry) (page, error) {
+func (s *source) disk(p loadedProject, selected entry) (page, error) {
 	usages, host, err := footprint.Read(s.ctx, s.API, p.ImageProject(), p.Rules())
 	if err != nil {
 		return page{}, err
@@ -172,18 +182,21 @@ func (s *source) disk(p view, selected entry) (page, error) {
 		}
 		rows = append(rows, []string{string(u.Category), size(u.Bytes), size(u.CleanableBytes), largest})
 	}
-	lines := append(table(rows), "", plain(probe.DescribeDisk(s.ctx, s.API, host, p.client.Project(), p.ProbeImages())))
+	freeSpace := probe.DescribeDisk(s.ctx, s.API, host, p.client.Project(), p.ProbeImages())
+	lines := append(table(rows), "", plain(freeSpace))
 	if selected.BelongsTo(p.client.Project()) && selected.Running() {
-		lines = append(lines, paint(faint, "Press c to clean "+selected.Name+", the sandbox that is selected in the first view."))
+		lines = append(lines,
+			paint(faint, "Press c to clean "+selected.Name+", the sandbox that is selected in the first view."))
 	}
 	return page{lines: lines}, nil
 }
 
-func (s *source) doctor(p view) (page, error) {
+func (s *source) doctor(p loadedProject) (page, error) {
 	var lines []string
 	results := slices.Collect(p.client.Doctor(s.ctx, harness.DoctorOptions{}))
 	for _, r := range results {
-		lines = append(lines, paint(statusStyles[string(r.Status)], fmt.Sprintf("%-6s", r.Status))+plain(fmt.Sprintf("%-18s  %s", r.Name, r.Detail)))
+		status := paint(statusStyles[string(r.Status)], fmt.Sprintf("%-6s", r.Status))
+		lines = append(lines, status+plain(fmt.Sprintf("%-18s  %s", r.Name, r.Detail)))
 		if r.Fix != "" {
 			lines = append(lines, strings.Repeat(" ", 26)+bold.Render("fix: ")+plain(r.Fix))
 		}

@@ -19,19 +19,18 @@ import (
 )
 
 const (
-	sampleEvery = 3 * time.Second
-	// settle gathers a burst of events into one reading.
-	settle = 300 * time.Millisecond
-	// refusalsEvery is in samples.
-	refusalsEvery = 5
+	sampleInterval = 3 * time.Second
+	// eventDelay lets a burst of events cause only one refresh.
+	eventDelay             = 300 * time.Millisecond
+	samplesPerRefusalCount = 5
 )
 
 // source feeds the model from the engine.
 type source struct {
 	Options
 
-	ctx  context.Context
-	wake chan struct{}
+	ctx             context.Context
+	refreshRequests chan struct{}
 }
 
 // entry is a sandbox with its verdict.
@@ -42,59 +41,67 @@ type entry struct {
 
 type (
 	surveyMsg struct {
-		project view
+		project loadedProject
 		host    engine.Host
 		now     time.Time
 		entries []entry
 	}
 	usageMsg    []usage.Use
 	refusalsMsg map[string]int
-	lostMsg     struct{ err error }
+	offlineMsg  struct{ err error }
 )
 
-// refresh asks for a new reading, and never waits.
+// refresh asks follow to read the sandboxes again. It never blocks.
 func (s *source) refresh() {
 	select {
-	case s.wake <- struct{}{}:
+	case s.refreshRequests <- struct{}{}:
 	default:
 	}
 }
 
-func (s *source) follow(project view, send func(tea.Msg)) {
+// follow sends the state of the engine to the model until the dashboard is closed.
+func (s *source) follow(project loadedProject, send func(tea.Msg)) {
 	go engine.Feed{
 		API: s.API,
 		// A mark is a network, so keeping or releasing a sandbox elsewhere shows here too.
 		Filters: client.Filters{}.Add("type", string(events.ContainerEventType), string(events.NetworkEventType)).
-			Add("event", "create", "start", "die", "destroy", "pause", "unpause", "rename", "update", "oom", "exec_start", "exec_die"),
+			Add("event", "create", "start", "die", "destroy", "pause", "unpause",
+				"rename", "update", "oom", "exec_start", "exec_die"),
 		Connected: s.refresh,
-		Lost:      func(err error) { send(lostMsg{err}) },
+		Lost:      func(err error) { send(offlineMsg{err}) },
 		Event:     func(events.Message) { s.refresh() },
 	}.Follow(s.ctx)
 
 	sampler := usage.Sampler{API: s.API, Project: project.client.Project()}
-	ticker := time.NewTicker(sampleEvery)
+	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	var survey containers.Survey
 	var took time.Duration
-	for stale, due, samples := true, true, 0; ; {
+	var samples int
+	stale, sampleDue := true, true
+	for {
 		if now, err := s.reload(); err == nil {
 			project = now
 		}
 		if stale {
 			began := time.Now()
-			fresh, err := containers.Read(s.ctx, s.API, backend.Query{Project: project.client.Project(), Others: true, CurrentImages: project.References()})
-			if stale = err != nil; stale {
-				send(lostMsg{err})
+			fresh, err := containers.Read(s.ctx, s.API, backend.Query{
+				Project: project.client.Project(), Others: true, CurrentImages: project.References(),
+			})
+			stale = err != nil
+			if stale {
+				send(offlineMsg{err})
 			} else {
 				survey, took = fresh, time.Since(began)
 			}
 		}
 		if !stale {
-			send(judged(project, survey))
+			send(judgeAll(project, survey))
 		}
-		if !stale && due {
+		if !stale && sampleDue {
 			send(usageMsg(sampler.Sample(s.ctx, survey.Host, survey.Sandboxes)))
-			if samples++; samples%refusalsEvery == 1 {
+			samples++
+			if samples%samplesPerRefusalCount == 1 {
 				send(s.countRefusals(project, survey.Sandboxes))
 			}
 		}
@@ -102,17 +109,17 @@ func (s *source) follow(project view, send func(tea.Msg)) {
 		case <-s.ctx.Done():
 			return
 		case <-ticker.C:
-			due = true
-		case <-s.wake:
+			sampleDue = true
+		case <-s.refreshRequests:
 			// Health checks alone send a stream of events, which must not keep a large engine busy.
-			_ = parallel.Sleep(s.ctx, max(settle, min(3*took, parallel.LongestReuse)))
-			stale, due = true, false
+			_ = parallel.Sleep(s.ctx, max(eventDelay, min(3*took, parallel.LongestReuse)))
+			stale, sampleDue = true, false
 		}
 	}
 }
 
-// judged looks at each owner again, because its death is no event of the engine's.
-func judged(project view, survey containers.Survey) surveyMsg {
+// judgeAll checks each owner again, because the engine sends no event when an owner dies.
+func judgeAll(project loadedProject, survey containers.Survey) surveyMsg {
 	msg := surveyMsg{project: project, host: survey.Host, now: survey.Host.Now()}
 	for _, s := range survey.Sandboxes {
 		if s.Owner.State == sandbox.OwnerAlive {
@@ -123,18 +130,18 @@ func judged(project view, survey containers.Survey) surveyMsg {
 	return msg
 }
 
-func (s *source) countRefusals(project view, sandboxes []containers.Sandbox) refusalsMsg {
+func (s *source) countRefusals(project loadedProject, sandboxes []containers.Sandbox) refusalsMsg {
 	counts := refusalsMsg{}
 	state, err := egress.Read(s.ctx, s.API, project.client.Project())
 	if err != nil {
 		return counts
 	}
-	guarded := slices.DeleteFunc(slices.Clone(sandboxes), func(box containers.Sandbox) bool {
-		return !box.HasAllowlist || !box.BelongsTo(project.client.Project())
+	withAllowlist := slices.DeleteFunc(slices.Clone(sandboxes), func(c containers.Sandbox) bool {
+		return !c.HasAllowlist || !c.BelongsTo(project.client.Project())
 	})
-	for i, reading := range state.Refusals(s.ctx, guarded, project.RefusalStore()) {
+	for i, reading := range state.Refusals(s.ctx, withAllowlist, project.RefusalStore()) {
 		for _, r := range reading.Refusals {
-			counts[guarded[i].ID] += r.Count
+			counts[withAllowlist[i].ID] += r.Count
 		}
 	}
 	return counts

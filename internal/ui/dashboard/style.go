@@ -22,12 +22,15 @@ var (
 	notice   = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
 
 	verdictStyles = map[sandbox.Verdict]lipgloss.Style{
-		sandbox.InUse: good, sandbox.Kept: notice, sandbox.Recent: warning, sandbox.LeftOver: failure, sandbox.Other: faint,
+		sandbox.InUse: good, sandbox.Kept: notice, sandbox.Recent: warning,
+		sandbox.LeftOver: failure, sandbox.Other: faint,
 	}
-	statusStyles = map[string]lipgloss.Style{"ok": good, "info": notice, "warn": warning, "unknown": warning, "fail": failure, "skip": faint}
+	statusStyles = map[string]lipgloss.Style{
+		"ok": good, "info": notice, "warn": warning, "unknown": warning, "fail": failure, "skip": faint,
+	}
 )
 
-// plain and paint are the two ways in which text that is not ours gets to the screen.
+// plain escapes control characters. Text from a sandbox or the engine must go through plain or paint.
 func plain(s string) string { return text.Line(s) }
 
 func paint(style lipgloss.Style, s string) string { return style.Render(plain(s)) }
@@ -35,14 +38,14 @@ func paint(style lipgloss.Style, s string) string { return style.Render(plain(s)
 // fit cuts styled text to a width in cells.
 func fit(s string, width int) string { return ansi.Truncate(s, max(width, 0), "…") }
 
-// spread puts two pieces at the ends of a line, and cuts the left one if they do not fit.
-func spread(left, right string, width int) string {
+// leftAndRight puts two pieces at the ends of a line, and cuts the left one if they do not fit.
+func leftAndRight(left, right string, width int) string {
 	left = fit(left, width-lipgloss.Width(right)-min(len(right), 1))
 	return fit(left+strings.Repeat(" ", max(width-lipgloss.Width(left)-lipgloss.Width(right), 0))+right, width)
 }
 
-// hang wraps a line under the start of its last column, if that leaves room.
-func hang(line string, width int) []string {
+// wrapIndented wraps a line under the start of its last column, if that leaves room.
+func wrapIndented(line string, width int) []string {
 	if lipgloss.Width(line) <= width {
 		return []string{line}
 	}
@@ -70,7 +73,7 @@ func table(rows [][]string) []string {
 	return lines
 }
 
-func pairs(all [][2]string) []string {
+func keyList(all [][2]string) []string {
 	lines := make([]string, len(all))
 	for i, pair := range all {
 		lines[i] = bold.Width(14).Render(pair[0]) + pair[1]

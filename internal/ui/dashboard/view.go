@@ -18,9 +18,9 @@ import (
 const headerLines = 4
 
 func (m *model) View() tea.View {
-	view := tea.NewView(m.frame())
-	view.AltScreen = true
-	return view
+	screen := tea.NewView(m.frame())
+	screen.AltScreen = true
+	return screen
 }
 
 func (m *model) frame() string {
@@ -50,7 +50,8 @@ func (m *model) summary() string {
 	counts := map[sandbox.Verdict]int{}
 	var total usage.Use
 	for _, e := range m.entries {
-		if counts[e.Verdict]++; e.Verdict != sandbox.Other {
+		counts[e.Verdict]++
+		if e.Verdict != sandbox.Other {
 			total = total.Add(m.latest(e.ID))
 		}
 	}
@@ -72,12 +73,12 @@ func (m *model) summary() string {
 		engine += " (Docker " + m.host.ServerVersion + ")"
 	}
 	left := paint(bold, m.project.client.Project()) + paint(faint, " @ "+engine)
-	if m.lost != nil {
+	if m.connectionErr != nil {
 		left = paint(bold, m.project.client.Project()) + " " + paint(failure.Reverse(true), "OFFLINE")
 	}
 	right := strings.Join(verdicts, " ") + "  " + strings.Join(load, " ") + "  " + m.clock.Format(time.TimeOnly)
 	// The name keeps a part of the line, however many figures there are.
-	return spread(left, fit(right, m.width-12), m.width)
+	return leftAndRight(left, fit(right, m.width-12), m.width)
 }
 
 func (m *model) hints() string {
@@ -94,8 +95,8 @@ func (m *model) hints() string {
 		add(true, "enter keep the filter", "esc clear it")
 	case m.prompt != noPrompt:
 		add(true, "cpus=2 memory=4g pids=none", "enter set", "esc cancel")
-		add(m.subject.ID != "", "tab sandbox/project")
-	case m.page != nil && m.page.yes != nil:
+		add(m.limitsTarget.ID != "", "tab sandbox/project")
+	case m.page != nil && m.page.onYes != nil:
 		return fit(bold.Render("y")+" yes  "+bold.Render("↑↓")+" scroll  any other key: no", m.width)
 	case m.page != nil:
 		add(m.tab == imagesTab, "b build")
@@ -106,7 +107,7 @@ func (m *model) hints() string {
 		add(selected, "enter details")
 		add(own, "g shell", "m keep")
 		add(own && e.Running(), "x stop")
-		add(own && deletable(e), "d remove")
+		add(own && removable(e), "d remove")
 		add(true, "p prune", "/ filter")
 		add(selected, "v verify", "i settings")
 		add(true, "l limits", "a remove all", "r refresh")
@@ -122,17 +123,17 @@ func (m *model) hints() string {
 			line += bold.Render(key) + " " + meaning + "  "
 		}
 	}
-	return spread(strings.TrimRight(line, " "), always, m.width)
+	return leftAndRight(strings.TrimRight(line, " "), always, m.width)
 }
 
 func (m *model) statusLine() string {
 	switch {
 	case m.prompt != noPrompt:
 		return fit(m.input.View(), m.width)
-	case m.page != nil && m.page.yes != nil:
+	case m.page != nil && m.page.onYes != nil:
 		return warning.Bold(true).Render(fit(plain(m.page.question), m.width-6) + " [y/N]")
-	case m.lost != nil:
-		return fit(paint(failure, "Showing the last known state, and reconnecting: "+text.Joined(m.lost)), m.width)
+	case m.connectionErr != nil:
+		return fit(paint(failure, "Showing the last known state, and reconnecting: "+text.Joined(m.connectionErr)), m.width)
 	case m.status.failed:
 		return fit(paint(failure, m.status.text), m.width)
 	}
@@ -150,7 +151,8 @@ func (m *model) tabBar() string {
 	}
 	switch {
 	case m.page != nil:
-		if place = paint(bold, fit(plain(m.page.title), m.width-58)); m.scroll.TotalLineCount() > m.scroll.Height() {
+		place = paint(bold, fit(plain(m.page.title), m.width-58))
+		if m.scroll.TotalLineCount() > m.scroll.Height() {
 			place += fmt.Sprintf("  line %d/%d", m.scroll.YOffset()+1, m.scroll.TotalLineCount())
 		}
 	case m.filter != "":
@@ -158,7 +160,7 @@ func (m *model) tabBar() string {
 	case len(m.entries) > 0:
 		place = fmt.Sprintf("%d/%d", m.position()+1, len(m.entries))
 	}
-	return spread(bar, place, m.width)
+	return leftAndRight(bar, place, m.width)
 }
 
 func (m *model) layOutPage() {
@@ -167,7 +169,7 @@ func (m *model) layOutPage() {
 	}
 	var lines []string
 	for _, line := range m.page.lines {
-		lines = append(lines, hang(line, max(m.width, 40))...)
+		lines = append(lines, wrapIndented(line, max(m.width, 40))...)
 	}
 	m.scroll.SetWidth(m.width)
 	m.scroll.SetHeight(max(m.height-headerLines, 1))

@@ -25,7 +25,7 @@ import (
 )
 
 func sampleModel(width, height int) *model {
-	shop := (&source{}).viewOf(&project.Project{Config: &config.Config{Project: "shop"}})
+	shop := (&source{}).withClient(&project.Project{Config: &config.Config{Project: "shop"}})
 	survey := surveyMsg{project: shop, host: engine.Host{Info: system.Info{Name: "laptop", ServerVersion: "28.5.2", NCPU: 8, MemTotal: 16 << 30}}}
 	for i, verdict := range []sandbox.Verdict{sandbox.InUse, sandbox.Kept, sandbox.LeftOver, sandbox.Recent, sandbox.Other} {
 		survey.entries = append(survey.entries, entry{
@@ -58,10 +58,10 @@ func TestViews(t *testing.T) {
 		"cards":    func(*model) {},
 		"scrolled": func(m *model) { m.typed("jjjjd") },
 		"filter":   func(m *model) { m.typed("/kept") },
-		"delete":   func(m *model) { m.typed("jjd") },
-		"caps":     func(m *model) { m.typed("lcpus=2") },
+		"remove":   func(m *model) { m.typed("jjd") },
+		"limits":   func(m *model) { m.typed("lcpus=2") },
 		"help":     func(m *model) { m.typed("?") },
-		"lost":     func(m *model) { m.Update(lostMsg{errors.New("connection refused")}) },
+		"offline":  func(m *model) { m.Update(offlineMsg{errors.New("connection refused")}) },
 		"details": func(m *model) {
 			m.show(page{title: "coder-0", lines: details{
 				entry: m.entries[0],
@@ -101,8 +101,8 @@ func TestOnlyYesGoesAhead(t *testing.T) {
 func TestALateQuestionIsDropped(t *testing.T) {
 	m := sampleModel(80, 24)
 	m.typed("p")
-	late := pageMsg{id: m.page.id, yes: tea.Quit}
+	late := pageMsg{id: m.page.id, onYes: tea.Quit}
 	m.typed("?")
 	m.Update(late)
-	assert.Assert(t, m.page.yes == nil)
+	assert.Assert(t, m.page.onYes == nil)
 }

@@ -37,7 +37,8 @@ func (s *setup) adviseOnAgent(image imageSource) {
 		s.sayf("If %s does not install %s yet, add: %s", s.fromRoot(image.dockerfile), agent.Name, install)
 	}
 	if !slices.Contains(s.project.Sandboxes.Env, agent.KeyVariable) {
-		s.sayf("To pass the API key to sandboxes, add %s to sandboxes.env in %s", agent.KeyVariable, filepath.Base(s.project.File))
+		s.sayf("To pass the API key to sandboxes, add %s to sandboxes.env in %s",
+			agent.KeyVariable, filepath.Base(s.project.File))
 	}
 	if os.Getenv(agent.KeyVariable) == "" {
 		s.sayf("%s is not set. Export it, or sign in to %s inside each sandbox.",

@@ -109,7 +109,8 @@ func (s *setup) writeDockerfile() (err error) {
 		return err
 	}
 	if !s.files.OwnDockerfile && s.project.Source("sandboxes.user") == config.SourceDefault {
-		s.sayf("To make the files that a sandbox creates in a mounted checkout belong to you, set sandboxes.user to host in %s",
+		s.sayf("To make the files that a sandbox creates in a mounted checkout belong to you, "+
+			"set sandboxes.user to host in %s",
 			filepath.Base(s.project.File))
 	}
 	return nil
