@@ -245,14 +245,10 @@ func TestWatchTriesAFailedRemovalAgain(t *testing.T) {
 	assert.Check(t, is.Len(p.must("history", "-q").lines(), 1))
 }
 
-func TestOrchestratorExamples(t *testing.T) {
+func TestShellExample(t *testing.T) {
 	p := parallel(t).withBase()
 	script := filepath.Join(repository, "examples", "orchestrator-sh", "orchestrate.sh")
 	p.try(script, "echo done").exits(0).says("done", "Removed 1 sandbox")
-	program := filepath.Join(p.home, "orchestrator")
-	p.try("go", "-C", repository, "build", "-o", program, "./examples/orchestrator-go").exits(0)
-	p.try(program, base, "true").exits(0).says("removed")
 	p.leftNothing()
 	p.try(script, "false").exits(0).says("the task failed", "Nothing to prune")
-	p.try(program, base, "false").exits(0).says("keep ", "failed with exit code 1")
 }

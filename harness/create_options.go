@@ -7,11 +7,13 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockercli"
 	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
 	"github.com/docker-harness/docker-harness/limits"
@@ -72,7 +74,7 @@ func (c *Client) creation(o CreateOptions) (lifecycle.Creation, error) {
 	if hosts := c.project.Network.Allow; hosts != nil && o.Network != "none" {
 		if o.Network != "" {
 			return creation, failure.New(ErrBypassesAllowlist,
-				"--network %s would lead around network.allow, which only harness.yaml widens; --network none is allowed", o.Network)
+				"--network %s would bypass the allowlist. Add the hosts to network.allow in harness.yaml, or use --network none", o.Network)
 		}
 		creation.Allowlist = &backend.Allowlist{Hosts: hosts}
 	}
@@ -106,6 +108,12 @@ func (o CreateOptions) ownLimits() limits.Caps {
 func (c *Client) Labels(o CreateOptions) (map[string]string, error) {
 	identity := backend.Identity{
 		Project: c.Project(), Workdir: c.project.Workdir(), Role: o.Role, Run: o.Run, Title: o.Title, TTL: o.TTL,
+	}
+	for name, value := range map[string]string{"role": o.Role, "run": o.Run, "title": o.Title} {
+		// A line break would turn into a second label in a file of labels.
+		if strings.ContainsFunc(value, text.Unsafe) {
+			return nil, fmt.Errorf("the %s contains a control character: %q", name, value)
+		}
 	}
 	if o.TTL != nil && *o.TTL < 0 {
 		return nil, errors.New("a lease cannot be negative")

@@ -1,87 +1,74 @@
-// Command orchestrator-go runs a task in a sandbox through the Docker API, and then prunes its run.
+// Command orchestrator-go runs each of its arguments as a shell command, in a sandbox of its own and all at once.
+// Run it in a project's directory:
 //
-//	orchestrator-go IMAGE COMMAND...
+//	orchestrator-go 'make test' 'make lint'
+//
+// If it is killed, its sandboxes lose their owner, and a later prune removes them.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
-
-	"github.com/docker-harness/docker-harness/images"
-	"github.com/docker-harness/docker-harness/limits"
-	"github.com/docker-harness/docker-harness/prune"
+	"github.com/docker-harness/docker-harness/harness"
 )
 
 func main() {
-	if len(os.Args) < 3 {
-		log.Fatal("usage: orchestrator-go IMAGE COMMAND...")
+	if len(os.Args) < 2 {
+		log.Fatal("usage: orchestrator-go COMMAND...")
 	}
-	if err := orchestrate(context.Background(), os.Args[1], os.Args[2:]); err != nil {
+	if err := orchestrate(context.Background(), os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func orchestrate(ctx context.Context, image string, task []string) error {
-	api, err := client.New(client.FromEnv)
-	if err != nil {
-		return err
-	}
-	run := "job-" + strconv.Itoa(os.Getpid())
-	labels, err := sandboxLabels(ctx, "--owner", strconv.Itoa(os.Getpid()), "--run", run, "--role", "coder")
-	if err != nil {
-		return err
-	}
-	project := labels["harness.project"]
-	defaults, err := limits.ReadDefaults(ctx, api, limits.Project{Name: project})
-	if err != nil {
-		return err
-	}
-	sandbox, err := api.ContainerCreate(ctx, client.ContainerCreateOptions{
-		Config:     &container.Config{Image: image, Cmd: task, Labels: labels},
-		HostConfig: &container.HostConfig{Resources: defaults.Caps.Resources()},
+func orchestrate(ctx context.Context, tasks []string) error {
+	client, err := harness.Open(harness.Options{
+		Notify:   func(notice harness.Notice) { log.Print(notice) },
+		Progress: os.Stderr,
 	})
 	if err != nil {
 		return err
 	}
-	wait := api.ContainerWait(ctx, sandbox.ID, client.ContainerWaitOptions{Condition: container.WaitConditionNextExit})
-	if _, err := api.ContainerStart(ctx, sandbox.ID, client.ContainerStartOptions{}); err != nil {
-		return err
-	}
-	select {
-	case err := <-wait.Error:
-		return err
-	case <-wait.Result:
-	}
+	defer client.Close()
 
-	// While this process lives, the sandbox is in use until it is released.
-	if err := exec.CommandContext(ctx, "docker", "harness", "sandboxes", "release", sandbox.ID).Run(); err != nil {
-		return err
+	run := fmt.Sprint("job-", os.Getpid())
+	failures := make([]error, len(tasks))
+	var workers sync.WaitGroup
+	for i, task := range tasks {
+		workers.Go(func() { failures[i] = runTask(ctx, client, run, task) })
 	}
-	plan, err := prune.NewPlan(ctx, api, prune.Options{Project: images.Project{Name: project}, Run: run, KeepFailed: 24 * time.Hour})
+	workers.Wait()
+	return errors.Join(failures...)
+}
+
+func runTask(ctx context.Context, client *harness.Client, run, task string) error {
+	id, err := client.Create(ctx, harness.CreateOptions{
+		Run: run, Role: "checks", Command: []string{"sh", "-c", task},
+		WaitForMemory: true,
+		Keep:          &harness.KeepOptions{IfFailed: true, For: 24 * time.Hour, Reason: "its task failed"},
+	})
 	if err != nil {
 		return err
 	}
-	for _, item := range plan.Apply(ctx) {
-		fmt.Printf("%s %s: %s\n", item.Action, item.Name, item.Reason)
+	if err = client.Start(ctx, id); err == nil {
+		_, err = client.Wait(ctx, id)
 	}
-	return nil
-}
 
-func sandboxLabels(ctx context.Context, flags ...string) (map[string]string, error) {
-	out, err := exec.CommandContext(ctx, "docker", append([]string{"harness", "labels"}, flags...)...).Output()
-	labels := map[string]string{}
-	for line := range strings.Lines(string(out)) {
-		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
-		labels[key] = value
+	// Finish comes after a failure too, because it also removes a sandbox that could not start.
+	ending, finishErr := client.Finish(ctx, id, harness.FinishOptions{})
+	if err := errors.Join(err, finishErr); err != nil {
+		return err
 	}
-	return labels, err
+	outcome := "kept"
+	if ending.Removed {
+		outcome = "removed"
+	}
+	fmt.Printf("%q exited with code %d; %s %s: %s\n", task, ending.Sandbox.ExitCode, outcome, ending.Sandbox.Name, ending.Reason)
+	return nil
 }

@@ -1,0 +1,126 @@
+package harness
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"gotest.tools/v3/assert"
+	is "gotest.tools/v3/assert/cmp"
+
+	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/dockertest"
+	"github.com/docker-harness/docker-harness/limits"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// These tests cover what the client does only on a Docker engine, which is played in memory.
+
+func TestOwnImagesAreNeverPulled(t *testing.T) {
+	api := dockertest.New()
+	s := newShop(t, docker.New(api), "version: '1'\nimages: {agent: {}}")
+	s.write("Dockerfile", "FROM scratch\n")
+	_, err := s.Create(t.Context(), CreateOptions{})
+	assert.Check(t, is.ErrorIs(err, ErrImageNotBuilt))
+	assert.Check(t, is.Len(api.Calls("ImagePull"), 0))
+
+	_, err = s.Create(t.Context(), CreateOptions{Image: "example.com/agent:1"})
+	assert.Check(t, is.ErrorContains(err, "pulling example.com/agent:1"))
+	s.said("Unable to find image")
+
+	// The engine in memory has no BuildKit.
+	_, err = s.Create(t.Context(), CreateOptions{Build: true})
+	assert.Check(t, err != nil)
+	s.said("Building shop-agent:1, which is not built yet")
+	assert.Check(t, is.Len(api.ContainerNames(), 0))
+}
+
+func TestAnImageThatTheProjectDidNotBuildGetsANote(t *testing.T) {
+	api := dockertest.New()
+	api.AddImage(dockertest.Image{Tags: []string{"shop-agent:1"}})
+	s := newShop(t, docker.New(api), "version: '1'\nimages: {agent: {}}")
+	s.write("Dockerfile", "FROM scratch\n")
+	s.start(CreateOptions{Terminal: true})
+	s.said("the freshness of shop-agent:1 is not known")
+}
+
+func TestFinishNamesAProgramThatTheImageLacks(t *testing.T) {
+	api := dockertest.New()
+	api.AddImage(dockertest.Image{Tags: []string{"agent:1"}, Files: dockertest.Files{"/bin/make": {Mode: 0o755}}})
+	api.OnStart(func(id string) { api.Exit(id, exitNoSuchCommand) })
+	s := newShop(t, docker.New(api), anyImage)
+	for program, want := range map[string]string{"claude": "claude", "make": ""} {
+		ending, err := s.Finish(t.Context(), s.start(CreateOptions{Command: []string{program}}), FinishOptions{})
+		assert.NilError(t, err)
+		assert.Check(t, is.Equal(ending.MissingProgram, want))
+	}
+}
+
+func TestLimitsAreSetAndApplied(t *testing.T) {
+	api := dockertest.New()
+	api.AddImage(dockertest.Image{Tags: []string{"agent:1"}})
+	s, ctx := newShop(t, docker.New(api), anyImage), t.Context()
+	s.start(CreateOptions{Name: "a"})
+	s.start(CreateOptions{Name: "b"})
+
+	_, err := s.SetLimits(ctx, []string{"a"}, limits.Change{Caps: limits.Caps{limits.PIDs: 500}})
+	assert.NilError(t, err)
+	_, _, err = s.SetDefaultLimits(ctx, DefaultLimitsOptions{Change: limits.Change{Caps: limits.Caps{limits.PIDs: 100}}, NewOnly: true})
+	assert.NilError(t, err)
+	defaults, err := s.DefaultLimits(ctx)
+	assert.Check(t, err == nil && defaults.Caps[limits.PIDs] == 100)
+
+	api.Fail("ContainerUpdate", errors.New("the cgroup is read-only"))
+	_, _, err = s.ApplyLimits(ctx, ApplyLimitsOptions{})
+	assert.Check(t, is.ErrorIs(err, ErrIncomplete))
+	api.Before("ContainerUpdate", nil)
+	_, _, err = s.ApplyLimits(ctx, ApplyLimitsOptions{})
+	assert.NilError(t, err)
+	report, err := s.Limits(ctx)
+	assert.NilError(t, err)
+	assert.Check(t, report.Sandboxes[0].Caps[limits.PIDs] == 100 && s.get("a").Limits.PIDs == 500)
+}
+
+func TestANewAllowlistReachesRunningSandboxes(t *testing.T) {
+	api := dockertest.New()
+	api.AddImage(dockertest.Image{Tags: []string{"agent:1", "squid:1"}})
+	api.OnStart(func(id string) { api.Log(id, "Accepting HTTP Socket connections") })
+	s := newShop(t, docker.New(api), anyImage)
+	_, err := s.ApplyAllowlist(t.Context())
+	assert.Check(t, is.ErrorContains(err, "has no allowlist"))
+	s.start(CreateOptions{Name: "open"})
+
+	allow := func(host string) {
+		s.write("harness.yaml", "project: shop\n"+anyImage+"network: {proxy-image: 'squid:1', allow: ["+host+"]}")
+		s.Client, err = s.Reload()
+		assert.NilError(t, err)
+	}
+	allow("old.example.com")
+	s.start(CreateOptions{Name: "closed"})
+	allow("new.example.com")
+	results, err := s.ApplyAllowlist(t.Context())
+	assert.NilError(t, err)
+	assert.Check(t, len(results) == 1 && results[0].Name == "closed" && results[0].Change == Updated)
+	s.said("open runs outside the allowlist")
+
+	names := api.ContainerNames()
+	assert.Assert(t, is.Len(names, 3), "the old proxy is gone")
+	assert.Check(t, is.Equal(api.Container(names[1]).Config.Labels["harness.proxy.allow"], "new.example.com"))
+}
+
+func TestTheDoctorExaminesTheProject(t *testing.T) {
+	api := dockertest.New()
+	api.AddContainer(dockertest.Container{
+		Name: "old", Labels: map[string]string{sandbox.LabelProject: "shop"},
+		State: container.StateExited, Finished: time.Now().Add(-48 * time.Hour),
+	})
+	s := newShop(t, docker.New(api), anyImage)
+	results := slices.Collect(s.Doctor(t.Context(), DoctorOptions{NoProbe: true}))
+	i := slices.IndexFunc(results, func(r doctor.Result) bool { return r.Name == "left-overs" })
+	assert.Assert(t, i >= 0)
+	assert.Check(t, results[i].Status == doctor.Warn && strings.Contains(results[i].Detail, "old"))
+}
