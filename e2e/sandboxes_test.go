@@ -221,7 +221,7 @@ func TestLabelArgsSurviveTheShell(t *testing.T) {
 func TestOtherRuntimesByTheirOwnNames(t *testing.T) {
 	p := parallel(t)
 	name, id := p.container("coder"), []string{"--label", "openshell.ai/sandbox-id=" + p.name, "--label", "openshell.ai/token=hunter2"}
-	sample := filepath.Join(repository, "internal", "refusal", "testdata", "openshell.log")
+	sample := filepath.Join(repository, "internal", "egress", "refusal", "testdata", "openshell.log")
 	log, err := os.ReadFile(sample)
 	assert.NilError(t, err)
 	p.running("main", append(id, "--label", "openshell.ai/sandbox-name="+name)...)

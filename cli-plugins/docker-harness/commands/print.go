@@ -69,6 +69,9 @@ func (a *app) printResults(expected harness.Change, results []harness.Result, er
 			a.notef("%s: %s", r.Name, r.Reason)
 		case r.Change == expected:
 			a.printf("%s", r.Name)
+		case r.Change == harness.Paused:
+			a.printf("%s", r.Name)
+			a.notef("%s: %s", r.Name, r.Reason)
 		default:
 			a.printf("%s", r.Name)
 			a.notef("%s was %s: %s", r.Name, r.Change, r.Reason)
