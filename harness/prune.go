@@ -60,5 +60,5 @@ func failuresAmong(items []prune.Item) error {
 			failures = append(failures, errors.New(item.Name+": "+item.Reason))
 		}
 	}
-	return failure.Mark(ErrIncomplete, errors.Join(failures...))
+	return failure.WithKind(ErrIncomplete, errors.Join(failures...))
 }

@@ -73,5 +73,5 @@ func failuresIn(results []Result) error {
 			failures = append(failures, fmt.Errorf("%s: %w", r.Name, r.Err))
 		}
 	}
-	return failure.Mark(ErrIncomplete, errors.Join(failures...))
+	return failure.WithKind(ErrIncomplete, errors.Join(failures...))
 }

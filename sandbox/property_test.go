@@ -52,26 +52,34 @@ func TestNothingNeededIsLeftOver(t *testing.T) {
 		assert.Assert(t, s.Project() == rules.Project && s.Manager == "")
 		assert.Assert(t, s.Unreadable == nil && !s.UnknownMark && !s.ImageGone)
 
-		idle := rules.Idle != nil && s.Quiet && s.State == sandbox.StateRunning
-		assert.Assert(t, !s.ShellOpen || idle)
-		if s.Released.IsZero() || s.Renewed.After(s.Released) {
-			assert.Assert(t, s.Owner.State != sandbox.OwnerAlive && !s.Lease.Ends.After(now) && s.Lease.Err == nil)
-			assert.Assert(t, idle || s.Execs == 0 && !s.Starting)
-			assert.Assert(t, idle || !s.Running() || s.Owner.State == sandbox.OwnerDead || s.Lease.TTL != "")
-		}
+		assertNotInUse(t, s, rules)
 		if !rules.IgnoreKept {
-			failed := !s.Running() && s.ExitCode != 0 && s.StopRequested.IsZero()
-			if keep := s.Keep; keep != nil {
-				assert.Assert(t, keep.IfFailed && !failed || !keep.Until.IsZero() && !keep.Until.After(now))
-			}
-			assert.Assert(t, !slices.Contains(rules.Protect, s.Role()))
-			assert.Assert(t, !failed || now.Sub(s.Finished) >= rules.KeepFailed)
+			assertNotKept(t, s, rules)
 		}
 		assert.Assert(t, now.Sub(s.Created) >= rules.MinAge)
 		assert.Assert(t, s.Running() || now.Sub(s.Finished) >= rules.MinAge)
 		assert.Assert(t, s.Restarted || now.Sub(s.Started) >= rules.MinAge)
 	})
 	assert.Assert(t, leftOvers > 100, "only %d cases were left over", leftOvers)
+}
+
+func assertNotInUse(t *rapid.T, s sandbox.Sandbox, rules sandbox.Rules) {
+	idle := rules.Idle != nil && s.Quiet && s.State == sandbox.StateRunning
+	assert.Assert(t, !s.ShellOpen || idle)
+	if s.Released.IsZero() || s.Renewed.After(s.Released) {
+		assert.Assert(t, s.Owner.State != sandbox.OwnerAlive && !s.Lease.Ends.After(now) && s.Lease.Err == nil)
+		assert.Assert(t, idle || s.Execs == 0 && !s.Starting)
+		assert.Assert(t, idle || !s.Running() || s.Owner.State == sandbox.OwnerDead || s.Lease.TTL != "")
+	}
+}
+
+func assertNotKept(t *rapid.T, s sandbox.Sandbox, rules sandbox.Rules) {
+	failed := !s.Running() && s.ExitCode != 0 && s.StopRequested.IsZero()
+	if keep := s.Keep; keep != nil {
+		assert.Assert(t, keep.IfFailed && !failed || !keep.Until.IsZero() && !keep.Until.After(now))
+	}
+	assert.Assert(t, !slices.Contains(rules.Protect, s.Role()))
+	assert.Assert(t, !failed || now.Sub(s.Finished) >= rules.KeepFailed)
 }
 
 func TestCautionNeverLosesASandbox(t *testing.T) {

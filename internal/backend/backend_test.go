@@ -17,8 +17,8 @@ import (
 
 func TestMarksBecomeFacts(t *testing.T) {
 	now := time.Now()
-	mark := func(kind marks.Kind, minutesAgo time.Duration, fields map[marks.Field]string) marks.Mark {
-		return marks.Mark{Kind: kind, Created: now.Add(-minutesAgo * time.Minute), Fields: fields}
+	mark := func(kind marks.Kind, minutesAgo int, fields map[marks.Field]string) marks.Mark {
+		return marks.Mark{Kind: kind, Created: now.Add(-time.Duration(minutesAgo) * time.Minute), Fields: fields}
 	}
 	token, err := owner.Token(os.Getpid())
 	assert.NilError(t, err)

@@ -40,7 +40,7 @@ func (b *Backend) Exec(ctx context.Context, id string, exec backend.Exec) (int, 
 	options := client.ExecCreateOptions{Cmd: exec.Command, Env: exec.Env, User: exec.User, WorkingDir: exec.WorkingDir}
 	code, err := engine.Exec(ctx, b.api, id, options, exec.Stdin, exec.Stdout, exec.Stderr)
 	if errdefs.IsConflict(err) {
-		return 0, failure.Mark(sandbox.ErrNotRunning, err)
+		return 0, failure.WithKind(sandbox.ErrNotRunning, err)
 	}
 	return code, goneIfNoContainer(err)
 }
@@ -48,7 +48,7 @@ func (b *Backend) Exec(ctx context.Context, id string, exec backend.Exec) (int, 
 // goneIfNoContainer goes by the message too, because a missing network or volume is "not found" as well.
 func goneIfNoContainer(err error) error {
 	if errdefs.IsNotFound(err) && strings.Contains(err.Error(), "No such container") {
-		return failure.Mark(sandbox.ErrGone, err)
+		return failure.WithKind(sandbox.ErrGone, err)
 	}
 	return err
 }

@@ -24,7 +24,7 @@ func (c *creation) setUpUser(ctx context.Context) error {
 		if err := engine.RemoveContainer(ctx, c.api, c.Sandbox.ID, true); err != nil {
 			return err
 		}
-		c.options.Config.Env = append(env, "HOME="+otherHome)
+		c.options.Config.Env = append(c.options.Config.Env, "HOME="+otherHome)
 		if err := c.createContainer(ctx); err != nil {
 			return err
 		}

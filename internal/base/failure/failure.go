@@ -13,11 +13,11 @@ func (e kindError) Unwrap() []error { return []error{e.error, e.kind} }
 
 // New is fmt.Errorf for an error that also matches kind.
 func New(kind error, format string, args ...any) error {
-	return Mark(kind, fmt.Errorf(format, args...))
+	return WithKind(kind, fmt.Errorf(format, args...))
 }
 
-// Mark makes err match kind too, and leaves its message as it is. It returns nil if err is nil.
-func Mark(kind, err error) error {
+// WithKind makes err match kind too, and leaves its message as it is. It returns nil if err is nil.
+func WithKind(kind, err error) error {
 	if err == nil {
 		return nil
 	}

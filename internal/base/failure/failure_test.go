@@ -18,5 +18,5 @@ func TestAnErrorMatchesItsKindAndItsCause(t *testing.T) {
 }
 
 func TestSuccessHasNoKind(t *testing.T) {
-	assert.NilError(t, Mark(errKind, nil))
+	assert.NilError(t, WithKind(errKind, nil))
 }

@@ -126,7 +126,7 @@ func (s *setup) write(name string) (written bool, err error) {
 	case err == nil:
 		s.sayExists(path)
 	}
-	return written, failure.Mark(ErrWriteFailed, err)
+	return written, failure.WithKind(ErrWriteFailed, err)
 }
 
 func (s *setup) sayExists(path string) { s.sayf("%s already exists, and was not changed", path) }

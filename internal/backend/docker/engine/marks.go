@@ -45,7 +45,7 @@ func (s markStore) WriteMark(ctx context.Context, m marks.Mark) (marks.Mark, err
 	m.Name = fmt.Sprintf("harness-%s-%s", m.Kind, strings.ToLower(rand.Text()[:12]))
 	created, err := CallOn(ctx, s.api.NetworkCreate, m.Name, client.NetworkCreateOptions{ConfigOnly: true, Labels: labels})
 	if DiskFull(err) {
-		err = failure.Mark(marks.ErrDiskFull, err)
+		err = failure.WithKind(marks.ErrDiskFull, err)
 	}
 	m.ID = created.ID
 	return m, err
