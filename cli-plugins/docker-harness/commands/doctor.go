@@ -84,11 +84,14 @@ func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
 	if actions.Running() {
 		a.annotate(options.format, rows)
 	}
-	isFailure := func(r checkRow) bool { return r.Status == doctor.Fail || options.strict && r.Status == doctor.Warn }
-	if buildFailed || slices.ContainsFunc(rows, isFailure) {
+	if buildFailed || slices.ContainsFunc(rows, options.isFailure) {
 		return errReported
 	}
 	return nil
+}
+
+func (o doctorOptions) isFailure(r checkRow) bool {
+	return r.Status == doctor.Fail || o.strict && r.Status == doctor.Warn
 }
 
 // checksWithoutClient runs the checks that are possible when the project cannot be read or the engine's settings are wrong.
