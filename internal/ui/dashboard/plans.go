@@ -3,6 +3,9 @@ package dashboard
 import (
 	"errors"
 	"fmt"
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
 
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/backend"
@@ -12,6 +15,17 @@ import (
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
 	"github.com/docker-harness/docker-harness/prune"
 )
+
+// applyPlan is runAction for a plan that was made with the settings in planned. A plan keeps the rules that it was
+// made with, so it is refused if the settings have changed while the question was on the screen.
+func (s *source) applyPlan(planned loadedProject, apply func() (string, error)) tea.Cmd {
+	return s.runAction(func(now loadedProject) (string, error) {
+		if !slices.Equal(now.Settings(), planned.Settings()) {
+			return "", errors.New("nothing was removed, because harness.yaml has changed: try again")
+		}
+		return apply()
+	})
+}
 
 func (s *source) planPrune(p loadedProject) (page, error) {
 	plan, err := p.client.PlanPrune(s.ctx, harness.PruneOptions{})
@@ -32,7 +46,7 @@ func (s *source) planPrune(p loadedProject) (page, error) {
 	}
 	return page{
 		lines: table(rows), question: prune.Summary(plan.Items()) + ". Go ahead?",
-		onYes: s.runAction(func(loadedProject) (string, error) { return summarisePrune(plan.Apply(s.ctx), nil) }),
+		onYes: s.applyPlan(p, func() (string, error) { return summarisePrune(plan.Apply(s.ctx), nil) }),
 	}, nil
 }
 
@@ -92,7 +106,7 @@ func (s *source) planClean(p loadedProject, e entry) (page, error) {
 	if plan.Empty() {
 		return page{lines: append([]string{"Nothing to clean", ""}, table(rows)...)}, nil
 	}
-	clean := func(loadedProject) (string, error) {
+	clean := func() (string, error) {
 		outcomes, err := scanner.Clean(s.ctx, plan)
 		if err != nil {
 			return "", err
@@ -103,5 +117,5 @@ func (s *source) planClean(p loadedProject, e entry) (page, error) {
 		}
 		return fmt.Sprintf("Removed %s; freed %s", text.Count(total.Removed, "file"), units.Disk(total.FreedBytes)), err
 	}
-	return page{lines: table(rows), question: "Remove these files?", onYes: s.runAction(clean)}, nil
+	return page{lines: table(rows), question: "Remove these files?", onYes: s.applyPlan(p, clean)}, nil
 }
