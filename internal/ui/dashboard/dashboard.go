@@ -38,12 +38,10 @@ var ErrInterrupted = tea.ErrInterrupted
 
 // Run shows the dashboard until the user leaves it.
 func Run(ctx context.Context, options Options) error {
-	// The dashboard stays with the project that it was opened for.
-	options.Project = options.Project.Pinned()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	live := &source{Options: options, ctx: ctx, refreshRequests: make(chan struct{}, 1)}
-	first := live.withClient(options.Project)
+	live := newSource(ctx, options)
+	first := live.withClient(live.Project)
 	// Nothing on the screen moves faster, and each frame uses some CPU.
 	program := tea.NewProgram(newModel(live, first), tea.WithFPS(30))
 	go live.follow(first, program.Send)

@@ -33,6 +33,12 @@ type source struct {
 	refreshRequests chan struct{}
 }
 
+func newSource(ctx context.Context, options Options) *source {
+	// The dashboard stays with the project that it was opened for.
+	options.Project = options.Project.Pinned()
+	return &source{Options: options, ctx: ctx, refreshRequests: make(chan struct{}, 1)}
+}
+
 // entry is a sandbox with its verdict.
 type entry struct {
 	containers.Sandbox
