@@ -63,6 +63,7 @@ func (e *exam) checks() []check {
 		{name: "config", group: setup, run: e.checkConfig},
 		{name: "engine", group: setup, run: e.checkEngine},
 		{name: "buildkit", group: setup, needs: []string{"engine"}, run: e.checkBuildKit},
+		{name: "project", group: setup, needs: both, run: e.checkProject},
 		{name: "submodules", group: setup, needs: config, run: e.checkSubmodules},
 	}
 	if e.ConfigErr == nil && len(e.Policy.Project.Names()) == 0 && len(e.ProbeImages) == 0 {
@@ -79,7 +80,8 @@ func (e *exam) checks() []check {
 		}
 	}
 	checks = append(checks,
-		check{name: "old-images", group: disk, needs: both, run: e.checkOldImages},
+		check{name: "old-images", group: disk, needs: []string{"project"}, run: e.checkOldImages},
+		check{name: "renamed", group: disk, needs: []string{"project"}, run: e.checkRenamed},
 		check{name: "build-cache", group: disk, needs: []string{"buildkit"}, run: e.checkBuildCache},
 		check{name: "disk", group: disk, needs: both, run: e.checkDisk},
 		check{name: "left-overs", group: sandboxes, needs: both, run: e.checkLeftOvers},

@@ -10,14 +10,15 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-func (e *exam) checkLeftOvers(context.Context) Result {
+func (e *exam) checkLeftOvers(ctx context.Context) Result {
 	survey, err := e.survey()
 	if err != nil {
 		return unreadable(err)
 	}
-	rules := e.Policy.Rules()
-	// The doctor reports what a plain prune would remove.
-	rules.Idle, rules.IgnoreKept = nil, false
+	rules, err := e.rules(ctx)
+	if err != nil {
+		return unreadable(err)
+	}
 	var leftOver, doubtful []string
 	running := 0
 	for _, s := range survey.Sandboxes {

@@ -40,7 +40,7 @@ func TestUnrankedVersionsGoByAge(t *testing.T) {
 	p.atVersion("feature/x").build()
 	p.atVersion("1.10").build()
 	p.hasTags("3f2a1bc", "feature_x", "1.10")
-	assert.Check(t, is.Contains(p.atVersion("1.10").images()["3f2a1bc"].Reason, "under min-age"))
+	assert.Check(t, is.Contains(p.atVersion("1.10").images()["3f2a1bc"].Reason, "less than min-age"))
 	p.atVersion("feature/x").prune("-f", "--min-age", "1ms")
 	p.hasTags("feature_x", "1.10")
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/egress"
 )
@@ -18,7 +17,7 @@ func (c *Client) ApplyAllowlist(ctx context.Context) ([]Result, error) {
 	if hosts == nil {
 		return nil, errors.New("harness.yaml has no allowlist: add network.allow to it. Without one, only new sandboxes get an open network")
 	}
-	api, err := docker.API(c.backend, "changing an allowlist")
+	api, err := c.engineToChange(ctx, "changing an allowlist")
 	if err != nil {
 		return nil, err
 	}

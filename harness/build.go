@@ -48,14 +48,20 @@ func (c *Client) Build(ctx context.Context, options BuildOptions) (BuildResult, 
 	if err != nil {
 		return result, err
 	}
+	// What goes straight from a builder to a registry changes nothing on the engine, which need not even exist.
+	usesEngine := options.Builder == nil || !options.Push
+	if usesEngine {
+		if err := c.Register(ctx); err != nil {
+			return result, failure.WithKind(images.ErrNotStarted, err)
+		}
+	}
 	for _, hint := range images.Hints(c.project.ImageProject()) {
 		c.notifyf(Hint, "%s", hint)
 	}
 	if result.Built, err = c.buildWithProgress(ctx, api, options); err != nil {
 		return result, err
 	}
-	// What goes straight from a builder to a registry supersedes nothing on the engine, which need not even exist.
-	if options.NoPrune || options.Builder != nil && options.Push {
+	if options.NoPrune || !usesEngine {
 		return result, nil
 	}
 	if result.Pruned, err = c.pruneSuperseded(ctx, result.Built); err != nil {

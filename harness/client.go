@@ -121,5 +121,6 @@ func (c *Client) Close() error {
 // Project is the project's name.
 func (c *Client) Project() string { return c.project.Project }
 
-// Rules is what the project's sandboxes are judged by.
+// Rules is what this checkout's harness.yaml asks to be kept. Sandboxes are judged by the strictest of these and of the
+// rules that the project's other checkouts have recorded on the engine.
 func (c *Client) Rules() sandbox.Rules { return c.project.Rules() }

@@ -54,16 +54,17 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, 
 	maps.Copy(defaults.Caps, options.ownLimits())
 	creation.Limits = defaults.Caps.Limits()
 
-	if creation.Image, err = c.ensureImage(ctx, image); err != nil {
+	if err := c.ensureImages(ctx, image, &creation.Spec); err != nil {
 		return "", err
-	}
-	if creation.Allowlist != nil {
-		if creation.Allowlist.ProxyImageID, err = c.ensureProxyImage(ctx); err != nil {
-			return "", err
-		}
 	}
 	if err := c.admit(ctx, creation.Spec, options.WaitForMemory, pending); err != nil {
 		return "", err
+	}
+	// During a wait, the same version may have been built again.
+	if options.WaitForMemory {
+		if err := c.ensureImages(ctx, image, &creation.Spec); err != nil {
+			return "", err
+		}
 	}
 
 	created, err := lifecycle.Create(ctx, c.backend, creation)
@@ -76,25 +77,26 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, 
 	c.report(ctx, created, pending, options.Terminal)
 
 	if ctx.Err() != nil {
-		c.warn(c.remover(pending.host).Finish(context.WithoutCancel(ctx), created.Sandbox, nil).Err)
+		c.warn(c.remover(pending.host, c.Rules()).Finish(context.WithoutCancel(ctx), created.Sandbox, nil).Err)
 		return "", context.Cause(ctx)
 	}
 	c.created.add(pending)
 	return created.Sandbox.ID, nil
 }
 
-// readAndClaim reads the host and the project's limits, and meanwhile claims the version of the project's images.
+// readAndClaim reads the host and the project's limits. Meanwhile it records the project's rules, and claims the images.
 func (c *Client) readAndClaim(ctx context.Context, image chosenImage, needsProxy bool, pending *createdSandbox) (limits.Defaults, error) {
 	var defaults limits.Defaults
 	var group errgroup.Group
 	group.Go(func() (err error) { defaults, pending.host, err = c.readDefaults(ctx); return err })
-	// A prune only ever removes images that the project built, so no other image needs a claim.
-	if image.ownName != "" || needsProxy {
-		group.Go(func() (err error) { pending.imageClaim, err = c.claimImages(ctx); return err })
-	}
-	if image.ownName != "" {
-		group.Go(func() error { c.warn(c.recordCheckout(ctx)); return nil })
-	}
+	group.Go(func() (err error) { pending.imageClaim, err = c.claimImages(ctx, image, needsProxy); return err })
+	group.Go(func() error {
+		err := c.Register(ctx)
+		if err == nil && image.ownName != "" {
+			c.warn(c.recordCheckout(ctx))
+		}
+		return err
+	})
 	err := group.Wait()
 	return defaults, err
 }

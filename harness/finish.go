@@ -18,6 +18,9 @@ const exitNoSuchCommand = 127
 type FinishOptions struct {
 	// Interrupted says that a person ended the command, so that sandboxes.keep-failed does not apply.
 	Interrupted bool
+	// CutShort says that something else ended the command, such as a time limit or a closed terminal.
+	// It then counts as failed, even if its exit code is 0.
+	CutShort bool
 }
 
 // Ending says how a sandbox's command ended, and what became of the sandbox.
@@ -38,14 +41,20 @@ type Ending struct {
 type Refusal = refusal.Refusal
 
 // Finish is for the caller that created a sandbox and is done with it. If its command has ended, Finish removes it,
-// unless a keep request or the project's rules keep it. A sandbox that is still running is left as it is.
+// unless a keep request, a lease or the project's rules keep it, or it was stopped on request.
+// A sandbox that is still running is left as it is.
 // One that never started is removed even if it is kept, because there is no work in it.
 func (c *Client) Finish(ctx context.Context, name string, options FinishOptions) (Ending, error) {
-	s, host, err := c.findToFinish(ctx, name)
+	s, found, err := c.findToFinish(ctx, name)
 	if err != nil {
 		return Ending{}, err
 	}
-	remover := c.remover(host)
+	if options.CutShort {
+		if err := lifecycle.MarkCutShort(ctx, c.backend, s); err != nil {
+			return Ending{}, err
+		}
+	}
+	remover := c.remover(found.Host, found.rules)
 	if options.Interrupted {
 		remover.Rules.KeepFailed = 0
 	}
@@ -56,16 +65,18 @@ func (c *Client) Finish(ctx context.Context, name string, options FinishOptions)
 }
 
 // findToFinish saves a listing if the sandbox is one that this client created and someone else started.
-func (c *Client) findToFinish(ctx context.Context, name string) (backend.Sandbox, backend.Host, error) {
+func (c *Client) findToFinish(ctx context.Context, name string) (backend.Sandbox, target, error) {
 	if created := c.created.take(name); created != nil {
 		created.release()
-		return created.sandbox, created.host, nil
+		// The rules may have changed during the run.
+		rules, err := c.project.Record().ReadRules(ctx, c.backend, c.Rules())
+		return created.sandbox, target{backend.Survey{Host: created.host}, rules}, err
 	}
-	s, host, err := c.find(ctx, name)
+	s, found, err := c.find(ctx, name)
 	if err == nil {
 		c.created.take(s.ID).release()
 	}
-	return s, host, err
+	return s, found, err
 }
 
 // explainFailure adds what the engine and the proxy know about why a command failed.

@@ -38,16 +38,34 @@ func (c *Client) chooseImage(name string) (chosenImage, error) {
 	return chosenImage{reference, ownName}, err
 }
 
-// claimImages keeps builds and prunes from removing the current version of the project's images.
-func (c *Client) claimImages(ctx context.Context) (marks.Set, error) {
-	claim := marks.NewClaim(marks.Create, c.Project(), imageClaimPeriod)
-	claim.Fields[marks.Version] = c.project.Version
-	// An interruption must not leave a claim whose ID was never learned.
-	claim, err := marks.Put(context.WithoutCancel(ctx), c.backend, claim, nil)
-	if err != nil {
-		return nil, err
+// claimImages keeps builds and prunes from removing the versions of the project's images that a sandbox needs.
+// They only ever remove images that the project built, so no other image needs a claim.
+func (c *Client) claimImages(ctx context.Context, image chosenImage, needsProxy bool) (claims marks.Set, err error) {
+	var versions []string
+	if image.ownName != "" || needsProxy {
+		versions = append(versions, c.project.Version)
 	}
-	return marks.Set{claim}, nil
+	if tag, isOwn := c.project.TagOfOwnImage(image.reference); isOwn && image.ownName == "" {
+		versions = append(versions, tag)
+	}
+	for _, version := range versions {
+		claim := marks.NewClaim(marks.Create, c.Project(), imageClaimPeriod)
+		claim.Fields[marks.Version] = version
+		// An interruption must not leave a claim whose ID was never learned.
+		if claim, err = marks.Put(context.WithoutCancel(ctx), c.backend, claim, nil); err != nil {
+			return claims, err
+		}
+		claims = append(claims, claim)
+	}
+	return claims, nil
+}
+
+// ensureImages fills in the sandbox's image, and the proxy's if it has an allowlist.
+func (c *Client) ensureImages(ctx context.Context, image chosenImage, spec *backend.Spec) (err error) {
+	if spec.Image, err = c.ensureImage(ctx, image); err == nil && spec.Allowlist != nil {
+		spec.Allowlist.ProxyImageID, err = c.ensureProxyImage(ctx)
+	}
+	return err
 }
 
 // recordCheckout tells other checkouts' builds that this one still uses its version.

@@ -68,12 +68,12 @@ func (c *Client) Disown(ctx context.Context, name string) error {
 }
 
 func (c *Client) mark(ctx context.Context, selection Selection, marking lifecycle.Marking) ([]Result, error) {
-	survey, err := c.selected(ctx, selection)
+	survey, err := c.toChange(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
 	results := make([]Result, len(survey.Sandboxes))
-	for i, err := range marking.Apply(ctx, c.backend, c.Project(), survey) {
+	for i, err := range marking.Apply(ctx, c.backend, c.Project(), survey.Survey) {
 		results[i] = Result{ID: survey.Sandboxes[i].ID, Name: survey.Sandboxes[i].Name, Change: Updated, Err: err}
 		if err != nil {
 			results[i].Change = Unchanged

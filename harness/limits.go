@@ -47,7 +47,7 @@ func (c *Client) Limits(ctx context.Context) (limits.Report, error) {
 // SetLimits changes the limits of the named sandboxes, and records them as their own, which [Client.ApplyLimits] spares.
 // If it fails for some, the error matches [ErrIncomplete].
 func (c *Client) SetLimits(ctx context.Context, names []string, change limits.Change) ([]limits.Outcome, error) {
-	api, err := docker.API(c.backend, changingLimits)
+	api, err := c.engineToChange(ctx, changingLimits)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ type DefaultLimitsOptions struct {
 // SetDefaultLimits records the project's limits on the engine, where they override harness.yaml, and gives them to
 // the project's sandboxes. If that fails for some, the error matches [ErrIncomplete].
 func (c *Client) SetDefaultLimits(ctx context.Context, options DefaultLimitsOptions) (limits.Defaults, []limits.Outcome, error) {
-	api, err := docker.API(c.backend, changingLimits)
+	api, err := c.engineToChange(ctx, changingLimits)
 	if err != nil {
 		return limits.Defaults{}, nil, err
 	}
@@ -84,7 +84,7 @@ type ApplyLimitsOptions struct {
 // ApplyLimits lowers the limits that are missing or above the project's, and returns the sandboxes that needed it.
 // If it fails for some, the error matches [ErrIncomplete].
 func (c *Client) ApplyLimits(ctx context.Context, options ApplyLimitsOptions) (limits.Defaults, []limits.Outcome, error) {
-	api, err := docker.API(c.backend, changingLimits)
+	api, err := c.engineToChange(ctx, changingLimits)
 	if err != nil {
 		return limits.Defaults{}, nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -53,7 +54,10 @@ func (c *Client) List(ctx context.Context, options ListOptions) ([]Sandbox, erro
 	if err != nil {
 		return nil, err
 	}
-	rules := c.pruneOptions(PruneOptions{MinAge: options.MinAge, Idle: options.Idle}).Rules()
+	asPrune := c.pruneOptions(PruneOptions{MinAge: options.MinAge, Idle: options.Idle})
+	rules := asPrune.Record.Rules(ctx, c.backend, asPrune.Rules(), survey.Marks.Project())
+	c.warn(record.NameTakenError(rules))
+	c.noteStricterRules(ctx, survey.Marks.Project())
 	listed := make([]Sandbox, len(survey.Sandboxes))
 	for i, s := range survey.Sandboxes {
 		listed[i] = Sandbox{Sandbox: s.Sandbox, Judgement: sandbox.Judge(s.Sandbox, rules, survey.Host.Now())}

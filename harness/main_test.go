@@ -84,10 +84,12 @@ func (s shop) said(words string) {
 	assert.Check(s, is.Contains(strings.Join(*s.notices, "\n"), words))
 }
 
+// contains leaves out the record of the project, which stays when its sandboxes are gone.
 func contains(t testing.TB, b *fake.Backend, want ...string) {
 	t.Helper()
 	slices.Sort(want)
-	assert.Check(t, is.Equal(strings.Join(b.Contents(), ", "), strings.Join(want, ", ")))
+	got := slices.DeleteFunc(b.Contents(), func(item string) bool { return item == "mark project" })
+	assert.Check(t, is.Equal(strings.Join(got, ", "), strings.Join(want, ", ")))
 }
 
 var sleep = []string{"sleep", "31536000"}

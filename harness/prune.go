@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 	"github.com/docker-harness/docker-harness/prune"
 )
 
@@ -25,12 +26,15 @@ type PruneOptions struct {
 	IncludeKept bool
 	// BuildCache also removes the build cache, which every build on the engine shares.
 	BuildCache bool
+	// Renamed also removes what is left under a former name of the project or of one of its images.
+	Renamed bool
 }
 
 func (c *Client) pruneOptions(o PruneOptions) prune.Options {
 	options := c.project.PruneOptions()
 	options.Run, options.SkipSandboxes, options.SkipImages = o.Run, o.SkipSandboxes, o.SkipImages
 	options.Idle, options.IncludeKept, options.BuildCache = o.Idle, o.IncludeKept, o.BuildCache
+	options.Renamed, options.Record = o.Renamed, options.Record.WithMinAge(o.MinAge)
 	if o.MinAge != nil {
 		options.MinAge = *o.MinAge
 	}
@@ -39,7 +43,15 @@ func (c *Client) pruneOptions(o PruneOptions) prune.Options {
 
 // PlanPrune says what a prune would do and why. Nothing changes until the plan is applied.
 func (c *Client) PlanPrune(ctx context.Context, options PruneOptions) (*prune.Plan, error) {
-	return prune.NewPlanOn(ctx, c.backend, c.pruneOptions(options))
+	plan, err := prune.NewPlanOn(ctx, c.backend, c.pruneOptions(options))
+	if err != nil || c.notifier.receive == nil || options.SkipSandboxes {
+		return plan, err
+	}
+	// The note only explains the plan, so it is left out if the marks cannot be read again.
+	if listed, err := record.List(ctx, c.backend, c.Project()); err == nil {
+		c.noteStricterRules(ctx, listed)
+	}
+	return plan, nil
 }
 
 // Prune removes the sandboxes and images that nothing needs, and returns what became of everything that it judged.

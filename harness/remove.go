@@ -7,6 +7,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // RemoveOptions tune a removal. With the zero RemoveOptions, a sandbox that is needed is refused.
@@ -18,11 +19,11 @@ type RemoveOptions struct {
 // Remove stops and removes sandboxes with their anonymous volumes, whatever their age, and records them in the history.
 // For a sandbox that is in use or kept, the error matches [sandbox.ErrNeeded].
 func (c *Client) Remove(ctx context.Context, selection Selection, options RemoveOptions) ([]Result, error) {
-	survey, err := c.selected(ctx, selection)
+	survey, err := c.toChange(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
-	remover := c.remover(survey.Host)
+	remover := c.remover(survey.Host, survey.rules)
 	outcomes, err := remover.Remove(ctx, survey.Sandboxes, options.Force)
 	return c.resultsOf(outcomes, err, remover.History.Err(), context.Cause(ctx))
 }
@@ -30,18 +31,17 @@ func (c *Client) Remove(ctx context.Context, selection Selection, options Remove
 // Stop stops sandboxes, and their exit codes do not count as failures.
 // A sandbox that was created with docker run --rm is removed by that, or is paused instead if it is kept.
 func (c *Client) Stop(ctx context.Context, selection Selection) ([]Result, error) {
-	survey, err := c.selected(ctx, selection)
+	survey, err := c.toChange(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
-	remover := c.remover(survey.Host)
+	remover := c.remover(survey.Host, survey.rules)
 	outcomes, err := remover.Stop(ctx, survey.Sandboxes)
 	return c.resultsOf(outcomes, err, remover.History.Err(), context.Cause(ctx))
 }
 
-func (c *Client) remover(host backend.Host) lifecycle.Remover {
-	options := c.project.PruneOptions()
-	return lifecycle.Remover{Backend: c.backend, Host: host, Rules: options.Rules(), History: history.NewLog(options.HistoryFile)}
+func (c *Client) remover(host backend.Host, rules sandbox.Rules) lifecycle.Remover {
+	return lifecycle.Remover{Backend: c.backend, Host: host, Rules: rules, History: history.NewLog(history.DefaultPath())}
 }
 
 // resultsOf also takes the errors that belong to no one sandbox, such as that the history could not be written.

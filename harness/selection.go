@@ -7,6 +7,8 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Selection names the sandboxes to act on. The zero Selection is an error, and never means all of them.
@@ -53,17 +55,34 @@ func (c *Client) selected(ctx context.Context, selection Selection) (backend.Sur
 	return backend.Select(ctx, c.backend, backend.Query{Project: c.Project(), Names: selection.names, Run: selection.run})
 }
 
-// find returns one of the project's own sandboxes.
-func (c *Client) find(ctx context.Context, name string) (backend.Sandbox, backend.Host, error) {
-	survey, err := c.selected(ctx, Named(name))
+// target is sandboxes that are about to be changed, with the rules that apply to them.
+type target struct {
+	backend.Survey
+
+	rules sandbox.Rules
+}
+
+// toChange is selected for a method that changes something.
+func (c *Client) toChange(ctx context.Context, selection Selection) (target, error) {
+	survey, err := c.selected(ctx, selection)
 	if err != nil {
-		return backend.Sandbox{}, survey.Host, err
+		return target{}, err
 	}
-	s := survey.Sandboxes[0]
+	rules, err := c.project.Record().Update(ctx, c.backend, c.Rules(), survey.Marks.Project(), record.ToChange)
+	return target{survey, rules}, err
+}
+
+// find returns one of the project's own sandboxes.
+func (c *Client) find(ctx context.Context, name string) (backend.Sandbox, target, error) {
+	found, err := c.toChange(ctx, Named(name))
+	if err != nil {
+		return backend.Sandbox{}, found, err
+	}
+	s := found.Sandboxes[0]
 	if err := s.CheckBelongsTo(c.Project()); err != nil {
-		return s, survey.Host, fmt.Errorf("%s: %w", s.Name, err)
+		return s, found, fmt.Errorf("%s: %w", s.Name, err)
 	}
-	return s, survey.Host, nil
+	return s, found, nil
 }
 
 func failuresIn(results []Result) error {

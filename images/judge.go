@@ -30,6 +30,8 @@ type Policy struct {
 	MinAge time.Duration
 	// IncludeKept also allows the removal of newer versions, and of versions that are kept for a rollback.
 	IncludeKept bool
+	// IncludeRenamed also allows the removal of images whose name the project no longer has.
+	IncludeRenamed bool
 	// Without contains the IDs of containers that are treated as already removed.
 	Without map[string]bool
 }
@@ -60,6 +62,7 @@ func (j judgement) image(f facts) Image {
 	image := Image{ID: f.id, Name: j.name(f), Tags: f.tags, SizeBytes: f.size}
 	image.Verdict, image.Reason = j.verdict(f)
 	fam := j.families[image.Name]
+	image.Renamed = f.stamp != nil && fam == nil && image.Verdict.Removable()
 	lacksFacts := f.readErr != nil || fam != nil && fam.currentReadErr != nil
 	keptByName := image.Reason == f.namedBy.reason
 	image.Unreadable = image.Verdict == Kept && (lacksFacts || keptByName && f.namedBy.uncertain)
@@ -109,7 +112,7 @@ func (j judgement) verdict(f facts) (Verdict, string) {
 	fam := j.families[f.stamp.Name]
 	switch {
 	case fam == nil:
-		return Kept, fmt.Sprintf("no current image: the project has no image called %s now", f.stamp.Name)
+		return j.renamed(f)
 	case !fam.hasCurrent && fam.currentReadErr != nil:
 		return Kept, fmt.Sprintf("cannot be judged against %s: %v", fam.reference, fam.currentReadErr)
 	case !fam.hasCurrent:
@@ -128,6 +131,20 @@ func (j judgement) verdict(f facts) (Verdict, string) {
 		return Kept, f.claimReason
 	}
 	return verdict, reason
+}
+
+// renamed judges an image whose name the project does not have. Only the user knows whether it will have it again.
+func (j judgement) renamed(f facts) (Verdict, string) {
+	reason := fmt.Sprintf("the project has no image called %s now", f.stamp.Name)
+	switch {
+	case !j.policy.IncludeRenamed:
+		return Kept, "no current image: " + reason + `; "prune --renamed" removes it`
+	case f.namedBy.reason != "":
+		return Kept, f.namedBy.reason
+	case f.claimReason != "":
+		return Kept, f.claimReason
+	}
+	return Superseded, reason
 }
 
 func (j judgement) byVersion(f facts, fam *family) (Verdict, string) {
@@ -154,7 +171,7 @@ func (j judgement) byAge(f facts, fam *family) (Verdict, string) {
 	}
 	reason += "; tagged " + units.Ago(f.lastTagged, j.now)
 	if j.policy.MinAge > 0 && j.now.Sub(f.lastTagged) < j.policy.MinAge {
-		return Kept, fmt.Sprintf("%s, under min-age (%s)", reason, units.Duration(j.policy.MinAge))
+		return Kept, fmt.Sprintf("%s, which is less than min-age (%s)", reason, units.Duration(j.policy.MinAge))
 	}
 	return Superseded, reason
 }

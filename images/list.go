@@ -28,6 +28,8 @@ type Image struct {
 	Unreadable bool
 	// NamedElsewhere is set if it is kept because another checkout or a Dockerfile names it.
 	NamedElsewhere bool
+	// Renamed is set if it may be removed only because of Policy.IncludeRenamed.
+	Renamed bool
 }
 
 // Title returns the name to show for the image: its first tag, or else its short ID.

@@ -90,7 +90,7 @@ func TestWhatKeepsAnOlderImage(t *testing.T) {
 		"kept: no current image yet: this project has not built shop-agent:3.0": func(f *fixture, _ string) {
 			f.project.Version = "3.0"
 		},
-		"kept: no current image: the project has no image called agent now": func(f *fixture, _ string) {
+		"kept: no current image: the project has no image called agent now; \"prune --renamed\" removes it": func(f *fixture, _ string) {
 			f.project.Images[0].Name, f.project.Images[0].Repository = "renamed", "shop-renamed"
 		},
 		"kept: the Dockerfile of tools builds on shop-agent:1.0": func(f *fixture, _ string) {
@@ -166,7 +166,7 @@ func TestAVersionThatCannotBeRankedIsJudgedByTheEnginesClock(t *testing.T) {
 		minAge time.Duration
 		want   string
 	}{
-		{now.Add(-59 * time.Minute), time.Hour, "kept: " + unranked + "; tagged 59m ago, under min-age (1h)"},
+		{now.Add(-59 * time.Minute), time.Hour, "kept: " + unranked + "; tagged 59m ago, which is less than min-age (1h)"},
 		{now.Add(-time.Hour), time.Hour, "superseded: " + unranked + "; tagged 1h ago"},
 		{time.Time{}, time.Hour, "kept: " + unranked + ", and the engine does not know when it was tagged"},
 		{time.Time{}, 0, "superseded: " + unranked + "; min-age is 0"},

@@ -11,11 +11,13 @@ import (
 
 	"github.com/moby/moby/api/types/image"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // labelProject only narrows the search for the project's images. It does not prove that the project built an image,
 // because derived images and committed containers inherit labels.
-const labelProject = "harness.image.project"
+const labelProject = engine.LabelImageProject
 
 const (
 	stampPrefix = "HARNESS "

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -49,7 +50,7 @@ func addUses(ctx context.Context, api client.APIClient, project Project, policy 
 		if f.stamp == nil {
 			continue
 		}
-		all[i].claimReason = claimReasons[f.stamp.Version]
+		all[i].claimReason = cmp.Or(claimReasons[f.stamp.Version], claimReasons[Tag(f.stamp.Version)])
 		all[i].namedBy = namedByCheckouts(f, checkouts)
 		for _, hint := range hints {
 			if f.isCalled(hint.Reference) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 type cacheStage struct {
@@ -30,7 +31,7 @@ func (st *cacheStage) measure(ctx context.Context) {
 
 // apply relies on a measure taken before any image went, so that a layer which both held counts snapshot.
 // The engine's own figure would also count the records that an image still holds.
-func (st *cacheStage) apply(ctx context.Context) []Item {
+func (st *cacheStage) apply(ctx context.Context, _ sandbox.Rules) []Item {
 	return steps[struct{}]{{Item: st.items()[0]}}.each(ctx, engine.Concurrency(st.api), func(item Item, _ struct{}) Item {
 		if _, err := engine.Call(engine.Slow(ctx), st.api.BuildCachePrune, client.BuildCachePruneOptions{All: true}); err != nil {
 			return item.failed(fmt.Errorf("pruning it: %w", err))

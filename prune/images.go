@@ -17,6 +17,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/build/layers"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 type imageStage struct {
@@ -30,7 +31,7 @@ type imageStage struct {
 
 // planImages judges the images as though the sandboxes that are going were gone.
 func planImages(ctx context.Context, api, snapshot client.APIClient, options Options, going []backend.Sandbox, log *history.Log) (*imageStage, error) {
-	policy := images.Policy{MinAge: options.MinAge, IncludeKept: options.IncludeKept}
+	policy := images.Policy{MinAge: options.MinAge, IncludeKept: options.IncludeKept, IncludeRenamed: options.Renamed}
 	stage := &imageStage{api: api, project: options.Project.Name, history: log}
 	stage.fresh.Read = func(ctx context.Context) ([]images.Image, error) {
 		return images.List(ctx, api, options.Project, policy)
@@ -46,7 +47,7 @@ func planImages(ctx context.Context, api, snapshot client.APIClient, options Opt
 		if options.Run != "" && !freed[image.ID] || len(options.Images) > 0 && !slices.Contains(options.Images, image.Name) && !image.Unreadable {
 			continue
 		}
-		item := Item{Kind: Image, ID: image.ID, Name: image.Title(), Action: Keep, Reason: image.Reason, Unreadable: image.Unreadable, NamedElsewhere: image.NamedElsewhere}
+		item := Item{Kind: Image, ID: image.ID, Name: image.Title(), Action: Keep, Reason: image.Reason, Unreadable: image.Unreadable, NamedElsewhere: image.NamedElsewhere, Renamed: image.Renamed}
 		if image.Verdict.Removable() {
 			item.Action, item.Reason = WouldRemove, image.Reason+otherTags(image)
 		}
@@ -87,7 +88,7 @@ func (st *imageStage) measure(ctx context.Context) {
 	}
 }
 
-func (st *imageStage) apply(ctx context.Context) []Item {
+func (st *imageStage) apply(ctx context.Context, _ sandbox.Rules) []Item {
 	ledger, began := st.ledger(ctx), time.Now()
 	items := st.each(ctx, engine.Concurrency(st.api), func(item Item, _ images.Image) Item {
 		listed, err := st.fresh.Get(ctx, began)

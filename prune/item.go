@@ -45,6 +45,8 @@ type Item struct {
 	Unreadable bool `json:"-"`
 	// NamedElsewhere is set on an image that is kept because another checkout or a Dockerfile names it.
 	NamedElsewhere bool `json:"-"`
+	// Renamed is set on what has a name that the project, or one of its images, no longer has.
+	Renamed bool `json:"-"`
 	// Paused is set on a sandbox that Stop left paused.
 	Paused bool `json:"-"`
 }

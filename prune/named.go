@@ -9,6 +9,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 )
 
 // Remove removes the sandboxes with these names or ID prefixes, or else those of options.Run, whatever their age.
@@ -35,8 +36,12 @@ func actOnNamed(ctx context.Context, api client.APIClient, options Options, name
 	if err != nil {
 		return nil, err
 	}
+	rules, err := options.Record.Update(ctx, b, options.Rules(), survey.Marks.Project(), record.ToChange)
+	if err != nil {
+		return nil, err
+	}
 	log := history.NewLog(options.HistoryFile)
-	outcomes, claimErr := act(lifecycle.Remover{Backend: b, Host: survey.Host, Rules: options.Rules(), History: log}, survey.Sandboxes)
+	outcomes, claimErr := act(lifecycle.Remover{Backend: b, Host: survey.Host, Rules: rules, History: log}, survey.Sandboxes)
 	items := make([]Item, len(outcomes))
 	for i, outcome := range outcomes {
 		items[i] = itemOf(outcome)

@@ -13,8 +13,10 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -42,9 +44,15 @@ type Options struct {
 	SkipImages    bool
 	// BuildCache adds the build cache, which every build on the engine shares.
 	BuildCache bool
+	// Renamed adds the images that the project no longer has under their name, and what is left under its former names.
+	Renamed bool
+
+	// Record is set by package harness, and other modules leave it nil. Protect and KeepFailed are made stricter by the
+	// rules that are recorded on the engine in either case.
+	Record *record.Record
 }
 
-// Rules returns the rules by which sandboxes are judged. Every command gets its rules from here.
+// Rules returns the rules in the options. Those that are recorded on the engine are added to them.
 func (o Options) Rules() sandbox.Rules {
 	return sandbox.Rules{
 		Project: o.Project.Name, Protect: o.Protect, MinAge: o.MinAge, KeepFailed: o.KeepFailed,
@@ -57,6 +65,11 @@ type Plan struct {
 	stages  []stage
 	cache   *cacheStage
 	history *history.Log
+
+	backend backend.Backend
+	options Options
+	// rules include the recorded ones, as they were when the plan was made.
+	rules sandbox.Rules
 }
 
 // stage is the part of a plan for one kind of thing. What one stage removes may let a later stage remove more.
@@ -64,8 +77,8 @@ type stage interface {
 	items() []Item
 	// measure fills in what the pending items would free, where that can be found out.
 	measure(ctx context.Context)
-	// apply returns what became of each item.
-	apply(ctx context.Context) []Item
+	// apply returns what became of each item. It also spares what the rules have come to keep since the plan.
+	apply(ctx context.Context, rules sandbox.Rules) []Item
 }
 
 // NewPlan reads the engine and judges what it finds.
@@ -78,44 +91,67 @@ func NewPlanOn(ctx context.Context, b backend.Backend, options Options) (*Plan, 
 	if options.Project.Name == "" {
 		return nil, errors.New("the project has no name")
 	}
-	// Only Docker has images, a build cache, proxies and helper containers.
 	api, notDocker := docker.API(b, "pruning the build cache")
 	if options.BuildCache && notDocker != nil {
 		return nil, notDocker
 	}
-	// The stages plan from one reading of the engine. When they act, they read the engine itself.
-	snapshot := engine.Snapshot(api)
-	p := &Plan{history: history.NewLog(options.HistoryFile)}
-
-	var going []backend.Sandbox
-	if !options.SkipSandboxes {
-		survey, err := b.List(ctx, backend.Query{Project: options.Project.Name, Run: options.Run, Idle: options.Idle})
-		if err != nil {
-			return nil, err
-		}
-		sandboxes := planSandboxes(lifecycle.Remover{Backend: b, Host: survey.Host, Rules: options.Rules(), History: p.history}, survey)
-		p.stages, going = append(p.stages, sandboxes), sandboxes.going()
-
-		if options.Run == "" {
-			remains, err := planRemains(ctx, b, snapshot, options.Project.Name, survey)
-			if err != nil {
-				return nil, err
-			}
-			p.stages = append(p.stages, remains...)
-		}
+	p := &Plan{history: history.NewLog(options.HistoryFile), backend: b, options: options}
+	if err := p.planProject(ctx, b, options); err != nil {
+		return nil, err
 	}
-	if !options.SkipImages && notDocker == nil {
-		stage, err := planImages(ctx, api, snapshot, options, going, p.history)
-		if err != nil {
+	if options.Renamed {
+		if err := p.planFormerNames(ctx, b, options); err != nil {
 			return nil, err
 		}
-		p.stages = append(p.stages, stage)
 	}
 	if options.BuildCache {
 		p.cache = &cacheStage{api: api}
 		p.stages = append(p.stages, p.cache)
 	}
 	return p, context.Cause(ctx)
+}
+
+// planProject adds the stages for the sandboxes, remains and images that have one project's name.
+func (p *Plan) planProject(ctx context.Context, b backend.Backend, options Options) error {
+	name := options.Project.Name
+	var survey backend.Survey
+	var err error
+	if options.SkipSandboxes {
+		survey.Marks, err = marks.Read(ctx, b, marks.Filter{Project: name, Kind: marks.Project})
+	} else {
+		survey, err = b.List(ctx, backend.Query{Project: name, Run: options.Run, Idle: options.Idle})
+	}
+	if err != nil {
+		return err
+	}
+	p.rules = options.Record.Rules(ctx, b, options.Rules(), survey.Marks.Project())
+	if err := record.NameTakenError(p.rules); err != nil {
+		return err
+	}
+	options.MinAge = p.rules.MinAge
+
+	// Only Docker has images, proxies and helper containers.
+	api, notDocker := docker.API(b, "pruning images")
+	// The stages plan from one reading of the engine. When they act, they read the engine itself.
+	snapshot := engine.Snapshot(api)
+	var going []backend.Sandbox
+	if !options.SkipSandboxes {
+		sandboxes := planSandboxes(lifecycle.Remover{Backend: b, Host: survey.Host, Rules: p.rules, History: p.history}, survey)
+		p.stages, going = append(p.stages, sandboxes), sandboxes.going()
+	}
+	if !options.SkipSandboxes && options.Run == "" {
+		remains, err := planRemains(ctx, b, snapshot, name, survey)
+		if err != nil {
+			return err
+		}
+		p.stages = append(p.stages, remains...)
+	}
+	if options.SkipImages || notDocker != nil {
+		return nil
+	}
+	stage, err := planImages(ctx, api, snapshot, options, going, p.history)
+	p.stages = append(p.stages, stage)
+	return err
 }
 
 // Items lists everything that was judged, with what would be done to it and why.
@@ -140,14 +176,45 @@ func (p *Plan) Measure(ctx context.Context) {
 // Apply carries out the plan, and returns what became of each item. It touches only the IDs in the plan, judges each
 // again just before it acts, and never does more than was planned. One failure does not stop the rest.
 func (p *Plan) Apply(ctx context.Context) []Item {
+	rules, err := p.updateRecord(ctx)
+	if err != nil {
+		return p.refused(ctx, err)
+	}
 	if p.cache != nil {
 		p.cache.measure(ctx)
 	}
 	var all []Item
 	for _, s := range p.stages {
-		all = append(all, s.apply(ctx)...)
+		all = append(all, s.apply(ctx, rules)...)
 	}
 	return withHistoryFailure(all, p.history)
+}
+
+// updateRecord reads the rules again, because they may have changed while someone was looking at the plan.
+func (p *Plan) updateRecord(ctx context.Context) (sandbox.Rules, error) {
+	listed, err := record.List(ctx, p.backend, p.options.Project.Name)
+	if err != nil {
+		return p.rules, err
+	}
+	return p.options.Record.Update(ctx, p.backend, p.options.Rules(), listed, record.ToChange)
+}
+
+// refused returns the items of a plan that could not be begun.
+func (p *Plan) refused(ctx context.Context, err error) []Item {
+	items := p.Items()
+	reason := "the prune could not begin"
+	if ctx.Err() != nil {
+		reason = lifecycle.Interrupted
+	}
+	for i, item := range items {
+		if item.Pending() {
+			items[i] = item.with(Keep, reason)
+		}
+	}
+	if ctx.Err() != nil {
+		return items
+	}
+	return append(items, Item{Kind: Mark, Name: "the project's rules"}.failed(err))
 }
 
 func withHistoryFailure(items []Item, log *history.Log) []Item {

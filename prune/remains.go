@@ -20,11 +20,15 @@ import (
 	"github.com/docker-harness/docker-harness/internal/build/checkout"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // removal removes one thing.
 type removal func(context.Context) error
+
+// errStillNeeded is the error of a removal that has looked again, and has left its item alone.
+var errStillNeeded = errors.New("something still needs it")
 
 // remainsStage removes what was made for a sandbox or a process that is gone.
 // Neither ever comes back, so only a proxy, which is shared, is judged a second time.
@@ -40,9 +44,13 @@ func (st *remainsStage) add(kind Kind, id, name, reason string, remove removal) 
 
 func (*remainsStage) measure(context.Context) {}
 
-func (st *remainsStage) apply(ctx context.Context) []Item {
+func (st *remainsStage) apply(ctx context.Context, _ sandbox.Rules) []Item {
 	return st.each(ctx, st.backend.Concurrency(), func(item Item, remove removal) Item {
-		return unlessFailed(item.with(Removed, item.Reason), remove(ctx))
+		err := remove(ctx)
+		if errors.Is(err, errStillNeeded) {
+			return item.spared(err.Error())
+		}
+		return unlessFailed(item.with(Removed, item.Reason), err)
 	})
 }
 
@@ -69,6 +77,9 @@ func planRemains(ctx context.Context, b backend.Backend, snapshot client.APIClie
 		}
 	}
 	second.addProjectMarks(survey)
+	for _, e := range record.Obsolete(ctx, b, project, survey.Marks.Project(), survey.Host.Now()) {
+		second.addMark(e.Mark, "its checkout, "+e.Place()+", is gone or has not been used for 30 days")
+	}
 	second.addMarksOfGoneSandboxes(ctx, survey)
 	slices.SortFunc(second.steps, func(a, b step[removal]) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))

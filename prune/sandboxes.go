@@ -1,19 +1,28 @@
 package prune
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // sandboxStage stops and removes the sandboxes that are left over.
 type sandboxStage struct {
-	steps[lifecycle.Request]
+	steps[plannedSandbox]
 
 	remover lifecycle.Remover
+}
+
+type plannedSandbox struct {
+	backend.Sandbox
+
+	decision lifecycle.Decision
 }
 
 var (
@@ -25,9 +34,9 @@ func planSandboxes(remover lifecycle.Remover, survey backend.Survey) *sandboxSta
 	stage := &sandboxStage{remover: remover}
 	for _, s := range survey.Sandboxes {
 		decision := lifecycle.PlanPrune(s.Sandbox, remover.Rules, survey.Host.Now())
-		stage.steps = append(stage.steps, step[lifecycle.Request]{
+		stage.steps = append(stage.steps, step[plannedSandbox]{
 			Item:    Item{Kind: Sandbox, ID: s.ID, Name: s.Name, Action: plannedActions[decision.Action], Reason: decision.Reason},
-			subject: lifecycle.Request{Sandbox: s, Decide: lifecycle.AsPlanned(decision, remover.Rules)},
+			subject: plannedSandbox{s, decision},
 		})
 	}
 	return stage
@@ -46,11 +55,11 @@ func (st *sandboxStage) going() []backend.Sandbox {
 
 func (st *sandboxStage) measure(ctx context.Context) {
 	b := st.remover.Backend
-	measured := st.each(ctx, b.Concurrency(), func(item Item, request lifecycle.Request) Item {
+	measured := st.each(ctx, b.Concurrency(), func(item Item, planned plannedSandbox) Item {
 		if item.Action != WouldRemove {
 			return item
 		}
-		if s, err := b.Inspect(ctx, request.Sandbox, backend.InspectOptions{Size: true}); err == nil {
+		if s, err := b.Inspect(ctx, planned.Sandbox, backend.InspectOptions{Size: true}); err == nil {
 			item.FreedBytes = s.WritableBytes
 		}
 		return item
@@ -60,13 +69,18 @@ func (st *sandboxStage) measure(ctx context.Context) {
 	}
 }
 
-func (st *sandboxStage) apply(ctx context.Context) []Item {
+func (st *sandboxStage) apply(ctx context.Context, now sandbox.Rules) []Item {
 	defer refusal.StoreBeside(st.remover.History.Path()).Sweep()
+	rules := st.remover.Rules
+	rules.Protect, rules.Unreadable = slices.Concat(rules.Protect, now.Protect), cmp.Or(rules.Unreadable, now.Unreadable)
+	rules.MinAge, rules.KeepFailed = max(rules.MinAge, now.MinAge), max(rules.KeepFailed, now.KeepFailed)
+
 	var requests []lifecycle.Request
 	var positions []int
 	for i, s := range st.steps {
 		if s.Pending() {
-			requests, positions = append(requests, s.subject), append(positions, i)
+			request := lifecycle.Request{Sandbox: s.subject.Sandbox, Decide: lifecycle.AsPlanned(s.subject.decision, rules)}
+			requests, positions = append(requests, request), append(positions, i)
 		}
 	}
 	items := st.items()

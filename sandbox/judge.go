@@ -47,6 +47,8 @@ func Judge(s Sandbox, rules Rules, now time.Time) Judgement {
 		return Judgement{Other, fmt.Sprintf("%s manages it; %s", s.Manager, s.howToDelete())}
 	case !s.BelongsTo(rules.Project):
 		return Judgement{Other, "belongs to project " + s.Project()}
+	case rules.NameTakenBy != "":
+		return Judgement{Other, fmt.Sprintf("belongs to another project called %s, at %s", s.Project(), rules.NameTakenBy)}
 	case s.Unreadable != nil:
 		return Judgement{Kept, "cannot be judged: " + s.Unreadable.Error()}
 	}
@@ -56,7 +58,7 @@ func Judge(s Sandbox, rules Rules, now time.Time) Judgement {
 	if inUse != "" && !idle {
 		return Judgement{InUse, inUse}
 	}
-	if reason := s.unreadableReason(); reason != "" {
+	if reason := s.unreadableReason(rules, now); reason != "" {
 		return Judgement{Kept, reason}
 	}
 
@@ -82,7 +84,13 @@ func Judge(s Sandbox, rules Rules, now time.Time) Judgement {
 // MayBeIdle reports whether the sandbox would count as idle if it were found to be quiet for the period.
 func (s Sandbox) MayBeIdle(period time.Duration, now time.Time) bool {
 	return s.State == StateRunning && s.Unreadable == nil && s.Owner.State != OwnerAlive &&
-		!s.Lease.Active(now) && now.Sub(s.Started) >= period
+		!s.Lease.Active(now) && s.Execs == 0 && !s.ShellOpen && now.Sub(s.Started) >= period
+}
+
+// SeemsAbandoned reports whether the sandbox is running although its owner has died or its lease has ended.
+// Someone may have attached to it since, which only its output would show.
+func (s Sandbox) SeemsAbandoned(now time.Time) bool {
+	return s.Running() && !s.IsReleased() && s.inUseReason(now) == ""
 }
 
 // inUseReason says what is using the sandbox. It is empty if nothing is.
@@ -100,7 +108,11 @@ func (s Sandbox) inUseReason(now time.Time) string {
 		return "lease lasts for " + units.Age(s.Lease.Ends.Sub(now)) + " more"
 	case s.Execs > 0:
 		return text.Count(s.Execs, "exec") + " running in it"
-	case !s.Running(), s.Owner.State == OwnerDead, s.Lease.expired(now):
+	case !s.Running():
+		return ""
+	case s.someoneCameBack(now):
+		return fmt.Sprintf("%s; someone started it %s, and nothing says that they are done", s.State, units.Ago(s.Started, now))
+	case s.Owner.State == OwnerDead, s.Lease.expired(now):
 		return ""
 	case s.Owner.State == OwnerUnknown:
 		return fmt.Sprintf("%s; %s", s.State, s.Owner.Reason)
@@ -114,8 +126,10 @@ const imageGoneReason = "its image is gone, so it may only have inherited its la
 	`"sandboxes rm -f" removes it`
 
 // unreadableReason names a missing fact that might show the sandbox to be needed.
-func (s Sandbox) unreadableReason() string {
+func (s Sandbox) unreadableReason(rules Rules, now time.Time) string {
 	switch {
+	case rules.Unreadable != nil:
+		return "cannot be judged: " + rules.Unreadable.Error()
 	case s.UnknownMark:
 		return "has a mark that this release cannot read"
 	case s.ImageGone:
@@ -123,7 +137,20 @@ func (s Sandbox) unreadableReason() string {
 	case s.Lease.Err != nil && !s.IsReleased():
 		return "its lease cannot be read: " + s.Lease.Err.Error()
 	}
-	return ""
+	return s.unknownOwnerReason(now)
+}
+
+// unknownOwnerReason keeps a stopped sandbox whose owner may be alive, unless a release or a lease says that it is done.
+func (s Sandbox) unknownOwnerReason(now time.Time) string {
+	if s.Owner.State != OwnerUnknown || s.Running() || s.IsReleased() || s.Lease.expired(now) {
+		return ""
+	}
+	left := UnknownOwnerPeriod - now.Sub(s.lastEvent(now).at)
+	if left <= 0 {
+		return ""
+	}
+	return fmt.Sprintf(`%s, so it may be alive; kept for %s, of which %s is left, or until "sandboxes release"`,
+		s.Owner.Reason, units.Duration(UnknownOwnerPeriod), units.Age(left))
 }
 
 // keepReason says why the sandbox is kept although nothing uses it. It is empty if it is not kept.
@@ -136,8 +163,11 @@ func (s Sandbox) keepReason(rules Rules, now time.Time) string {
 	}
 	failedAt := latest(s.Created, s.Finished)
 	if s.failed() && rules.KeepFailed > 0 && now.Sub(failedAt) < rules.KeepFailed {
-		return fmt.Sprintf("failed with exit code %d, %s; keep-failed is %s",
-			s.ExitCode, units.Ago(failedAt, now), units.Duration(rules.KeepFailed))
+		how := fmt.Sprintf("failed with exit code %d", s.ExitCode)
+		if s.ExitCode == 0 {
+			how = "failed, because it was ended from outside"
+		}
+		return fmt.Sprintf("%s, %s; keep-failed is %s", how, units.Ago(failedAt, now), units.Duration(rules.KeepFailed))
 	}
 	return ""
 }

@@ -16,4 +16,13 @@ type Rules struct {
 	// IgnoreKept disregards keep requests, protected roles and KeepFailed.
 	// A sandbox whose facts cannot be read is kept all the same.
 	IgnoreKept bool
+
+	// Unreadable is why some of the project's rules are not known. No sandbox is left over then.
+	Unreadable error
+	// NameTakenBy, if it is set, is the place of another project that has this name on the engine.
+	// The sandboxes with that name are that project's.
+	NameTakenBy string
 }
+
+// UnknownOwnerPeriod is how long a stopped sandbox is kept if its owner cannot be checked, and so may be alive.
+const UnknownOwnerPeriod = 7 * 24 * time.Hour

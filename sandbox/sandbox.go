@@ -49,7 +49,7 @@ type Sandbox struct {
 	ExitCode int
 	// OOMKilled is set if a process in the sandbox was killed because memory ran out.
 	OOMKilled bool
-	// Restarted is set if its restart policy, and not a person, started it last.
+	// Restarted is set if its restart policy, and not a person, started it last. That includes a start of the engine.
 	Restarted bool
 	// AutoRemove is set if it was created with docker run --rm, so that stopping it also removes it.
 	AutoRemove bool
@@ -71,6 +71,11 @@ type Sandbox struct {
 	Renewed       time.Time
 	Released      time.Time
 	StopRequested time.Time
+
+	// CutShort is when its run was ended from outside, as by a time limit or a closed terminal. That is a failure.
+	CutShort time.Time
+	// LastOutput is when it last wrote a line. It is read only if [Sandbox.SeemsAbandoned].
+	LastOutput time.Time
 
 	// Execs counts the commands that docker exec is running in it. A running health check does not count as one.
 	Execs int

@@ -18,8 +18,8 @@ func (s Sandbox) PausedByStop() bool {
 	return !s.StopRequested.IsZero() && s.AutoRemove && s.State == StatePaused
 }
 
-// endedByStop reports whether a requested stop is what ended the sandbox's command.
-func (s Sandbox) endedByStop() bool {
+// EndedByStop reports whether a requested stop is what ended the sandbox's command.
+func (s Sandbox) EndedByStop() bool {
 	requested := s.StopRequested
 	if requested.IsZero() || s.Running() {
 		return false
@@ -31,7 +31,25 @@ func (s Sandbox) endedByStop() bool {
 	return inTime && afterRequest
 }
 
-func (s Sandbox) failed() bool { return !s.Running() && s.ExitCode != 0 && !s.endedByStop() }
+func (s Sandbox) failed() bool {
+	return !s.Running() && (s.ExitCode != 0 || s.CutShort.After(s.Started)) && !s.EndedByStop()
+}
+
+// lateStart is how long after its creation a first start is no longer taken to be the work of the sandbox's creator.
+const lateStart = time.Hour
+
+// someoneCameBack reports whether a person started the sandbox after its owner or its lease was done with it.
+// When the owner died is not known, so any start but the first may have come after that.
+func (s Sandbox) someoneCameBack(now time.Time) bool {
+	byPerson := !s.Restarted && (!s.Finished.IsZero() || s.Started.Sub(s.Created) > lateStart)
+	if s.Lease.expired(now) {
+		return byPerson && s.Started.After(s.Lease.Ends)
+	}
+	return byPerson && s.Owner.State == OwnerDead
+}
+
+// startUpPeriod is how long after a restart policy's start the output is taken to be the program's own greeting.
+const startUpPeriod = time.Minute
 
 const (
 	eventReleased   = "released"
@@ -51,10 +69,13 @@ func (s Sandbox) lastEvent(now time.Time) event {
 	}
 	// The engine can record the end of a very short run before its start.
 	ended := latest(s.Finished, s.Started.Add(1))
-	if s.endedByStop() {
+	if s.EndedByStop() {
 		events = append(events, event{"stopped", latest(s.StopRequested, ended)})
 	} else if !s.Running() && !s.Finished.IsZero() {
 		events = append(events, event{fmt.Sprintf("exited (%d)", s.ExitCode), ended})
+	}
+	if s.Running() && !s.IsReleased() && (!s.Restarted || s.LastOutput.Sub(s.Started) > startUpPeriod) {
+		events = append(events, event{"wrote output", s.LastOutput})
 	}
 	if s.PausedByStop() {
 		events = append(events, event{"paused in place of a stop", s.StopRequested})

@@ -54,7 +54,7 @@ func TestPackagesKeepToTheirLayers(t *testing.T) {
 		`harness`:                 frontEnds,
 		`github\.com/spf13/cobra`: `cli-plugins/docker-harness/commands|hack/.*`,
 		`internal/lifecycle`:      `harness|prune|internal/inspect/footprint`,
-		`internal/backend/docker`: `harness|prune|cli-plugins/.*|internal/ui/dashboard`,
+		`internal/backend/docker`: `harness|prune|doctor|cli-plugins/.*|internal/ui/dashboard`,
 		`internal/ui/.*`:          `cli-plugins/.*|internal/ui/.*`,
 	}
 

@@ -65,10 +65,18 @@ type MemoryMeter interface {
 	ReadMemory(ctx context.Context, enough int64, withEnded bool) (Memory, error)
 }
 
+// ImageStore is a back end that stores the images which projects build.
+type ImageStore interface {
+	// HasImages reports whether any image may have been built by the project.
+	HasImages(ctx context.Context, project string) (bool, error)
+}
+
 // InspectOptions ask for facts that take longer to read.
 type InspectOptions struct {
 	// Size asks for Sandbox.WritableBytes.
 	Size bool
+	// LastOutput asks for Sandbox.LastOutput, if the sandbox seems abandoned by the marks that it had before.
+	LastOutput bool
 	// Idle, if it is set, has a quiet sandbox watched again, to see whether it is still quiet.
 	Idle *time.Duration
 }

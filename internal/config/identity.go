@@ -123,3 +123,6 @@ func (t *jsonText) UnmarshalJSON(raw []byte) error {
 	}
 	return json.Unmarshal(raw, (*string)(t))
 }
+
+// NameOfDirectory is the name of a project that has no other source for one than its directory.
+func NameOfDirectory(dir string) string { return normalise(filepath.Base(dir)) }

@@ -44,7 +44,7 @@ func Create(ctx context.Context, b backend.Backend, c Creation) (backend.Created
 	if err != nil || c.Keep == nil {
 		return created, err
 	}
-	if err := c.Keep.write(ctx, b, created.Sandbox); err != nil {
+	if _, err := c.Keep.write(ctx, b, created.Sandbox, true); err != nil {
 		remover := Remover{Backend: b}
 		return backend.Created{}, errors.Join(err, remover.remove(ctx, created.Sandbox, neverStarted))
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -112,13 +113,19 @@ func commandEnded(rules sandbox.Rules) Decider {
 		if kept := keptAfterWork(s, rules, now); kept != "" {
 			return Decision{Reason: kept}
 		}
+		if s.EndedByStop() {
+			return Decision{Reason: "it was stopped on request, and a stop removes nothing"}
+		}
 		return Decision{Action: Remove, Reason: "its command ended"}
 	}
 }
 
-// keptAfterWork says why a sandbox must stay once its work has ended, whatever its owner and lease say now.
+// keptAfterWork says why a sandbox must stay once its work has ended, whatever its owner says now.
 // It is empty if the sandbox may go.
 func keptAfterWork(s sandbox.Sandbox, rules sandbox.Rules, now time.Time) string {
+	if s.Lease.Active(now) && !s.IsReleased() {
+		return "lease lasts for " + units.Age(s.Lease.Ends.Sub(now)) + " more"
+	}
 	// The host's clock may lag, and a release counts only if it is later than the start.
 	s.Released = now.Add(time.Hour)
 	if judgement := sandbox.Judge(s, rules, now); judgement.Verdict.Needed() {

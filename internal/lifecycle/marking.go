@@ -1,75 +1,84 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Marking is a change to the marks of sandboxes.
 type Marking struct {
-	write func(context.Context, marks.Store, backend.Sandbox) error
+	// write returns the mark that it wrote, if any. safe is the result of safeFromPrunes.
+	write func(ctx context.Context, store marks.Store, s backend.Sandbox, safe bool) (marks.Mark, error)
 	// protects is set if the caller is going to rely on the sandbox not being removed.
 	protects bool
 }
 
+// renewalUnconfirmed is the value of marks.If in a renewal that has not yet outlasted the prunes that were under way.
+// It counts like any other renewal, but does not let a later keep or renewal skip its own wait.
+const renewalUnconfirmed = "unconfirmed"
+
 // Apply marks each sandbox of a survey, and returns an error or nil for each.
 // It refuses the sandboxes that do not belong to the project.
 func (m Marking) Apply(ctx context.Context, b backend.Backend, project string, survey backend.Survey) []error {
-	failures := parallel.Map(b.Concurrency(), survey.Sandboxes, func(s backend.Sandbox) error {
-		if err := s.CheckBelongsTo(project); err != nil {
-			return err
-		}
-		return m.write(ctx, b, s)
-	})
-	if !m.protects {
-		return failures
+	type progress struct {
+		sandbox backend.Sandbox
+		safe    bool
+		mark    marks.Mark
+		err     error
+	}
+	all := make([]progress, len(survey.Sandboxes))
+	for i, s := range survey.Sandboxes {
+		all[i] = progress{sandbox: s, err: s.CheckBelongsTo(project)}
+	}
+	// Each step is finished for all the sandboxes before the next begins, so that they can share its requests.
+	step := func(do func(*progress) error) {
+		all = parallel.Map(b.Concurrency(), all, func(p progress) progress {
+			if p.err == nil {
+				p.err = do(&p)
+			}
+			return p
+		})
 	}
 
-	prunesHaveEnded := sync.OnceValue(func() error { return waitForPrunes(ctx, b, survey.Host, project) })
-	written := sync.OnceValues(func() (marks.Index, error) { return marks.Read(ctx, b, marks.Filter{Project: project}) })
-	lost := parallel.Map(b.Concurrency(), survey.Sandboxes, func(s backend.Sandbox) error {
-		if !s.BelongsTo(project) {
-			return nil
-		}
-		if !safeFromPrunes(s, survey.Host.Now()) {
-			if err := prunesHaveEnded(); err != nil {
-				return fmt.Errorf("it is marked, but a prune that is under way may still take it: %w", err)
-			}
-		}
-		return checkStillThere(ctx, b, s, written)
+	step(func(p *progress) (err error) {
+		p.safe = m.protects && safeFromPrunes(p.sandbox, survey.Host.Now())
+		p.mark, err = m.write(ctx, b, p.sandbox, p.safe)
+		return err
 	})
-	for i := range failures {
-		failures[i] = cmp.Or(failures[i], lost[i])
+	if m.protects {
+		c := newConfirmation(ctx, b, project, survey)
+		step(func(p *progress) error {
+			// The owner must have been alive until the mark was written, and not only before.
+			return c.waitForRemovals(p.sandbox, p.mark.ID, p.safe && safeFromPrunes(p.sandbox, survey.Host.Now()))
+		})
+		step(func(p *progress) error { return c.checkStillThere(ctx, p.sandbox) })
+		step(func(p *progress) error { return confirmRenewal(ctx, b, p.mark) })
+	}
+
+	failures := make([]error, len(all))
+	for i, p := range all {
+		failures[i] = p.err
 	}
 	return failures
 }
 
-// checkStillThere reports a sandbox that was removed before its new mark could count, and removes that mark again.
-func checkStillThere(ctx context.Context, b backend.Backend, s backend.Sandbox, written func() (marks.Index, error)) error {
-	now, err := b.Inspect(ctx, s, backend.InspectOptions{})
-	switch {
-	case errors.Is(err, sandbox.ErrGone):
-		index, err := written()
-		useless := slices.Concat(index[s.ID].Of(marks.Keep), index[s.ID].Of(marks.Renew))
-		return errors.Join(sandbox.ErrGone, err, b.RemoveMarks(ctx, useless...))
-	case err != nil:
-		return fmt.Errorf("it is marked, but whether it is still there is not known: %w", err)
-	case beingRemoved(now):
-		return sandbox.ErrGone
+func confirmRenewal(ctx context.Context, store marks.Store, written marks.Mark) error {
+	if written.Kind != marks.Renew || written.Fields[marks.If] != renewalUnconfirmed {
+		return nil
 	}
-	// An earlier removal that was cut short must not take the volumes of a sandbox that is now protected.
-	return b.RemoveMarks(ctx, s.Marks.Of(marks.Volumes)...)
+	confirmed := written
+	confirmed.Fields = maps.Clone(written.Fields)
+	delete(confirmed.Fields, marks.If)
+	_, err := marks.Put(ctx, store, confirmed, marks.Set{written})
+	return err
 }
 
 // KeepTerms say why and for how long a sandbox is kept.
@@ -81,7 +90,7 @@ type KeepTerms struct {
 	IfFailed bool
 }
 
-func (terms KeepTerms) write(ctx context.Context, store marks.Store, s backend.Sandbox) error {
+func (terms KeepTerms) write(ctx context.Context, store marks.Store, s backend.Sandbox, _ bool) (marks.Mark, error) {
 	mark := s.NewMark(marks.Keep)
 	if terms.Reason != "" {
 		mark.Fields[marks.Reason] = terms.Reason
@@ -92,8 +101,7 @@ func (terms KeepTerms) write(ctx context.Context, store marks.Store, s backend.S
 	if terms.IfFailed {
 		mark.Fields[marks.If] = marks.IfFailed
 	}
-	_, err := marks.Put(ctx, store, mark, s.Marks.Of(marks.Keep))
-	return err
+	return marks.Put(ctx, store, mark, s.Marks.Of(marks.Keep))
 }
 
 // Keep marks sandboxes to be kept, in place of any earlier keep mark.
@@ -101,14 +109,14 @@ func Keep(terms KeepTerms) Marking { return Marking{write: terms.write, protects
 
 // Unkeep removes keep marks.
 func Unkeep() Marking {
-	return Marking{write: func(ctx context.Context, store marks.Store, s backend.Sandbox) error {
-		return store.RemoveMarks(ctx, s.Marks.Of(marks.Keep)...)
+	return Marking{write: func(ctx context.Context, store marks.Store, s backend.Sandbox, _ bool) (marks.Mark, error) {
+		return marks.Mark{}, store.RemoveMarks(ctx, s.Marks.Of(marks.Keep)...)
 	}}
 }
 
 // Renew starts leases again, and undoes a release. If ttl is nil, each lease is as long as before.
 func Renew(ttl *time.Duration) Marking {
-	return Marking{protects: true, write: func(ctx context.Context, store marks.Store, s backend.Sandbox) error {
+	write := func(ctx context.Context, store marks.Store, s backend.Sandbox, safe bool) (marks.Mark, error) {
 		mark := s.NewMark(marks.Renew)
 		switch {
 		case ttl != nil:
@@ -116,23 +124,31 @@ func Renew(ttl *time.Duration) Marking {
 		case s.Lease.Err == nil && s.Lease.TTL != "":
 			mark.Fields[marks.TTL] = s.Lease.TTL
 		case !s.IsReleased():
-			return errors.New("it has no lease that can be renewed: give it one with --ttl")
+			return mark, errors.New("it has no lease that can be renewed: give it one with --ttl")
 		}
-		_, err := marks.Put(ctx, store, mark, slices.Concat(s.Marks.Of(marks.Renew), s.Marks.Of(marks.Release)))
-		return err
-	}}
+		if !safe {
+			mark.Fields[marks.If] = renewalUnconfirmed
+		}
+		return marks.Put(ctx, store, mark, slices.Concat(s.Marks.Of(marks.Renew), s.Marks.Of(marks.Release)))
+	}
+	return Marking{write: write, protects: true}
 }
 
 // Release says that sandboxes are no longer in use, whatever their owner and lease say.
 func Release() Marking {
-	return Marking{write: func(ctx context.Context, store marks.Store, s backend.Sandbox) error {
-		_, err := marks.Put(ctx, store, s.NewMark(marks.Release), s.Marks.Of(marks.Release))
-		return err
+	return Marking{write: func(ctx context.Context, store marks.Store, s backend.Sandbox, _ bool) (marks.Mark, error) {
+		return marks.Put(ctx, store, s.NewMark(marks.Release), s.Marks.Of(marks.Release))
 	}}
 }
 
 // Disown lets a sandbox outlive its owner, as though it had been created without one.
 func Disown(ctx context.Context, store marks.Store, s backend.Sandbox) error {
 	_, err := marks.Put(ctx, store, s.NewMark(marks.Detach), nil)
+	return err
+}
+
+// MarkCutShort makes a sandbox's command count as failed, whatever its exit code is.
+func MarkCutShort(ctx context.Context, store marks.Store, s backend.Sandbox) error {
+	_, err := marks.Put(ctx, store, s.NewMark(marks.CutShort), nil)
 	return err
 }

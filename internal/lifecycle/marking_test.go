@@ -27,22 +27,23 @@ func TestKeepWaitsForEarlierPrunes(t *testing.T) {
 		"another project's": {"other", 0, time.Hour, 0},
 		"later":             {"shop", keepAt + time.Millisecond, time.Hour, 0},
 		"renewed meanwhile": {"shop", 0, keepAt + 12*time.Second, 12 * time.Second},
-		"endless":           {"shop", 0, time.Hour, maxPruneWait},
+		"endless":           {"shop", 0, time.Hour, maxPruneWait + 10*time.Second},
 	} {
 		inWorld(t, func(w *world) {
 			w.exited("a")
 			var pruning sync.WaitGroup
 			pruning.Go(func() {
 				time.Sleep(c.begins)
-				end, err := claimPrune(w.Context(), w.Backend, c.project)
+				claim, err := claimPrune(w.Context(), w.Backend, c.project, onlyUnused)
 				assert.Check(w, err)
 				time.Sleep(c.ends - c.begins)
-				assert.Check(w, end())
+				assert.Check(w, claim.end(w.Context()))
 			})
 
 			time.Sleep(keepAt)
 			began := time.Now()
-			assert.Check(w, w.mark(Keep(KeepTerms{}), "a"))
+			err := w.mark(Keep(KeepTerms{}), "a")
+			assert.Check(w, is.Equal(err != nil, name == "endless"), "a keep whose wait runs out must not succeed: %v", err)
 			waited := time.Since(began)
 			assert.Check(w, waited >= c.waits && waited <= c.waits+time.Second, "a prune that is %s: waited %s", name, waited)
 			pruning.Wait()
@@ -85,7 +86,7 @@ func TestARegularRenewalNeverWaits(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.running("a")
 		assert.NilError(w, w.mark(Renew(new(time.Hour)), "a"))
-		end, err := claimPrune(w.Context(), w.Backend, "shop")
+		claim, err := claimPrune(w.Context(), w.Backend, "shop", onlyUnused)
 		assert.NilError(w, err)
 		time.Sleep(10 * time.Minute)
 
@@ -94,9 +95,9 @@ func TestARegularRenewalNeverWaits(t *testing.T) {
 		assert.Check(w, is.Equal(time.Since(began), time.Duration(0)))
 		assert.Check(w, is.Equal(time.Until(w.get("a").Lease.Ends).Round(time.Second), time.Hour))
 
-		assert.NilError(w, errors.Join(w.mark(Release(), "a"), w.mark(Renew(nil), "a")))
-		assert.Check(w, time.Since(began) >= maxPruneWait, "a released sandbox is not safe")
-		assert.NilError(w, end())
+		assert.NilError(w, w.mark(Release(), "a"))
+		assert.Check(w, is.ErrorContains(w.mark(Renew(nil), "a"), "may still take it"), "a released sandbox is not safe")
+		assert.NilError(w, claim.end(w.Context()))
 		w.contains("a", "mark renew")
 	})
 }
@@ -128,7 +129,10 @@ func TestMarksReplaceAndUndoEachOther(t *testing.T) {
 
 func TestAKeepThatCannotBeConfirmedFails(t *testing.T) {
 	for want, arrange := range map[string]func(w *world){
-		"a prune that is under way may still take it": func(w *world) { w.Break(fake.ListMarks, errEngine) },
+		"the mark cannot be read back": func(w *world) { w.Break(fake.ListMarks, errEngine) },
+		"a prune that is under way may still take it": func(w *world) {
+			w.Once(fake.ListMarks, func() error { w.Break(fake.ListMarks, errEngine); return nil })
+		},
 		"whether it is still there is not known":      func(w *world) { w.Break(fake.Inspect, errEngine) },
 		"it is already gone":                          func(w *world) { w.Change("a", func(s *backend.Sandbox) { s.State = sandbox.StateRemoving }) },
 	} {

@@ -36,7 +36,7 @@ func (r Remover) remove(ctx context.Context, s backend.Sandbox, decision Decisio
 
 	volumesMark, err := r.markVolumes(ctx, s)
 	if err == nil {
-		err = r.stopAndRemove(ctx, s, decision.force)
+		err = r.stopAndRemove(ctx, &s, decision.force)
 	}
 	if err != nil {
 		// If only the answer was lost, the sandbox is gone, and the entry is all that is left of it.
@@ -77,9 +77,24 @@ func (r Remover) markVolumes(ctx context.Context, s backend.Sandbox) (marks.Set,
 	return marks.Set{mark}, nil
 }
 
-func (r Remover) stopAndRemove(ctx context.Context, s backend.Sandbox, force bool) error {
+// stopRemoves is the value of marks.If in the stop mark of a sandbox that the stop is going to remove.
+const stopRemoves = "removal"
+
+func (r Remover) stopAndRemove(ctx context.Context, s *backend.Sandbox, force bool) error {
+	if err := r.claim.check(); err != nil {
+		return err
+	}
 	if s.Running() && !force {
-		if err := stop(ctx, r.Backend, s); err != nil {
+		// The engine goes on with the stop even if this process is killed, and a keep must be able to tell.
+		mark := s.NewMark(marks.Stop)
+		mark.Fields[marks.If] = stopRemoves
+		mark, err := marks.Put(ctx, r.Backend, mark, nil)
+		if err == nil {
+			s.Marks = append(slices.Clone(s.Marks), mark)
+		} else if marks.IgnoreFullDisk(err) != nil {
+			return err
+		}
+		if err := stop(ctx, r.Backend, *s); err != nil {
 			return err
 		}
 	}

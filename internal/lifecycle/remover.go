@@ -20,6 +20,8 @@ type Remover struct {
 	Rules   sandbox.Rules
 	// History may be nil.
 	History *history.Log
+
+	claim *pruneClaim
 }
 
 // Request asks for a decision about one sandbox to be made and carried out.
@@ -47,12 +49,16 @@ type Outcome struct {
 // It reads each sandbox again just before it acts, and a keep or a renewal that comes meanwhile waits for the outcome.
 // The error says that the claim which makes them wait could not be removed.
 func (r Remover) Apply(ctx context.Context, requests []Request) ([]Outcome, error) {
+	return r.apply(ctx, requests, onlyUnused, r.newRereader(""))
+}
+
+func (r Remover) apply(ctx context.Context, requests []Request, claimed reach, reader *rereader) ([]Outcome, error) {
 	if len(requests) == 0 {
 		return nil, nil
 	}
-	endClaim, err := claimPrune(ctx, r.Backend, r.Rules.Project)
-	claimed := time.Now()
-	reader := r.newRereader("")
+	var err error
+	r.claim, err = claimPrune(ctx, r.Backend, r.Rules.Project, claimed)
+	since := time.Now()
 	outcomes := parallel.Map(r.Backend.Concurrency(), requests, func(request Request) Outcome {
 		switch {
 		case ctx.Err() != nil:
@@ -60,9 +66,9 @@ func (r Remover) Apply(ctx context.Context, requests []Request) ([]Outcome, erro
 		case err != nil:
 			return Outcome{Sandbox: request.Sandbox, Err: err}
 		}
-		return r.recheckAndApply(ctx, reader, request, claimed)
+		return r.recheckAndApply(ctx, reader, request, since)
 	})
-	return outcomes, endClaim()
+	return outcomes, r.claim.end(ctx)
 }
 
 // Interrupted is the reason for leaving something that had not been begun when the work was cancelled.
@@ -97,7 +103,11 @@ func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request 
 		if afterStop {
 			decision.Reason = outcome.Reason
 		}
-		mustStopFirst := s.Running() && !s.AutoRemove && !decision.force && !afterStop
+		if afterStop && s.Running() {
+			outcome.Reason = "stopped, but not removed: it was started again"
+			return outcome
+		}
+		mustStopFirst := s.Running() && !s.AutoRemove && !decision.force
 		if decision.Action == Remove && !mustStopFirst {
 			if err := r.remove(ctx, s, decision); err != nil {
 				outcome.Err = err
@@ -106,6 +116,9 @@ func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request 
 			return Outcome{Sandbox: s, Action: Remove, Reason: decision.Reason, FreedBytes: s.WritableBytes}
 		}
 
+		if outcome.Err = r.claim.check(); outcome.Err != nil {
+			return outcome
+		}
 		if outcome.Err = stopOrPause(ctx, r.Backend, s); outcome.Err != nil {
 			return outcome
 		}
@@ -137,6 +150,7 @@ func (r Remover) newRereader(only string) *rereader {
 
 func (r *rereader) reread(ctx context.Context, s backend.Sandbox, since time.Time, afterStop bool) (backend.Sandbox, error) {
 	options := backend.InspectOptions{Size: r.withSize && (afterStop || !s.Running()), Idle: r.Rules.Idle}
+	options.LastOutput = r.withSize
 	if afterStop {
 		options.Idle = nil
 	}

@@ -2,7 +2,7 @@ package lifecycle
 
 import (
 	"context"
-	"time"
+	"errors"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
@@ -14,6 +14,9 @@ func (r Remover) Remove(ctx context.Context, sandboxes []backend.Sandbox, force 
 	requests := make([]Request, len(sandboxes))
 	for i, s := range sandboxes {
 		requests[i] = Request{Sandbox: s, Decide: removeOnRequest(r.Rules, force)}
+	}
+	if force {
+		return r.apply(ctx, requests, evenInUse, r.newRereader(""))
 	}
 	return r.Apply(ctx, requests)
 }
@@ -36,7 +39,7 @@ func (r Remover) Stop(ctx context.Context, sandboxes []backend.Sandbox) ([]Outco
 			requests, positions = append(requests, Request{Sandbox: s, Decide: stopAutoRemove(r.Rules)}), append(positions, i)
 		}
 	}
-	removals, err := r.Apply(ctx, requests)
+	removals, err := r.apply(ctx, requests, evenInUse, r.newRereader(""))
 	for i, outcome := range removals {
 		outcomes[positions[i]] = outcome
 	}
@@ -66,5 +69,7 @@ func (r Remover) stopOne(ctx context.Context, s backend.Sandbox) Outcome {
 // beforeDeciding, which may be nil, is shown the sandbox while it can still be looked into.
 func (r Remover) Finish(ctx context.Context, s backend.Sandbox, beforeDeciding func(backend.Sandbox)) Outcome {
 	request := Request{Sandbox: s, Decide: commandEnded(r.Rules), observe: beforeDeciding}
-	return r.recheckAndApply(ctx, r.newRereader(s.ID), request, time.Time{})
+	outcomes, err := r.apply(ctx, []Request{request}, evenInUse, r.newRereader(s.ID))
+	outcomes[0].Err = errors.Join(outcomes[0].Err, err)
+	return outcomes[0]
 }

@@ -88,7 +88,8 @@ func (w *world) mark(marking Marking, name string) error {
 
 // writeKeep writes a keep mark and does not wait for prunes, like a keep that is under way in another process.
 func (w *world) writeKeep(name string) error {
-	return KeepTerms{}.write(w.Context(), w.Backend, w.get(name))
+	_, err := KeepTerms{}.write(w.Context(), w.Backend, w.get(name), false)
+	return err
 }
 
 func (w *world) contains(want ...string) {

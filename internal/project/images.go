@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
+
 	"github.com/docker-harness/docker-harness/images"
 	"github.com/docker-harness/docker-harness/internal/base/statedir"
 	"github.com/docker-harness/docker-harness/internal/config"
@@ -101,4 +103,17 @@ func imageSpec(image config.Image) images.Spec {
 		spec.SSH = append(spec.SSH, images.SSH{ID: agent.ID, Paths: agent.Paths})
 	}
 	return spec
+}
+
+// TagOfOwnImage returns the tag of a reference, and whether it is in the repository of one of the project's images.
+func (p *Project) TagOfOwnImage(written string) (string, bool) {
+	named, err := reference.ParseNormalizedNamed(written)
+	tagged, hasTag := named.(reference.Tagged)
+	if err != nil || !hasTag {
+		return "", false
+	}
+	return tagged.Tag(), slices.ContainsFunc(p.Images, func(image config.Image) bool {
+		own, err := reference.ParseNormalizedNamed(image.Repository)
+		return err == nil && own.Name() == named.Name()
+	})
 }

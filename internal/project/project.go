@@ -13,6 +13,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 	"github.com/docker-harness/docker-harness/limits"
 	"github.com/docker-harness/docker-harness/prune"
 	"github.com/docker-harness/docker-harness/sandbox"
@@ -25,7 +26,9 @@ type Project struct {
 	// Dir is the absolute path of the directory that the project was opened from, which may be below its root.
 	Dir string
 
-	options config.Options
+	options     config.Options
+	nameSource  record.NameSource
+	hasSettings bool
 }
 
 // Options say where the project is, and override its configuration.
@@ -54,7 +57,10 @@ func load(options config.Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Config: cfg, Dir: options.Dir, options: options}, nil
+	return &Project{
+		Config: cfg, Dir: options.Dir, options: options,
+		nameSource: nameSourceOf(cfg, options), hasSettings: hasSettings(cfg.File),
+	}, nil
 }
 
 func override(given, flag, variable string) config.Override {
@@ -96,12 +102,12 @@ func (p *Project) Workdir() string { return text.Line(p.Dir) }
 // PruneOptions says what the project wants to be kept.
 func (p *Project) PruneOptions() prune.Options {
 	return prune.Options{
-		Project: p.ImageProject(), HistoryFile: history.DefaultPath(),
+		Project: p.ImageProject(), HistoryFile: history.DefaultPath(), Record: p.Record(),
 		Protect: p.Sandboxes.Protect, MinAge: p.Sandboxes.MinAge, KeepFailed: p.Sandboxes.KeepFailed,
 	}
 }
 
-// Rules is what the project's sandboxes are judged by.
+// Rules is what this checkout's file asks for. Record adds what the project's other checkouts ask for.
 func (p *Project) Rules() sandbox.Rules { return p.PruneOptions().Rules() }
 
 // DoctorOptions describes the project to the doctor.

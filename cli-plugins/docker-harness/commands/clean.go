@@ -73,6 +73,11 @@ func runClean(ctx context.Context, a *app, options cleanOptions, name string, ca
 	if err != nil {
 		return err
 	}
+	if !options.dryRun {
+		if err := a.clientOn(cfg, api).Check(ctx); err != nil {
+			return cannotStart(err)
+		}
+	}
 	scanner, host, err := options.scanner(ctx, cfg, api, name)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
@@ -62,8 +63,10 @@ func newDiskUsageCommand(a *app) *cobra.Command {
 }
 
 func runProjectUsage(ctx context.Context, a *app, cfg *project.Project, api client.APIClient, options scanOptions) error {
-	policy := cfg.Rules()
-	policy.MinAge = orElse(options.minAge, policy.MinAge)
+	policy, err := cfg.Record().WithMinAge(options.minAge).ReadRules(ctx, docker.New(api), cfg.Rules())
+	if err != nil {
+		return cannotStart(err)
+	}
 	spinner := output.NewSpinner(a.Err())
 	spinner.Show("measuring")
 	usages, host, err := footprint.Read(ctx, api, cfg.ImageProject(), policy)

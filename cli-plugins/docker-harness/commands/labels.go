@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,9 +13,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
+	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/limits"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 type labelsOptions struct {
@@ -60,6 +64,20 @@ func parseOwner(s string) (int, error) {
 	return int(pid), err
 }
 
+// recordRules protects the containers that are going to get the labels. The labels themselves need no engine,
+// so the only error is that the project's name is another project's.
+func (a *app) recordRules(ctx context.Context, p *project.Project) error {
+	api, err := a.connect()
+	if err == nil {
+		err = a.clientOn(p, api).Register(engine.Brief(ctx))
+	}
+	if err != nil && !errors.Is(err, sandbox.ErrNotOurs) {
+		a.warn(fmt.Errorf("the project's rules were not recorded on the engine, so they apply only in this directory: %w", err))
+		return nil
+	}
+	return err
+}
+
 func runLabels(ctx context.Context, a *app, options labelsOptions) error {
 	p, err := a.loadProject()
 	if err != nil {
@@ -70,6 +88,9 @@ func runLabels(ctx context.Context, a *app, options labelsOptions) error {
 	labels, err := clientWithoutEngine(p).Labels(options.identity)
 	if err != nil {
 		return err
+	}
+	if err := a.recordRules(ctx, p); err != nil {
+		return cannotStart(err)
 	}
 	keys := slices.Sorted(maps.Keys(labels))
 	if !options.args {

@@ -3,14 +3,11 @@
 package commands
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/docker/cli/cli-plugins/metadata"
 	"github.com/docker/cli/cli-plugins/plugin"
@@ -27,10 +24,7 @@ const pluginName = "harness"
 
 // Main runs the plugin, under docker or by itself, and returns its exit code.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// Once clean-up has begun, a second Ctrl-C ends the process.
-	context.AfterFunc(ctx, stop)
+	ctx := untilSignal()
 
 	if plugin.RunningStandalone() {
 		os.Args = append(os.Args[:1:1], asPluginArgs(os.Args[1:])...)

@@ -73,6 +73,8 @@ func pruneCommand(a *app, scope harness.PruneOptions, short, example string) *co
 	addMinAgeFlag(cmd, &options.scope.MinAge)
 	flags.BoolVar(&options.scope.IncludeKept, "include-kept", false,
 		"Also remove kept sandboxes, and images that are kept because they are newer or for a rollback")
+	flags.BoolVar(&options.scope.Renamed, "renamed", false,
+		"Also remove what is left under a former name of the project or of one of its images")
 	if !scope.SkipSandboxes {
 		a.addRunFlag(cmd, &options.scope.Run, "Prune only the sandboxes with this run ID")
 		addIdleFlag(cmd, &options.scope.Idle)

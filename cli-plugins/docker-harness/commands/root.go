@@ -39,6 +39,7 @@ func newRoot(a *app) *cobra.Command {
 		docker harness prune`,
 		newInitCommand(a),
 		newConfigCommand(a),
+		newProjectCommand(a),
 		newDoctorCommand(a),
 		newImagesCommand(a),
 		newSandboxesCommand(a),

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/limits"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -56,15 +57,19 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 	}
 
 	exit := a.attach(ctx, api, id, options.streams())
-	interrupted := ctx.Err() != nil
+	how := harness.FinishOptions{Interrupted: errors.Is(context.Cause(a.signals), errCtrlC)}
+	// Nobody reads the output any more, as after "| head" or when the terminal is closed.
+	outputLost := errors.Is(exit, syscall.EPIPE) || errors.Is(exit, syscall.EIO)
+	how.CutShort = !how.Interrupted && (ctx.Err() != nil || outputLost)
 	ctx = context.WithoutCancel(ctx)
-	// Nobody reads the output any more, as after "| head". The command is ended, as it would be in a pipeline.
+	if how.CutShort {
+		a.warn(engine.IgnoreNotFound(terminate(ctx, api, id)))
+	}
 	if errors.Is(exit, syscall.EPIPE) {
-		a.warn(terminate(ctx, api, id))
-		exit, interrupted = cli.StatusError{StatusCode: exitBrokenPipe}, true
+		exit = cli.StatusError{StatusCode: exitBrokenPipe}
 	}
 
-	ending, err := c.Finish(ctx, id, harness.FinishOptions{Interrupted: interrupted})
+	ending, err := c.Finish(ctx, id, how)
 	switch {
 	case err != nil && !ending.Removed:
 		a.warn(fmt.Errorf("the sandbox (%.12s) was not removed, and is left for prune: %w", id, err))

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -63,6 +64,9 @@ func runShell(ctx context.Context, a *app, options shellOptions, names []string)
 	if err != nil {
 		return err
 	}
+	if err := a.clientOn(p, api).Check(ctx); err != nil {
+		return interruptedOr(ctx, err)
+	}
 	query := backend.Query{Project: p.Project, Names: names, Run: options.run}
 	target, err := docker.FindShellTarget(ctx, api, query, options.role)
 	if err != nil {
@@ -84,6 +88,11 @@ func runShell(ctx context.Context, a *app, options shellOptions, names []string)
 	}
 	exec := clicontainer.NewExecOptions()
 	exec.Interactive, exec.TTY, exec.Command = true, streams.Terminal, command
+	shellID := rand.Text()
+	if err := exec.Env.Set(docker.ShellVariable + "=" + shellID); err != nil {
+		return err
+	}
+	defer func() { a.warn(docker.EndShell(context.WithoutCancel(ctx), api, s.ID, shellID)) }()
 	return interruptedOr(ctx, clicontainer.RunExec(ctx, a, s.ID, exec))
 }
 

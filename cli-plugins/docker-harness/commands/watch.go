@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/harness"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/watch"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
@@ -46,7 +45,7 @@ func runWatch(ctx context.Context, a *app, options watchOptions) error {
 	if err != nil {
 		return err
 	}
-	if _, err := engine.ReadHost(ctx, api); err != nil {
+	if err := a.clientOn(p, api).Check(ctx); err != nil {
 		return cannotStart(err)
 	}
 	w := watch.Watch{

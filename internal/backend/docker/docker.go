@@ -4,9 +4,11 @@ package docker
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
+	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
@@ -32,6 +34,7 @@ var (
 	_ backend.Backend     = (*Backend)(nil)
 	_ backend.Allowlister = (*Backend)(nil)
 	_ backend.MemoryMeter = (*Backend)(nil)
+	_ backend.ImageStore  = (*Backend)(nil)
 )
 
 // New returns the back end for the engine that api talks to.
@@ -92,6 +95,13 @@ func (b *Backend) Inspect(ctx context.Context, s backend.Sandbox, options backen
 		s.Quiet = err == nil && containers.StillQuiet(ctx, b.api, s, *options.Idle, host.Now())
 	}
 	inspected, err := containers.Inspect(ctx, b.api, s, options.Size)
+	if err != nil || !options.LastOutput || !inspected.Running() {
+		return inspected.Sandbox, err
+	}
+	host, err := b.lastHost(ctx)
+	if err == nil {
+		containers.ReadLastOutput(ctx, b.api, &inspected.Sandbox, host.Now())
+	}
 	return inspected.Sandbox, err
 }
 
@@ -107,6 +117,12 @@ func (b *Backend) ReadMemory(ctx context.Context, enough int64, withEnded bool) 
 		return backend.Memory{}, err
 	}
 	return usage.ReadRoom(ctx, b.api, host, enough, withEnded)
+}
+
+// HasImages implements backend.ImageStore. An image that only inherited the project's label counts too.
+func (b *Backend) HasImages(ctx context.Context, project string) (bool, error) {
+	listed, err := engine.Images(ctx, b.api)
+	return slices.ContainsFunc(listed, func(i image.Summary) bool { return i.Labels[engine.LabelImageProject] == project }), err
 }
 
 // Refusals implements backend.Allowlister.

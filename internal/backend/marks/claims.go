@@ -30,3 +30,8 @@ func (m Mark) Expired(now time.Time) string {
 	}
 	return ""
 }
+
+// OwnerIsDead reports whether there is proof that the process which wrote a claim has ended.
+func (m Mark) OwnerIsDead(now time.Time) bool {
+	return owner.Check(m.Fields[Owner], now.Sub(m.Created)).State == sandbox.OwnerDead
+}

@@ -18,6 +18,8 @@ const (
 	Release Kind = "release"
 	// Stop says that a stop was requested, so that the exit code does not count as a failure.
 	Stop Kind = "stop"
+	// CutShort says that the run was ended from outside, so that it counts as failed even with exit code 0.
+	CutShort Kind = "cut-short"
 	// Detach says that the owner has let go of the sandbox, which then counts as having no owner.
 	Detach Kind = "detach"
 	// Volumes names the anonymous volumes that must go with a sandbox that is being removed.
@@ -25,6 +27,9 @@ const (
 	// Limits records the limits that were set on one sandbox by name, or the project's default limits.
 	Limits Kind = "caps"
 )
+
+// Project records one checkout's rules, and which repository it belongs to.
+const Project Kind = "project"
 
 // Marks on a version of the project's images.
 const (
@@ -51,7 +56,8 @@ const (
 // Known reports whether this release knows what the kind means.
 func (k Kind) Known() bool {
 	return slices.Contains([]Kind{
-		Keep, Renew, Release, Stop, Detach, Volumes, Limits, Reserve, Checkout, Admit, Build, Create, Shell, Prune,
+		Keep, Renew, Release, Stop, CutShort, Detach, Volumes, Limits, Project,
+		Reserve, Checkout, Admit, Build, Create, Shell, Prune,
 	}, k)
 }
 

@@ -75,6 +75,8 @@ func Sandbox(t *rapid.T) sandbox.Sandbox {
 		}),
 		Renewed: pastOrNever(t, "renewed"), Released: pastOrNever(t, "released"), StopRequested: pastOrNever(t, "stop"),
 
+		CutShort: pastOrNever(t, "cut short"), LastOutput: pastOrNever(t, "output"),
+
 		Execs: seldom(t, "execs", 1), Starting: seldom(t, "starting", true), ShellOpen: seldom(t, "shell", true),
 		Quiet: flag("quiet"),
 
@@ -88,6 +90,8 @@ func Rules(t *rapid.T) sandbox.Rules {
 	return sandbox.Rules{
 		Project: "shop", Protect: []string{"architect"}, IgnoreKept: oneOf(t, "ignore kept", false, false, true),
 		MinAge: oneOf(t, "min-age", 0, time.Hour), KeepFailed: oneOf(t, "keep-failed", 0, 24*time.Hour),
-		Idle: oneOf(t, "idle", nil, nil, new(30*time.Minute)),
+		Idle:        oneOf(t, "idle", nil, nil, new(30*time.Minute)),
+		Unreadable:  seldom(t, "unreadable rules", errors.New("another release wrote them")),
+		NameTakenBy: seldom(t, "name taken", "/src/another"),
 	}
 }

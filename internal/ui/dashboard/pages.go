@@ -9,6 +9,7 @@ import (
 	"github.com/docker-harness/docker-harness/doctor"
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
@@ -164,7 +165,11 @@ func (s *source) images(p loadedProject) (page, error) {
 }
 
 func (s *source) disk(p loadedProject, selected entry) (page, error) {
-	usages, host, err := footprint.Read(s.ctx, s.API, p.ImageProject(), p.Rules())
+	rules, err := p.Record().ReadRules(s.ctx, docker.New(s.API), p.Rules())
+	if err != nil {
+		return page{}, err
+	}
+	usages, host, err := footprint.Read(s.ctx, s.API, p.ImageProject(), rules)
 	if err != nil {
 		return page{}, err
 	}

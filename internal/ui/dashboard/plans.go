@@ -57,7 +57,7 @@ func (s *source) planRemoveAll(p loadedProject) (page, error) {
 	}
 	var unneeded, needed []string
 	warnings := [][]string{{"STILL NEEDED", "VERDICT", "REASON"}}
-	for _, e := range judgeAll(p, survey).entries {
+	for _, e := range s.judgeAll(p, survey).entries {
 		if removable(e) {
 			unneeded = append(unneeded, e.ID)
 		} else {

@@ -10,6 +10,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
@@ -102,7 +103,7 @@ func (s *source) follow(project loadedProject, send func(tea.Msg)) {
 			}
 		}
 		if !stale {
-			send(judgeAll(project, survey))
+			send(s.judgeAll(project, survey))
 		}
 		if !stale && sampleDue {
 			send(usageMsg(sampler.Sample(s.ctx, survey.Host, survey.Sandboxes)))
@@ -125,13 +126,14 @@ func (s *source) follow(project loadedProject, send func(tea.Msg)) {
 }
 
 // judgeAll checks each owner again, because the engine sends no event when an owner dies.
-func judgeAll(project loadedProject, survey containers.Survey) surveyMsg {
+func (s *source) judgeAll(project loadedProject, survey containers.Survey) surveyMsg {
 	msg := surveyMsg{project: project, host: survey.Host, now: survey.Host.Now()}
+	rules := project.Record().Rules(s.ctx, docker.New(s.API), project.Rules(), survey.Marks.Project())
 	for _, s := range survey.Sandboxes {
 		if s.Owner.State == sandbox.OwnerAlive {
 			s.CheckOwner(msg.now)
 		}
-		msg.entries = append(msg.entries, entry{s, sandbox.Judge(s.Facts(), project.Rules(), msg.now)})
+		msg.entries = append(msg.entries, entry{s, sandbox.Judge(s.Facts(), rules, msg.now)})
 	}
 	return msg
 }

@@ -56,6 +56,9 @@ func Read(ctx context.Context, api client.APIClient, query backend.Query) (Surve
 			s.Unreadable = err
 		}
 		s.SetMarks(survey.Marks[s.ID], survey.Host.Now())
+		if s.BelongsTo(query.Project) && query.OnlyMarks == "" {
+			ReadLastOutput(ctx, api, &s.Sandbox, survey.Host.Now())
+		}
 		s.Sidecars, s.Outdated = sidecars[s.ID], current.outdated(s)
 		return s
 	})

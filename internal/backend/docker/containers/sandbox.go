@@ -66,6 +66,7 @@ func Inspect(ctx context.Context, api client.APIClient, listed backend.Sandbox, 
 		s.Unreadable = fmt.Errorf("inspecting it: %w", err)
 		return s, nil
 	}
+	s.Restarted = s.Restarted || startedByEngine(ctx, api, s)
 	execs, err := engine.Execs(ctx, api, details)
 	if s.Execs = len(execs); err != nil {
 		s.Unreadable = fmt.Errorf("inspecting its execs: %w", err)

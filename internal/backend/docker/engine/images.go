@@ -9,6 +9,9 @@ import (
 	"github.com/moby/moby/client"
 )
 
+// LabelImageProject is on each image that a project builds, and on the images that are derived from those.
+const LabelImageProject = "harness.image.project"
+
 // Images lists every image, untagged parents too. It tries again on "not found",
 // with which the containerd store fails the whole list when an image goes while it is being made.
 func Images(ctx context.Context, api client.APIClient) ([]image.Summary, error) {

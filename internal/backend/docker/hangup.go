@@ -1,0 +1,48 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+)
+
+// ShellVariable is the environment variable by which a shell is found again, to end it.
+const ShellVariable = "HARNESS_SHELL"
+
+// endShellScript does to a shell what a closed terminal does, and kills it if it stays. An exec's own process is the
+// only one whose parent is outside the container. The script needs no program but sh.
+const endShellScript = `
+for p in /proc/[0-9]*; do
+	found=
+	while read -r line || [ -n "$line" ]; do
+		case $line in *"$1"*) found=1 ;; esac
+	done 2>/dev/null <"$p/environ"
+	[ -n "$found" ] && read -r stat 2>/dev/null <"$p/stat" || continue
+	case ${stat##*) } in ?" 0 "*) ;; *) continue ;; esac
+	kill -HUP "-${p#/proc/}" || kill -HUP "${p#/proc/}"
+	for _ in 1 2 3 4 5 6 7 8 9 10; do
+		[ -d "$p" ] && sleep 0.2
+	done
+	[ -d "$p" ] && kill -KILL "${p#/proc/}"
+done 2>/dev/null
+exit 0`
+
+// EndShell ends the shell whose ShellVariable has this value, if it is still running.
+// The engine lets an exec run on after its client has gone, and a running exec keeps its sandbox in use.
+func EndShell(ctx context.Context, api client.APIClient, id, value string) error {
+	details, err := engine.Inspect(ctx, api, id)
+	if err != nil || !details.State.Running || details.State.Paused {
+		return engine.IgnoreNotFound(err)
+	}
+	if execs, err := engine.Execs(ctx, api, details); err != nil || len(execs) == 0 {
+		return err
+	}
+	script := engine.Script{Text: endShellScript, Args: []string{ShellVariable + "=" + value}}
+	if _, err := script.Output(ctx, api, id); err != nil {
+		return fmt.Errorf("the shell may still be running in the sandbox: %w", err)
+	}
+	return nil
+}
