@@ -27,7 +27,12 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(home)
+	// Only the way to git is taken over from this machine.
+	path := os.Getenv("PATH")
 	os.Clearenv()
+	if err := os.Setenv("PATH", path); err != nil {
+		panic(err)
+	}
 	for _, variable := range []string{"HOME", "XDG_STATE_HOME", "DOCKER_CONFIG"} {
 		if err := os.Setenv(variable, home); err != nil {
 			panic(err)

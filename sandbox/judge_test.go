@@ -55,11 +55,34 @@ func TestReasons(t *testing.T) {
 			s.Owner, s.Released = Owner{}, ago(200)
 		},
 
-		{Kept, "cannot be judged: no answer"}:              func(s *Sandbox, _ *Rules) { s.Unreadable = errors.New("no answer") },
-		{Kept, "has a mark that this release cannot read"}: func(s *Sandbox, r *Rules) { s.UnknownMark, r.IgnoreKept = true, true },
-		{Kept, "its lease cannot be read: not a duration"}: func(s *Sandbox, _ *Rules) { s.Lease = unreadableLease },
-		{Kept, imageGoneReason}:                            func(s *Sandbox, _ *Rules) { s.ImageGone = true },
-		{Kept, "role architect is protected"}:              func(s *Sandbox, _ *Rules) { s.Labels[LabelRole] = "architect" },
+		{InUse, "running; someone started it 3h ago, and nothing says that they are done"}: func(s *Sandbox, _ *Rules) {
+			s.Finished = ago(200)
+		},
+		{InUse, "paused; someone started it 3h ago, and nothing says that they are done"}: func(s *Sandbox, _ *Rules) {
+			s.State, s.Created, s.Owner, s.Lease = StatePaused, ago(600), Owner{}, Lease{TTL: "1h", Ends: ago(540)}
+		},
+		{InUse, "1 exec running in it"}: func(s *Sandbox, r *Rules) { s.Execs, s.Quiet, r.Idle = 1, true, new(time.Hour) },
+
+		{Other, "belongs to another project called shop, at /src/other"}: func(_ *Sandbox, r *Rules) { r.NameTakenBy = "/src/other" },
+		{Kept, "cannot be judged: a later release's rules"}:              func(_ *Sandbox, r *Rules) { r.Unreadable = errors.New("a later release's rules") },
+		{Kept, `owner is elsewhere, so it may be alive; kept for 7d, of which 6d is left, or until "sandboxes release"`}: func(s *Sandbox, r *Rules) {
+			s.Owner, r.IgnoreKept = Owner{State: OwnerUnknown, Reason: "owner is elsewhere"}, true
+			exit(s, 0, 120)
+		},
+		{LeftOver, "owner is elsewhere; exited (0) 7d ago"}: func(s *Sandbox, _ *Rules) {
+			s.Owner, s.Created, s.Started = Owner{State: OwnerUnknown, Reason: "owner is elsewhere"}, ago(20000), ago(20000)
+			exit(s, 0, 7*24*60)
+		},
+		{Kept, "failed, because it was ended from outside, 2h ago; keep-failed is 24h"}: func(s *Sandbox, _ *Rules) {
+			s.CutShort = ago(119)
+			exit(s, 0, 120)
+		},
+		{Recent, "owner is gone; wrote output 2m ago, which is less than min-age (1h)"}: func(s *Sandbox, _ *Rules) { s.LastOutput = ago(2) },
+		{Kept, "cannot be judged: no answer"}:                                           func(s *Sandbox, _ *Rules) { s.Unreadable = errors.New("no answer") },
+		{Kept, "has a mark that this release cannot read"}:                              func(s *Sandbox, r *Rules) { s.UnknownMark, r.IgnoreKept = true, true },
+		{Kept, "its lease cannot be read: not a duration"}:                              func(s *Sandbox, _ *Rules) { s.Lease = unreadableLease },
+		{Kept, imageGoneReason}:                                                         func(s *Sandbox, _ *Rules) { s.ImageGone = true },
+		{Kept, "role architect is protected"}:                                           func(s *Sandbox, _ *Rules) { s.Labels[LabelRole] = "architect" },
 		{Kept, "marked to keep for 1h more: bisecting"}: func(s *Sandbox, _ *Rules) {
 			s.Keep = &Keep{Reason: "bisecting", Until: ago(-60)}
 		},
@@ -85,10 +108,12 @@ func TestReasons(t *testing.T) {
 			exit(s, 137, 120)
 		},
 		// A restart policy's start does not make a sandbox young again.
-		{LeftOver, "owner is gone; created 4h ago"}: func(s *Sandbox, _ *Rules) { s.Restarted, s.Started, s.Finished = true, ago(1), ago(2) },
-		{LeftOver, "lease ended 2h ago"}:            func(s *Sandbox, _ *Rules) { s.Owner, s.Lease = Owner{}, Lease{TTL: "2h", Ends: ago(120)} },
-		{LeftOver, "lease ended; started 3h ago"}:   func(s *Sandbox, _ *Rules) { s.Owner, s.Lease = Owner{}, Lease{TTL: "0", Ends: ago(240)} },
-		{LeftOver, "released; exited (0) 1h ago"}:   func(s *Sandbox, _ *Rules) { s.Released = ago(100); exit(s, 0, 90) },
+		{LeftOver, "owner is gone; created 4h ago"}: func(s *Sandbox, _ *Rules) {
+			s.Restarted, s.Started, s.Finished, s.LastOutput = true, ago(1), ago(2), ago(1)
+		},
+		{LeftOver, "lease ended 2h ago"}:          func(s *Sandbox, _ *Rules) { s.Owner, s.Lease = Owner{}, Lease{TTL: "2h", Ends: ago(120)} },
+		{LeftOver, "lease ended; started 3h ago"}: func(s *Sandbox, _ *Rules) { s.Owner, s.Lease = Owner{}, Lease{TTL: "0", Ends: ago(240)} },
+		{LeftOver, "released; exited (0) 1h ago"}: func(s *Sandbox, _ *Rules) { s.Released = ago(100); exit(s, 0, 90) },
 		{LeftOver, "owner is gone; was kept (marked to keep); started 3h ago"}: func(s *Sandbox, r *Rules) {
 			s.Keep, r.IgnoreKept = &Keep{}, true
 		},

@@ -49,7 +49,7 @@ func TestNothingNeededIsLeftOver(t *testing.T) {
 			return
 		}
 		leftOvers++
-		assert.Assert(t, s.Project() == rules.Project && s.Manager == "")
+		assert.Assert(t, s.Project() == rules.Project && s.Manager == "" && rules.NameTakenBy == "" && rules.Unreadable == nil)
 		assert.Assert(t, s.Unreadable == nil && !s.UnknownMark && !s.ImageGone)
 
 		assertNotInUse(t, s, rules)
@@ -65,16 +65,17 @@ func TestNothingNeededIsLeftOver(t *testing.T) {
 
 func assertNotInUse(t *rapid.T, s sandbox.Sandbox, rules sandbox.Rules) {
 	idle := rules.Idle != nil && s.Quiet && s.State == sandbox.StateRunning
-	assert.Assert(t, !s.ShellOpen || idle)
+	assert.Assert(t, !s.ShellOpen)
 	if s.Released.IsZero() || s.Renewed.After(s.Released) {
 		assert.Assert(t, s.Owner.State != sandbox.OwnerAlive && !s.Lease.Ends.After(now) && s.Lease.Err == nil)
-		assert.Assert(t, idle || s.Execs == 0 && !s.Starting)
+		assert.Assert(t, s.Execs == 0 && (idle || !s.Starting))
+		assert.Assert(t, s.Running() || s.Owner.State != sandbox.OwnerUnknown || s.Lease.TTL != "")
 		assert.Assert(t, idle || !s.Running() || s.Owner.State == sandbox.OwnerDead || s.Lease.TTL != "")
 	}
 }
 
 func assertNotKept(t *rapid.T, s sandbox.Sandbox, rules sandbox.Rules) {
-	failed := !s.Running() && s.ExitCode != 0 && s.StopRequested.IsZero()
+	failed := !s.Running() && (s.ExitCode != 0 || s.CutShort.After(s.Started)) && s.StopRequested.IsZero()
 	if keep := s.Keep; keep != nil {
 		assert.Assert(t, keep.IfFailed && !failed || !keep.Until.IsZero() && !keep.Until.After(now))
 	}

@@ -238,7 +238,7 @@ func TestOnlyLeftOversAreEverPlanned(t *testing.T) {
 		for _, decide := range []Decider{stopAutoRemove(rules), commandEnded(rules)} {
 			if decided := decide(s, now, false); decided.Action == Remove && !s.Started.IsZero() {
 				assert.Assert(t, !decided.force && s.Unreadable == nil && !s.UnknownMark && !s.ImageGone)
-				assert.Assert(t, verdict != sandbox.Kept || s.Lease.Err != nil)
+				assert.Assert(t, verdict != sandbox.Kept || s.Lease.Err != nil || s.Owner.State == sandbox.OwnerUnknown)
 			}
 		}
 	})

@@ -105,6 +105,16 @@ func TestFinishKeepsWhatTheRulesKeep(t *testing.T) {
 		"kept if it fails":   {command: "true", keep: &KeepTerms{IfFailed: true}, action: Remove},
 		"kept and it failed": {command: "false", keep: &KeepTerms{IfFailed: true}, reason: "marked to keep"},
 		"running":            {command: "sleep 600", reason: "still running"},
+		"stopped on request": {command: "sleep 600", keep: &KeepTerms{IfFailed: true}, reason: "a stop removes nothing", after: func(w *world) {
+			_, err := w.remover().Stop(w.Context(), w.survey("a").Sandboxes)
+			assert.NilError(w, err)
+		}},
+		"cut short": {command: "true", reason: "ended from outside", after: func(w *world) {
+			assert.NilError(w, MarkCutShort(w.Context(), w.Backend, w.get("a")))
+		}},
+		"leased": {command: "true", reason: "lease lasts", after: func(w *world) {
+			assert.NilError(w, w.mark(Renew(new(time.Hour)), "a"))
+		}},
 		"with a shell open": {command: "true", keep: &KeepTerms{}, reason: "a shell is open", after: func(w *world) {
 			claim := marks.NewClaim(marks.Shell, "shop", time.Hour)
 			claim.Sandbox = w.get("a").ID

@@ -90,10 +90,13 @@ func TestLabels(t *testing.T) {
 	p.must("labels", "--role", "coder", "--ttl", "2h").
 		prints("harness.project=shop\n", "harness.role=coder\n", "harness.ttl=2h", "harness.owner=\n")
 	p.must("labels", "--owner", strconv.Itoa(os.Getpid())).prints("harness.owner=").omits("harness.owner=\n")
-	assert.Check(t, is.Len(p.api.Calls("Ping"), 0), "labels needs no engine")
+	p.must("project", "ls").prints("protect [], min-age 1h")
 
 	p.must("labels", "--args", "--title", "Fix it").prints("--label 'harness.title=Fix it'",
 		"--cpus 1.5 --memory 1073741824 --memory-swap 1073741824 --pids-limit 50\n")
+
+	p.api.Fail("NetworkList", errors.New("the engine is down"))
+	p.must("labels").prints("harness.project=shop\n").says("rules were not recorded")
 }
 
 func TestShell(t *testing.T) {

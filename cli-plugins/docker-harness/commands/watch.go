@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/watch"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
@@ -44,6 +45,9 @@ func runWatch(ctx context.Context, a *app, options watchOptions) error {
 	p, api, err := a.openEngine()
 	if err != nil {
 		return err
+	}
+	if _, err := engine.ReadHost(ctx, api); err != nil {
+		return cannotStart(err)
 	}
 	if err := a.clientOn(p, api).Check(ctx); err != nil {
 		return cannotStart(err)

@@ -69,7 +69,7 @@ func (r Repository) Versions(ctx context.Context, name string) (Versions, error)
 		}
 		return versions, err
 	}
-	upToHead, err := read("--diff-merges=first-parent", "--no-patch", "--raw", "HEAD")
+	upToHead, err := read("-m", "HEAD")
 	if err != nil {
 		return Versions{}, err
 	}

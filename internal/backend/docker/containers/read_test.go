@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"gotest.tools/v3/assert"
@@ -167,4 +168,50 @@ func TestOnlyASandboxThatNeitherLogsNorComputesIsQuiet(t *testing.T) {
 		api.Log("quiet", "awake again")
 		assert.Check(t, !StillQuiet(t.Context(), api, all["quiet"].Sandbox, time.Hour, time.Now()))
 	})
+}
+
+func TestAStartWithTheEngineIsNoPersonsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api, engineStarted := dockertest.New(), time.Now().Add(-10*time.Minute)
+		for name, started := range map[string]time.Duration{"policy": 2 * time.Second, "person": 5 * time.Minute, "no-policy": 2 * time.Second} {
+			c := dockertest.Container{Name: name, Labels: ours(), Created: engineStarted.Add(-time.Hour), Started: engineStarted.Add(started)}
+			if name != "no-policy" {
+				c.HostConfig.RestartPolicy.Name = container.RestartPolicyAlways
+			}
+			api.AddContainer(c)
+			api.ChangeContainer(name, func(c *container.InspectResponse) {
+				c.State.FinishedAt = engineStarted.Add(-time.Second).Format(time.RFC3339Nano)
+			})
+		}
+		for name, s := range read(t, bridgeSince{api, engineStarted}, backend.Query{}) {
+			assert.Check(t, is.Equal(s.Restarted, name == "policy"), name)
+		}
+	})
+}
+
+// bridgeSince is an engine that started at a given time.
+type bridgeSince struct {
+	*dockertest.Engine
+
+	created time.Time
+}
+
+func (e bridgeSince) NetworkInspect(context.Context, string, client.NetworkInspectOptions) (result client.NetworkInspectResult, _ error) {
+	result.Network.Created = e.created
+	return result, nil
+}
+
+func TestTheOutputOfAnAbandonedSandboxIsRead(t *testing.T) {
+	api := dockertest.New()
+	api.AddContainer(dockertest.Container{Name: "abandoned", Labels: ours(sandbox.LabelTTL, "0")})
+	api.AddContainer(dockertest.Container{Name: "leased", Labels: ours(sandbox.LabelTTL, "1h")})
+	before := time.Now()
+	api.Log("abandoned", "someone is typing")
+	assert.Check(t, !read(t, api, backend.Query{})["abandoned"].LastOutput.Before(before))
+	assert.Check(t, is.Len(api.Calls("ContainerLogs"), 1))
+
+	api.Fail("ContainerLogs", errdefs.ErrNotImplemented)
+	assert.Check(t, read(t, api, backend.Query{})["abandoned"].Unreadable)
+	api.Fail("ContainerLogs", errors.New("the engine failed"))
+	assert.Check(t, is.ErrorContains(read(t, api, backend.Query{})["abandoned"].Unreadable, "reading its log"))
 }
