@@ -81,6 +81,8 @@ func (e *Engine) Fail(method string, err error) {
 }
 
 // Hang is a hook that never answers, like an engine that is stuck.
+// Under synctest, time stands still while any goroutine waits for a mutex or a sync.Once, so make sure that
+// the request that hangs holds none that another goroutine wants.
 func Hang(ctx context.Context, _ string) error {
 	<-ctx.Done()
 	return ctx.Err()
