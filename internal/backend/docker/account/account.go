@@ -1,5 +1,5 @@
-// Package account lets any user work in any image: it says whom a sandbox runs as,
-// gives that user a home, and finds the mounts that the user cannot write to.
+// Package account lets any user work in any image. It decides which user a sandbox runs as,
+// gives that user a home directory, and finds the mounts that the user cannot write to.
 package account
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
-// Host is the user that stands for whoever runs the command.
+// Host is the special user name that means the user who runs the command.
 const Host = "host"
 
 var userSyntax = regexp.MustCompile(`^[\w][\w.@$-]*(:[\w][\w.@$-]*)?$`)
@@ -33,12 +33,13 @@ func Parse(written string) (string, error) {
 		return Host, nil
 	}
 	if !userSyntax.MatchString(written) {
-		return "", fmt.Errorf("%q is not a user: write host for whoever runs the command, a name, or UID:GID", written)
+		return "", fmt.Errorf("%q is not a user: write a name, UID:GID, or host for the user who runs the command", written)
 	}
 	return written, nil
 }
 
-// Resolve returns the user to give to the engine, which does not know Host. An empty one means the image's own.
+// Resolve returns the user to give to the engine, with Host replaced by numeric IDs.
+// An empty result means the image's own user.
 func Resolve(written string, host engine.Host) string {
 	switch {
 	case written != Host:
@@ -55,7 +56,7 @@ func Resolve(written string, host engine.Host) string {
 	return fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid())
 }
 
-// IsRoot reports whether a container's user is plainly root, who can write anywhere.
+// IsRoot reports whether a container's user is root, judging by the name alone.
 func IsRoot(written string) bool {
 	name, _, _ := strings.Cut(written, ":")
 	return name == "" || name == "0" || name == "root"
@@ -66,8 +67,9 @@ type Account struct {
 	api       client.APIClient
 	container *container.InspectResponse
 	user      user.ExecUser
-	passwd    engine.File
-	entries   []user.User
+	// passwd is the file /etc/passwd, and entries are the users in it.
+	passwd  engine.File
+	entries []user.User
 }
 
 // ErrUnknownUser is the error of a user or group name that the image does not have.
@@ -75,13 +77,13 @@ var ErrUnknownUser = errors.New("the image has no such user or group")
 
 const passwdPath = "/etc/passwd"
 
-// Read looks a container's user up as the engine does when it starts the container.
+// Read looks up a container's user in the same way as the engine does when it starts the container.
 func Read(ctx context.Context, api client.APIClient, c *container.InspectResponse) (*Account, error) {
-	passwd, err := readIfThere(ctx, api, c.ID, passwdPath)
+	passwd, err := readIfExists(ctx, api, c.ID, passwdPath)
 	if err != nil {
 		return nil, err
 	}
-	groups, err := readIfThere(ctx, api, c.ID, "/etc/group")
+	groups, err := readIfExists(ctx, api, c.ID, "/etc/group")
 	if err != nil {
 		return nil, err
 	}
@@ -89,14 +91,15 @@ func Read(ctx context.Context, api client.APIClient, c *container.InspectRespons
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", passwdPath, err)
 	}
-	found, err := user.GetExecUser(c.Config.User, nil, bytes.NewReader(passwd.Content), bytes.NewReader(groups.Content))
+	found, err := user.GetExecUser(c.Config.User, nil,
+		bytes.NewReader(passwd.Content), bytes.NewReader(groups.Content))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", ErrUnknownUser, c.Config.User)
 	}
 	return &Account{api: api, container: c, user: *found, passwd: passwd, entries: entries}, nil
 }
 
-func readIfThere(ctx context.Context, api client.APIClient, id, path string) (engine.File, error) {
+func readIfExists(ctx context.Context, api client.APIClient, id, path string) (engine.File, error) {
 	file, err := engine.ReadFile(ctx, api, id, path)
 	if err != nil && !errdefs.IsNotFound(err) {
 		return file, fmt.Errorf("reading %s: %w", path, err)
@@ -104,7 +107,7 @@ func readIfThere(ctx context.Context, api client.APIClient, id, path string) (en
 	return file, nil
 }
 
-// mayWrite goes by a file's owner and mode alone.
+// mayWrite reports whether a user can write to a file, judging by its owner and mode alone.
 func mayWrite(u user.ExecUser, file tar.Header) bool {
 	needed := int64(0o2)
 	if file.Typeflag == tar.TypeDir {

@@ -18,19 +18,22 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
-// newName is the name of a user whom the image does not know.
-const newName = "harness"
+// addedUserName is the name for a user who is not in the image's /etc/passwd.
+const addedUserName = "harness"
 
-// GiveHome makes sure that the user of a container that has not started has a name, and a home that it can write to.
-// It changes only the container's own files, never those of a mount.
+// GiveHome makes sure that the user of a container has a name and a writable home directory.
+// The container must not have started yet. Only its own files are changed, never those of a mount.
 //
-// The engine takes HOME from /etc/passwd, unless the variable is set. Where neither can be made to lead to a writable
-// home, GiveHome returns another one. The container then has to be made again with that as HOME, since variables cannot change.
+// The engine takes HOME from /etc/passwd unless the environment variable is set. If that directory cannot be made
+// writable, GiveHome returns another one. The caller must then create the container again with that as HOME,
+// because a container's environment cannot be changed.
 func (a *Account) GiveHome(ctx context.Context) (otherHome string, err error) {
-	spare, home := a.spareHome(), a.user.Home
+	fallback, home := a.fallbackHome(), a.user.Home
 	var files []engine.File
-	if !slices.ContainsFunc(a.entries, func(u user.User) bool { return u.Uid == a.user.Uid }) && a.canEditPasswd() {
-		home, files = spare, append(files, a.passwdWithUser(spare))
+	inPasswd := slices.ContainsFunc(a.entries, func(u user.User) bool { return u.Uid == a.user.Uid })
+	if !inPasswd && a.canEditPasswd() {
+		home = fallback
+		files = append(files, a.passwdWithUser(fallback))
 	}
 	for _, variable := range a.container.Config.Env {
 		if value, isHome := strings.CutPrefix(variable, "HOME="); isHome {
@@ -38,22 +41,26 @@ func (a *Account) GiveHome(ctx context.Context) (otherHome string, err error) {
 		}
 	}
 	if !path.IsAbs(home) {
-		return spare, nil
+		return fallback, nil
 	}
 	home = path.Clean(home)
-	// The spare home may be there already, as root's, if the engine has made it to hold a mount.
-	missing := home == spare
-	if !missing {
+	// The fallback is always written. It may exist already and belong to root, if the engine created it for a mount.
+	create := home == fallback
+	if !create {
 		dir, err := engine.StatFile(ctx, a.api, a.container.ID, home)
-		switch missing = errdefs.IsNotFound(err); {
-		case err != nil && !missing:
+		switch {
+		case errdefs.IsNotFound(err):
+			create = true
+		case err != nil:
 			return "", fmt.Errorf("looking at %s: %w", home, err)
-		case !missing && (dir.Typeflag != tar.TypeDir || !mayWrite(a.user, dir.Header)):
-			otherHome = spare
+		case dir.Typeflag != tar.TypeDir || !mayWrite(a.user, dir.Header):
+			otherHome = fallback
 		}
 	}
-	if missing && a.mountOf(home) == "" {
-		files = append(files, engine.File{Header: tar.Header{Name: home, Typeflag: tar.TypeDir, Mode: 0o755, Uid: a.user.Uid, Gid: a.user.Gid, ModTime: time.Now()}})
+	if create && a.mountOf(home) == "" {
+		files = append(files, engine.File{Header: tar.Header{
+			Name: home, Typeflag: tar.TypeDir, Mode: 0o755, Uid: a.user.Uid, Gid: a.user.Gid, ModTime: time.Now(),
+		}})
 	}
 	if len(files) == 0 {
 		return otherHome, nil
@@ -61,18 +68,18 @@ func (a *Account) GiveHome(ctx context.Context) (otherHome string, err error) {
 	return otherHome, engine.WriteFiles(ctx, a.api, a.container.ID, files...)
 }
 
-// name is newName, unless the image has given that name or its home to someone else.
+// name returns addedUserName, followed by the UID if another user in the image has that name or its home directory.
 func (a *Account) name() string {
 	if slices.ContainsFunc(a.entries, func(u user.User) bool {
-		return u.Uid != a.user.Uid && (u.Name == newName || u.Home == "/home/"+newName)
+		return u.Uid != a.user.Uid && (u.Name == addedUserName || u.Home == "/home/"+addedUserName)
 	}) {
-		return newName + strconv.Itoa(a.user.Uid)
+		return addedUserName + strconv.Itoa(a.user.Uid)
 	}
-	return newName
+	return addedUserName
 }
 
-// spareHome is the home of a user who has none that works. It may be a mount itself, but is never inside one.
-func (a *Account) spareHome() string {
+// fallbackHome is the directory for a user who has no writable home. It may be a mount, but is never inside one.
+func (a *Account) fallbackHome() string {
 	home := "/home/" + a.name()
 	if mount := a.mountOf(home); mount != "" && mount != home {
 		return "/home-" + a.name()
@@ -95,13 +102,16 @@ func (a *Account) canEditPasswd() bool {
 	return a.mountOf(passwdPath) == "" && a.passwd.Linkname == ""
 }
 
-// passwdWithUser adds the user to /etc/passwd. Without an entry, ssh, git and Node.js each fail in their own way.
+// passwdWithUser returns /etc/passwd with an entry for the user. Without one, ssh, git and Node.js all fail.
 func (a *Account) passwdWithUser(home string) engine.File {
 	content := slices.Clone(a.passwd.Content)
 	if len(content) > 0 && !bytes.HasSuffix(content, []byte("\n")) {
 		content = append(content, '\n')
 	}
 	content = fmt.Appendf(content, "%s:x:%d:%d::%s:/bin/sh\n", a.name(), a.user.Uid, a.user.Gid, home)
-	header := tar.Header{Name: passwdPath, Typeflag: tar.TypeReg, Mode: a.passwd.Mode | 0o644, Uid: a.passwd.Uid, Gid: a.passwd.Gid, ModTime: time.Now()}
+	header := tar.Header{
+		Name: passwdPath, Typeflag: tar.TypeReg, Mode: a.passwd.Mode | 0o644,
+		Uid: a.passwd.Uid, Gid: a.passwd.Gid, ModTime: time.Now(),
+	}
 	return engine.File{Header: header, Content: content}
 }

@@ -10,24 +10,28 @@ import (
 )
 
 const (
-	widest = 32
-	// Over ssh each connection is a login, and sshd by default drops logins beyond ten at once.
-	widestOverSSH = 8
+	maxConcurrency = 32
+	// Over ssh each connection is a login, and by default sshd refuses more than ten logins at once.
+	maxConcurrencyOverSSH = 8
 )
 
-// Concurrency is how many requests are worth making at once.
+// Concurrency returns how many requests to send to an engine at once.
 func Concurrency(api client.APIClient) int {
+	// docker/cli gives an http:// address to a client that connects through ssh.
 	if strings.HasPrefix(api.DaemonHost(), "http://") {
-		return widestOverSSH
+		return maxConcurrencyOverSSH
 	}
-	return widest
+	return maxConcurrency
 }
 
 // KeepLogins makes a client keep its ssh connections from one batch of requests to the next.
-// Docker's own keeps two, so a command that polls would log in without end.
+// Docker's default client keeps only two, so a command that polls would log in again and again.
 func KeepLogins(ssh *connhelper.ConnectionHelper) client.Opt {
 	return client.WithHTTPClient(&http.Client{
-		// A router may silently forget a connection that is quiet for minutes.
-		Transport: &http.Transport{DialContext: ssh.Dialer, MaxIdleConnsPerHost: widest, IdleConnTimeout: 90 * time.Second},
+		Transport: &http.Transport{
+			DialContext: ssh.Dialer, MaxIdleConnsPerHost: maxConcurrency,
+			// A router may silently drop a connection that has been idle for minutes.
+			IdleConnTimeout: 90 * time.Second,
+		},
 	})
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// Containers lists containers in every state that have all the labels, each KEY or KEY=VALUE.
+// Containers lists the containers, running or not, that have all the labels. Each label is KEY or KEY=VALUE.
 func Containers(ctx context.Context, api client.APIClient, labels ...string) ([]container.Summary, error) {
 	return ContainersWhere(ctx, api, Labelled(labels...))
 }
 
-// ContainersWhere lists the containers in every state that pass the filters.
+// ContainersWhere lists the containers, running or not, that pass the filters.
 func ContainersWhere(ctx context.Context, api client.APIClient, filters client.Filters) ([]container.Summary, error) {
 	list, err := Call(ctx, api.ContainerList, client.ContainerListOptions{All: true, Filters: filters})
 	if err != nil {
@@ -24,7 +24,7 @@ func ContainersWhere(ctx context.Context, api client.APIClient, filters client.F
 	return list.Items, nil
 }
 
-// Labelled is a filter for objects that have all the labels.
+// Labelled returns a filter for objects that have all the labels.
 func Labelled(labels ...string) client.Filters {
 	if len(labels) == 0 {
 		return nil
@@ -32,27 +32,28 @@ func Labelled(labels ...string) client.Filters {
 	return client.Filters{}.Add("label", labels...)
 }
 
-// Name is a container's own name. The others in the list are aliases of links.
+// Name returns a container's own name. The other names in its summary are aliases from legacy links.
 func Name(c container.Summary) string {
 	for _, name := range c.Names {
-		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
+		name = strings.TrimPrefix(name, "/")
+		if !strings.Contains(name, "/") {
 			return name
 		}
 	}
 	return c.ID
 }
 
-// Inspect reads a container, and promises that its State, Config and HostConfig are there.
+// Inspect returns a container's description, in which State, Config and HostConfig are never nil.
 func Inspect(ctx context.Context, api client.APIClient, id string) (*container.InspectResponse, error) {
 	return inspect(ctx, api, id, client.ContainerInspectOptions{})
 }
 
-// InspectSized is Inspect with the size of the writable layer, which the engine walks to find.
+// InspectSized is Inspect with the size of the writable layer, which is slow because the engine walks its files.
 func InspectSized(ctx context.Context, api client.APIClient, id string) (*container.InspectResponse, error) {
 	return inspect(Slow(ctx), api, id, client.ContainerInspectOptions{Size: true})
 }
 
-// WritableBytes reads the size that InspectSized asked for, or is nil if it is not known.
+// WritableBytes returns the size that InspectSized asked for, or nil if it is not known.
 // Engines leave out a size of zero, and give -1 when they could not find it.
 func WritableBytes(c *container.InspectResponse) *int64 {
 	switch {
@@ -64,7 +65,9 @@ func WritableBytes(c *container.InspectResponse) *int64 {
 	return c.SizeRw
 }
 
-func inspect(ctx context.Context, api client.APIClient, id string, options client.ContainerInspectOptions) (*container.InspectResponse, error) {
+func inspect(
+	ctx context.Context, api client.APIClient, id string, options client.ContainerInspectOptions,
+) (*container.InspectResponse, error) {
 	result, err := CallOn(ctx, api.ContainerInspect, id, options)
 	if err != nil {
 		return nil, err

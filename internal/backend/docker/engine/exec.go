@@ -9,13 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
-
-	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
-// Script is a shell script to run inside a container. Its data goes in Args or Stdin, never in its text.
+// Script is a shell script to run inside a container. Pass data in Args or Stdin, so that it needs no quoting.
 type Script struct {
 	Text  string
 	Args  []string
@@ -25,16 +24,20 @@ type Script struct {
 	Stdout, Stderr io.Writer
 }
 
-// Run runs the script until it or ctx ends, and returns its exit code. Without a shell, that is 126 or 127.
+// Run runs the script until it exits or ctx ends, and returns its exit code. Without a shell, the code is 126 or 127.
 func (s Script) Run(ctx context.Context, api client.APIClient, id string) (int, error) {
 	options := client.ExecCreateOptions{
-		Cmd: append([]string{"sh", "-c", s.Text, "sh"}, s.Args...), User: s.User, WorkingDir: "/", Env: []string{"LC_ALL=C"},
+		Cmd:  append([]string{"sh", "-c", s.Text, "sh"}, s.Args...),
+		User: s.User, WorkingDir: "/", Env: []string{"LC_ALL=C"},
 	}
 	return Exec(ctx, api, id, options, s.Stdin, s.Stdout, s.Stderr)
 }
 
-// Exec runs a command in a container until it or ctx ends, and returns its exit code. Each stream may be nil.
-func Exec(ctx context.Context, api client.APIClient, id string, options client.ExecCreateOptions, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+// Exec runs a command in a container until it exits or ctx ends, and returns its exit code. Each stream may be nil.
+func Exec(
+	ctx context.Context, api client.APIClient, id string, options client.ExecCreateOptions,
+	stdin io.Reader, stdout, stderr io.Writer,
+) (int, error) {
 	options.AttachStdin, options.AttachStdout, options.AttachStderr = stdin != nil, true, true
 	exec, err := CallOn(ctx, api.ExecCreate, id, options)
 	if err != nil {
@@ -54,19 +57,30 @@ func Exec(ctx context.Context, api client.APIClient, id string, options client.E
 			_ = stream.CloseWrite()
 		}()
 	}
-	_, err = stdcopy.StdCopy(orDiscard(stdout), orDiscard(stderr), stream.Reader)
-	for err == nil {
-		var state client.ExecInspectResult
-		if state, err = CallOn(ctx, api.ExecInspect, exec.ID, client.ExecInspectOptions{}); err == nil && !state.Running {
-			return state.ExitCode, nil
-		} else if err == nil {
-			err = parallel.Sleep(ctx, 5*time.Millisecond)
-		}
+	code := 0
+	if _, err = stdcopy.StdCopy(orDiscard(stdout), orDiscard(stderr), stream.Reader); err == nil {
+		code, err = waitForExitCode(ctx, api, exec.ID)
 	}
-	if ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return 0, err
+	return code, err
+}
+
+var errStillRunning = errors.New("the exec is still running")
+
+// waitForExitCode polls, because an exec's output can end before the engine has recorded its exit.
+func waitForExitCode(ctx context.Context, api client.APIClient, id string) (int, error) {
+	return backoff.Retry(ctx, func() (int, error) {
+		state, err := CallOn(ctx, api.ExecInspect, id, client.ExecInspectOptions{})
+		switch {
+		case err != nil:
+			return 0, backoff.Permanent(err)
+		case state.Running:
+			return 0, errStillRunning
+		}
+		return state.ExitCode, nil
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(5*time.Millisecond)), backoff.WithMaxElapsedTime(0))
 }
 
 func orDiscard(w io.Writer) io.Writer {
@@ -102,7 +116,7 @@ type boundedBuffer struct{ buffer bytes.Buffer }
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
 	if b.buffer.Len()+len(p) > 32<<20 {
-		return 0, errors.New("a script in it printed over 32 MiB")
+		return 0, errors.New("a script in it printed more than 32 MiB")
 	}
 	return b.buffer.Write(p)
 }

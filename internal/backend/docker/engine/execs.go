@@ -12,9 +12,11 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// Execs returns the execs that run in a container now. ExecIDs alone would
-// also count those that never started, and health checks.
-func Execs(ctx context.Context, api client.APIClient, c *container.InspectResponse) ([]client.ExecInspectResult, error) {
+// Execs returns the execs that are running in a container.
+// It inspects each one, because ExecIDs also lists health checks and execs that never started.
+func Execs(
+	ctx context.Context, api client.APIClient, c *container.InspectResponse,
+) ([]client.ExecInspectResult, error) {
 	var running []client.ExecInspectResult
 	for _, id := range c.ExecIDs {
 		exec, err := CallOn(ctx, api.ExecInspect, id, client.ExecInspectOptions{})
@@ -31,7 +33,7 @@ func Execs(ctx context.Context, api client.APIClient, c *container.InspectRespon
 	return running, nil
 }
 
-// isHealthCheck answers no when it cannot tell, since an exec protects its sandbox.
+// isHealthCheck returns false when it cannot tell. That is the safe answer, because an exec protects its sandbox.
 func isHealthCheck(ctx context.Context, api client.APIClient, id string, config *container.Config) bool {
 	if config.Healthcheck == nil || len(config.Healthcheck.Test) < 2 {
 		return false
@@ -51,7 +53,7 @@ func isHealthCheck(ctx context.Context, api client.APIClient, id string, config 
 	return slices.Equal(command, check)
 }
 
-// execCommand makes the request by hand because the client's ExecInspect drops the command.
+// execCommand sends the request itself, because the client's ExecInspect leaves out the command.
 func execCommand(ctx context.Context, api client.APIClient, id string) ([]string, error) {
 	dial := api.Dialer()
 	transport := &http.Transport{
@@ -69,7 +71,8 @@ func execCommand(ctx context.Context, api client.APIClient, id string) ([]string
 	}
 	defer response.Body.Close()
 	var exec container.ExecInspectResponse
-	if err := json.NewDecoder(response.Body).Decode(&exec); err != nil || exec.ProcessConfig == nil {
+	err = json.NewDecoder(response.Body).Decode(&exec)
+	if err != nil || exec.ProcessConfig == nil {
 		return nil, err
 	}
 	return append([]string{exec.ProcessConfig.Entrypoint}, exec.ProcessConfig.Arguments...), nil

@@ -10,14 +10,15 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
-// Feed is a subscription to the engine's events that outlives restarts of the engine.
+// Feed is a subscription to the engine's events that reconnects when the engine restarts.
 type Feed struct {
 	API     client.APIClient
 	Filters client.Filters
-	// Connected is called once events flow, at first and after each loss: the time to catch up on what was missed.
+	// Connected is called after each successful subscription. The caller should catch up on what it has missed.
 	Connected func()
-	// Lost is called once for each loss.
-	Lost  func(error)
+	// Lost is called once each time the connection is lost, however many attempts it takes to reconnect.
+	Lost func(error)
+	// Event is called for each event.
 	Event func(events.Message)
 }
 
@@ -41,7 +42,7 @@ func (f Feed) Follow(ctx context.Context) {
 }
 
 func (f Feed) followOnce(ctx context.Context) (connected bool, err error) {
-	// A subscription reports its failure late, and has no deadline of its own.
+	// The ping comes first, because a subscription reports its failure late and has no deadline.
 	if _, err := Call(ctx, f.API.Ping, client.PingOptions{}); err != nil {
 		return false, err
 	}

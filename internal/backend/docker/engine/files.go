@@ -13,7 +13,7 @@ import (
 // maxFileBytes keeps a container from filling the client's memory.
 const maxFileBytes = 4 << 20
 
-// File is a file or a directory in a container. The container need never have started, and needs no shell.
+// File is a file or a directory in a container. Reading or writing it needs no shell, and no running container.
 type File struct {
 	tar.Header
 
@@ -25,7 +25,7 @@ func StatFile(ctx context.Context, api client.APIClient, id, path string) (File,
 	return fetchFile(ctx, api, id, path, false)
 }
 
-// ReadFile is StatFile with the content of a small file. Linkname is set if the path led through a link.
+// ReadFile is StatFile that also reads the content of a small file. Linkname is set if the path is a link.
 func ReadFile(ctx context.Context, api client.APIClient, id, path string) (File, error) {
 	return fetchFile(ctx, api, id, path, true)
 }
@@ -37,7 +37,7 @@ func fetchFile(ctx context.Context, api client.APIClient, id, path string, withC
 			if err != nil {
 				return file, err
 			}
-			// Only the first entry is read. Hanging up stops the engine from packing the rest of a directory.
+			// Only the first entry is read. Closing the archive stops the engine from packing the rest of a directory.
 			defer archive.Content.Close()
 			entries := tar.NewReader(archive.Content)
 			header, err := entries.Next()
@@ -63,7 +63,7 @@ func fetchFile(ctx context.Context, api client.APIClient, id, path string, withC
 	return file, err
 }
 
-// WriteFiles puts files and directories into a container, each at the path that is its Name, with its own owner and mode.
+// WriteFiles puts files and directories into a container. Each header gives the absolute path, the owner and the mode.
 func WriteFiles(ctx context.Context, api client.APIClient, id string, files ...File) error {
 	var archive bytes.Buffer
 	entries := tar.NewWriter(&archive)
@@ -79,6 +79,7 @@ func WriteFiles(ctx context.Context, api client.APIClient, id string, files ...F
 	if err := entries.Close(); err != nil {
 		return err
 	}
-	_, err := CallOn(ctx, api.CopyToContainer, id, client.CopyToContainerOptions{DestinationPath: "/", Content: &archive})
+	options := client.CopyToContainerOptions{DestinationPath: "/", Content: &archive}
+	_, err := CallOn(ctx, api.CopyToContainer, id, options)
 	return err
 }

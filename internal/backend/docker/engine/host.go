@@ -14,7 +14,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
-// Host is the machine that the engine runs on, which need not be the client's.
+// Host is the machine that the engine runs on, which may not be the client's machine.
 type Host struct {
 	system.Info
 
@@ -35,10 +35,10 @@ func ReadHost(ctx context.Context, api client.APIClient) (Host, error) {
 	return Host{Info: result.Info, engineTime: engineTime, readAt: time.Now()}, nil
 }
 
-// Now is the time on the engine's clock. It can lag, which only makes things look younger.
+// Now returns the time on the engine's clock. It can lag a little, which is safe: things only look younger.
 func (h Host) Now() time.Time { return h.engineTime.Add(time.Since(h.readAt)) }
 
-// NanoCPUs is all of the engine's CPUs, in the unit of a cap.
+// NanoCPUs returns the number of the engine's CPUs in billionths, the unit of a CPU limit.
 func (h Host) NanoCPUs() int64 { return int64(h.NCPU) * units.NanoPerCPU }
 
 // ContainerdStore reports whether images live in containerd's store instead of the classic one.
@@ -54,10 +54,11 @@ func (h Host) ContainerdStore() bool {
 // Rootless reports whether the engine runs as an ordinary user.
 func (h Host) Rootless() bool { return slices.Contains(h.SecurityOptions, "name=rootless") }
 
-// IsLocal reports whether the engine runs on this very machine, so that its files and processes are the client's too.
-// A unix socket alone does not show that: Docker Desktop and ssh tunnels have one.
+// IsLocal reports whether the engine runs on this machine, so that its files and processes are the client's too.
+// A unix socket alone does not prove that, because Docker Desktop and ssh tunnels also have one.
 func (h Host) IsLocal(api client.APIClient) bool {
 	name, _ := os.Hostname()
 	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
-	return strings.HasPrefix(api.DaemonHost(), "unix://") && h.Name == name && h.KernelVersion == strings.TrimSpace(string(kernel))
+	sameMachine := h.Name == name && h.KernelVersion == strings.TrimSpace(string(kernel))
+	return sameMachine && strings.HasPrefix(api.DaemonHost(), "unix://")
 }

@@ -5,22 +5,25 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/client"
 )
 
-// Images lists every image, untagged parents too. It tries again on "not found",
-// with which the containerd store fails the whole list when an image goes while it is being made.
+// Images lists every image, including untagged parents.
+// It retries on "not found", because the containerd store fails the whole listing if an image is removed meanwhile.
 func Images(ctx context.Context, api client.APIClient) ([]image.Summary, error) {
-	for try := 1; ; try++ {
+	list, err := backoff.Retry(ctx, func() (client.ImageListResult, error) {
 		list, err := Call(ctx, api.ImageList, client.ImageListOptions{All: true})
-		if err == nil {
-			return list.Items, nil
+		if err != nil && !strings.Contains(err.Error(), "not found") && !strings.Contains(err.Error(), "does not exist") {
+			err = backoff.Permanent(err)
 		}
-		if try == 10 || !strings.Contains(err.Error(), "not found") && !strings.Contains(err.Error(), "does not exist") {
-			return nil, fmt.Errorf("listing images: %w", err)
-		}
+		return list, err
+	}, backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(10))
+	if err != nil {
+		return nil, fmt.Errorf("listing images: %w", err)
 	}
+	return list.Items, nil
 }
 
 // InspectImage reads an image by reference or ID.
@@ -31,7 +34,7 @@ func InspectImage(ctx context.Context, api client.APIClient, ref string) (image.
 	return result.InspectResponse, err
 }
 
-// ImageUser is the user that an image's containers run as unless they are given another.
+// ImageUser returns the user that an image's containers run as unless they are given another.
 func ImageUser(details image.InspectResponse) string {
 	if details.Config == nil {
 		return ""

@@ -9,8 +9,11 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// Logs copies both of a container's streams to w.
-func Logs(ctx context.Context, api client.APIClient, c *container.InspectResponse, options client.ContainerLogsOptions, w io.Writer) error {
+// Logs copies a container's standard output and standard error to w.
+func Logs(
+	ctx context.Context, api client.APIClient, c *container.InspectResponse,
+	options client.ContainerLogsOptions, w io.Writer,
+) error {
 	options.ShowStdout, options.ShowStderr = true, true
 	_, err := Do(ctx, func(ctx context.Context) (int64, error) {
 		stream, err := api.ContainerLogs(ctx, c.ID, options)

@@ -11,7 +11,7 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// Candidates lists the paths at which a container with these variables would look for a program.
+// Candidates lists the paths at which a container with this environment would look for a program.
 func Candidates(env []string, program string) []string {
 	if strings.Contains(program, "/") {
 		return []string{path.Join("/", program)}
@@ -30,10 +30,12 @@ func Candidates(env []string, program string) []string {
 }
 
 // FindProgram returns the path of the first of these programs that a container has, or "".
-// It runs nothing, so the container needs no shell and need never have started.
-func FindProgram(ctx context.Context, api client.APIClient, c *container.InspectResponse, programs ...string) (string, error) {
+// It runs nothing, so the container needs no shell and does not have to be running.
+func FindProgram(
+	ctx context.Context, api client.APIClient, c *container.InspectResponse, programs ...string,
+) (string, error) {
 	for _, program := range programs {
-		// Most programs are in the last directories, and any match will do.
+		// Any match is good enough, so the search starts with the last directories, which hold most programs.
 		for _, candidate := range slices.Backward(Candidates(c.Config.Env, program)) {
 			if found, err := isProgram(ctx, api, c.ID, candidate); found || err != nil {
 				return candidate, err

@@ -10,18 +10,19 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// RemoveContainer removes a container with its anonymous volumes. One that is gone,
-// or that someone else removes at the same moment, counts as removed.
+// RemoveContainer removes a container with its anonymous volumes. It succeeds if the container is already gone,
+// or if someone else removes it at the same moment.
 func RemoveContainer(ctx context.Context, api client.APIClient, id string, force bool) error {
-	_, err := CallOn(Slow(ctx), api.ContainerRemove, id, client.ContainerRemoveOptions{RemoveVolumes: true, Force: force})
+	options := client.ContainerRemoveOptions{RemoveVolumes: true, Force: force}
+	_, err := CallOn(Slow(ctx), api.ContainerRemove, id, options)
 	if errdefs.IsConflict(err) && strings.Contains(err.Error(), "already in progress") {
-		return awaitRemoval(ctx, api, id)
+		return waitUntilRemoved(ctx, api, id)
 	}
 	return IgnoreNotFound(err)
 }
 
-// awaitRemoval returns once a container that is being removed is gone.
-func awaitRemoval(ctx context.Context, api client.APIClient, id string) error {
+// waitUntilRemoved returns once a container that is being removed is gone.
+func waitUntilRemoved(ctx context.Context, api client.APIClient, id string) error {
 	_, err := Do(ctx, func(ctx context.Context) (container.WaitResponse, error) {
 		wait := api.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionRemoved})
 		select {
@@ -37,14 +38,15 @@ func awaitRemoval(ctx context.Context, api client.APIClient, id string) error {
 	return IgnoreNotFound(err)
 }
 
-// RemoveNetwork removes a network. The loser of a race to remove one gets any of
-// several errors, so a failure counts only if the network is still there.
+// RemoveNetwork removes a network. When two processes remove it at once, the slower one can get
+// several different errors. So an error counts only if the network is still there.
 func RemoveNetwork(ctx context.Context, api client.APIClient, id string) error {
 	_, err := CallOn(ctx, api.NetworkRemove, id, client.NetworkRemoveOptions{})
 	if IgnoreNotFound(err) == nil {
 		return nil
 	}
-	if _, lookup := CallOn(ctx, api.NetworkInspect, id, client.NetworkInspectOptions{}); errdefs.IsNotFound(lookup) {
+	_, inspectErr := CallOn(ctx, api.NetworkInspect, id, client.NetworkInspectOptions{})
+	if errdefs.IsNotFound(inspectErr) {
 		return nil
 	}
 	return err
@@ -56,7 +58,7 @@ func RemoveImage(ctx context.Context, api client.APIClient, ref string) error {
 	return IgnoreNotFound(err)
 }
 
-// IgnoreNotFound is for removals, where a thing that is already gone is a success.
+// IgnoreNotFound returns nil for a "not found" error, and any other error unchanged.
 func IgnoreNotFound(err error) error {
 	if errdefs.IsNotFound(err) {
 		return nil

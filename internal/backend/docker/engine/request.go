@@ -1,4 +1,5 @@
-// Package engine reads the Docker engine: with a deadline on each request, many at a time, and by its own clock.
+// Package engine sends requests to the Docker engine. It puts a deadline on each request,
+// runs many of them in parallel, and works around the differences between engines.
 package engine
 
 import (
@@ -21,7 +22,7 @@ func WithTimeout(ctx context.Context, d time.Duration) context.Context {
 	return context.WithValue(ctx, timeoutKey{}, d)
 }
 
-// Timeout is how long each request made under ctx may take.
+// Timeout returns how long each request made under ctx may take.
 func Timeout(ctx context.Context) time.Duration {
 	if d, ok := ctx.Value(timeoutKey{}).(time.Duration); ok {
 		return d
@@ -29,28 +30,28 @@ func Timeout(ctx context.Context) time.Duration {
 	return defaultTimeout
 }
 
-// Slow is for requests that walk or delete files, which take minutes on a large sandbox.
+// Slow lengthens the timeout for requests that walk or delete files, which can take minutes on a large sandbox.
 func Slow(ctx context.Context) context.Context { return WithTimeout(ctx, 10*Timeout(ctx)) }
 
-// Brief is for finding out whether an engine is there at all. By default that
-// gives doctor a finding within ten seconds, after docker/cli's own ping and one before a build.
+// Brief shortens the timeout for a request that only checks whether the engine is there.
+// By default, doctor then reports a silent engine within ten seconds, even after two earlier pings.
 func Brief(ctx context.Context) context.Context {
 	return WithTimeout(ctx, max(3500*time.Millisecond, Timeout(ctx)/10))
 }
 
-// TimeoutError is a request that got no answer in time.
+// TimeoutError is the error of a request that got no answer in time.
 type TimeoutError struct{ After time.Duration }
 
 func (e TimeoutError) Error() string {
 	return fmt.Sprintf("the engine did not answer within %s", units.Duration(e.After))
 }
 
-// Do runs one exchange with the engine under the deadline.
-func Do[R any](ctx context.Context, exchange func(context.Context) (R, error)) (R, error) {
+// Do runs one request under the timeout. If the request is cut short, Do returns the reason as its error.
+func Do[R any](ctx context.Context, request func(context.Context) (R, error)) (R, error) {
 	timeout := Timeout(ctx)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, TimeoutError{timeout})
 	defer cancel()
-	result, err := exchange(ctx)
+	result, err := request(ctx)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -63,7 +64,9 @@ func Call[O, R any](ctx context.Context, method func(context.Context, O) (R, err
 }
 
 // CallOn is Do for a client method that takes an object's ID and options.
-func CallOn[O, R any](ctx context.Context, method func(context.Context, string, O) (R, error), id string, options O) (R, error) {
+func CallOn[O, R any](
+	ctx context.Context, method func(context.Context, string, O) (R, error), id string, options O,
+) (R, error) {
 	return Do(ctx, func(ctx context.Context) (R, error) { return method(ctx, id, options) })
 }
 

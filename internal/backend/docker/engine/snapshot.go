@@ -8,46 +8,57 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// Snapshot returns a client that asks the engine each question about containers, images and
-// marks once, so that several judgements share one reading. Never act on what it says.
+// Snapshot returns a client that sends each request about containers, images and networks only once, and then
+// repeats the answer. Several checks can so share one reading of the engine.
+// The answers may be out of date, so never remove or change anything because of them.
 func Snapshot(api client.APIClient) client.APIClient { return &snapshot{APIClient: api} }
 
 type snapshot struct {
 	client.APIClient
 
-	info       answers[client.SystemInfoResult]
-	containers answers[client.ContainerListResult]
-	container  answers[client.ContainerInspectResult]
-	images     answers[client.ImageListResult]
-	networks   answers[client.NetworkListResult]
-	network    answers[client.NetworkInspectResult]
-	image      answers[client.ImageInspectResult]
-	history    answers[client.ImageHistoryResult]
+	info       cache[client.SystemInfoResult]
+	containers cache[client.ContainerListResult]
+	container  cache[client.ContainerInspectResult]
+	images     cache[client.ImageListResult]
+	networks   cache[client.NetworkListResult]
+	network    cache[client.NetworkInspectResult]
+	image      cache[client.ImageInspectResult]
+	history    cache[client.ImageHistoryResult]
 }
 
-type answers[R any] struct{ byQuestion sync.Map }
+// cache holds the results of one client method, by the method's arguments.
+type cache[R any] struct{ byKey sync.Map }
 
-func (a *answers[R]) once(question string, ask func() (R, error)) (R, error) {
-	asking := sync.OnceValues(ask)
-	answer, _ := a.byQuestion.LoadOrStore(question, &asking)
-	result, err := (*answer.(*func() (R, error)))()
+// get calls send unless the key has a result already. Concurrent callers with the same key share one call.
+func (c *cache[R]) get(key string, send func() (R, error)) (R, error) {
+	sendOnce := sync.OnceValues(send)
+	entry, _ := c.byKey.LoadOrStore(key, &sendOnce)
+	result, err := (*entry.(*func() (R, error)))()
 	if err != nil {
-		// A failure is not kept, so that the question can be tried again.
-		a.byQuestion.CompareAndDelete(question, answer)
+		// A failure is not kept, so that the request can be tried again.
+		c.byKey.CompareAndDelete(key, entry)
 	}
 	return result, err
 }
 
 func (s *snapshot) Info(ctx context.Context, o client.InfoOptions) (client.SystemInfoResult, error) {
-	return s.info.once("", func() (client.SystemInfoResult, error) { return s.APIClient.Info(ctx, o) })
+	return s.info.get("", func() (client.SystemInfoResult, error) {
+		return s.APIClient.Info(ctx, o)
+	})
 }
 
-func (s *snapshot) ContainerList(ctx context.Context, o client.ContainerListOptions) (client.ContainerListResult, error) {
-	return s.containers.once(fmt.Sprint(o), func() (client.ContainerListResult, error) { return s.APIClient.ContainerList(ctx, o) })
+func (s *snapshot) ContainerList(
+	ctx context.Context, o client.ContainerListOptions,
+) (client.ContainerListResult, error) {
+	return s.containers.get(fmt.Sprint(o), func() (client.ContainerListResult, error) {
+		return s.APIClient.ContainerList(ctx, o)
+	})
 }
 
-func (s *snapshot) ContainerInspect(ctx context.Context, id string, o client.ContainerInspectOptions) (client.ContainerInspectResult, error) {
-	return s.container.once(fmt.Sprint(id, o), func() (client.ContainerInspectResult, error) {
+func (s *snapshot) ContainerInspect(
+	ctx context.Context, id string, o client.ContainerInspectOptions,
+) (client.ContainerInspectResult, error) {
+	return s.container.get(fmt.Sprint(id, o), func() (client.ContainerInspectResult, error) {
 		result, err := s.APIClient.ContainerInspect(ctx, id, o)
 		result.Raw = nil // Nothing reads it, and it would double the snapshot's memory.
 		return result, err
@@ -55,21 +66,37 @@ func (s *snapshot) ContainerInspect(ctx context.Context, id string, o client.Con
 }
 
 func (s *snapshot) ImageList(ctx context.Context, o client.ImageListOptions) (client.ImageListResult, error) {
-	return s.images.once(fmt.Sprint(o), func() (client.ImageListResult, error) { return s.APIClient.ImageList(ctx, o) })
+	return s.images.get(fmt.Sprint(o), func() (client.ImageListResult, error) {
+		return s.APIClient.ImageList(ctx, o)
+	})
+}
+
+func (s *snapshot) ImageInspect(
+	ctx context.Context, ref string, o ...client.ImageInspectOption,
+) (client.ImageInspectResult, error) {
+	return s.image.get(fmt.Sprint(ref, o), func() (client.ImageInspectResult, error) {
+		return s.APIClient.ImageInspect(ctx, ref, o...)
+	})
+}
+
+func (s *snapshot) ImageHistory(
+	ctx context.Context, ref string, o ...client.ImageHistoryOption,
+) (client.ImageHistoryResult, error) {
+	return s.history.get(fmt.Sprint(ref, o), func() (client.ImageHistoryResult, error) {
+		return s.APIClient.ImageHistory(ctx, ref, o...)
+	})
 }
 
 func (s *snapshot) NetworkList(ctx context.Context, o client.NetworkListOptions) (client.NetworkListResult, error) {
-	return s.networks.once(fmt.Sprint(o), func() (client.NetworkListResult, error) { return s.APIClient.NetworkList(ctx, o) })
+	return s.networks.get(fmt.Sprint(o), func() (client.NetworkListResult, error) {
+		return s.APIClient.NetworkList(ctx, o)
+	})
 }
 
-func (s *snapshot) ImageInspect(ctx context.Context, ref string, o ...client.ImageInspectOption) (client.ImageInspectResult, error) {
-	return s.image.once(fmt.Sprint(ref, o), func() (client.ImageInspectResult, error) { return s.APIClient.ImageInspect(ctx, ref, o...) })
-}
-
-func (s *snapshot) ImageHistory(ctx context.Context, ref string, o ...client.ImageHistoryOption) (client.ImageHistoryResult, error) {
-	return s.history.once(fmt.Sprint(ref, o), func() (client.ImageHistoryResult, error) { return s.APIClient.ImageHistory(ctx, ref, o...) })
-}
-
-func (s *snapshot) NetworkInspect(ctx context.Context, id string, o client.NetworkInspectOptions) (client.NetworkInspectResult, error) {
-	return s.network.once(fmt.Sprint(id, o), func() (client.NetworkInspectResult, error) { return s.APIClient.NetworkInspect(ctx, id, o) })
+func (s *snapshot) NetworkInspect(
+	ctx context.Context, id string, o client.NetworkInspectOptions,
+) (client.NetworkInspectResult, error) {
+	return s.network.get(fmt.Sprint(id, o), func() (client.NetworkInspectResult, error) {
+		return s.APIClient.NetworkInspect(ctx, id, o)
+	})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// Stats takes one sample of a container's counters. A container that does not run has a zero Read time.
+// Stats takes one sample of a container's counters. If the container is not running, the Read time is zero.
 func Stats(ctx context.Context, api client.APIClient, id string) (container.StatsResponse, error) {
 	return Do(ctx, func(ctx context.Context) (container.StatsResponse, error) {
 		var stats container.StatsResponse
@@ -22,10 +22,10 @@ func Stats(ctx context.Context, api client.APIClient, id string) (container.Stat
 	})
 }
 
-// MemoryInUse is the figure that docker stats shows: usage less the file cache that is ready to be dropped.
+// MemoryInUse returns the figure that "docker stats" shows: the usage minus the inactive file cache.
 func MemoryInUse(memory container.MemoryStats) int64 {
-	inactive, v1 := memory.Stats["total_inactive_file"]
-	if !v1 {
+	inactive, isCgroupV1 := memory.Stats["total_inactive_file"]
+	if !isCgroupV1 {
 		inactive = memory.Stats["inactive_file"]
 	}
 	if inactive >= memory.Usage {
@@ -34,8 +34,8 @@ func MemoryInUse(memory container.MemoryStats) int64 {
 	return int64(memory.Usage - inactive)
 }
 
-// CPUShare is how much of one CPU a container used between two samples.
-// It is not known without both, or across a restart, which resets the counter.
+// CPUShare returns how much of one CPU a container used between two samples.
+// That is not known if a sample is missing, or if a restart has reset the counter between them.
 func CPUShare(first, second container.StatsResponse) (share float64, known bool) {
 	before, after := first.CPUStats.CPUUsage.TotalUsage, second.CPUStats.CPUUsage.TotalUsage
 	if first.Read.IsZero() || !second.Read.After(first.Read) || after < before {

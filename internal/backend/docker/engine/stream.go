@@ -5,42 +5,43 @@ import (
 	"time"
 )
 
-// Stream is the deadline of a transfer or a build, which may take any time as long as it shows signs of life.
+// Stream is an idle timeout for a transfer or a build. The work may take any time as long as it makes progress.
 type Stream struct {
 	ctx     context.Context
-	end     context.CancelCauseFunc
-	silence time.Duration
+	cancel  context.CancelCauseFunc
+	timeout time.Duration
 	timer   *time.Timer
 }
 
-// NewStream returns a context that ends after a silence as long as a slow request may take.
+// NewStream returns a context that is cancelled when there has been no progress for the timeout of a Slow request.
 func NewStream(ctx context.Context) (context.Context, *Stream) {
-	s := &Stream{silence: Timeout(Slow(ctx))}
-	s.ctx, s.end = context.WithCancelCause(ctx)
-	s.timer = time.AfterFunc(s.silence, func() { s.end(TimeoutError{s.silence}) })
+	s := &Stream{timeout: Timeout(Slow(ctx))}
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	s.timer = time.AfterFunc(s.timeout, func() { s.cancel(TimeoutError{s.timeout}) })
 	return s.ctx, s
 }
 
-// Alive notes a sign of life.
-func (s *Stream) Alive() { s.timer.Reset(s.silence) }
+// Alive records progress, which restarts the timeout.
+func (s *Stream) Alive() { s.timer.Reset(s.timeout) }
 
-// Write takes any bytes as a sign of life, for io.TeeReader.
+// Write counts any bytes as progress, so that a Stream can be used with io.TeeReader.
 func (s *Stream) Write(p []byte) (int, error) {
 	s.Alive()
 	return len(p), nil
 }
 
-// End returns the work's error, or the reason why the work was cancelled.
+// End stops the timeout. It returns the work's error or, if the work was cancelled, the reason for that.
 func (s *Stream) End(err error) error {
 	if err != nil && s.ctx.Err() != nil {
 		err = context.Cause(s.ctx)
 	}
 	s.timer.Stop()
-	s.end(nil)
+	s.cancel(nil)
 	return err
 }
 
-// Hijack is Do for a request that takes over its connection. The client waits for that answer without watching the context.
+// Hijack is Do for a request that takes over its connection. The client ignores the context while it waits for such
+// an answer, so the request runs in a goroutine. If the answer comes too late, it is passed to discard.
 func Hijack[R any](ctx context.Context, request func(context.Context) (R, error), discard func(R)) (R, error) {
 	type answer struct {
 		result R

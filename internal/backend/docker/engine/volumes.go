@@ -13,7 +13,7 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// HostPath returns the host's directory behind a mount, or "". A volume can be a bind mount in disguise.
+// HostPath returns the host's directory behind a mount, or "". A volume's options can make it a bind mount.
 func HostPath(ctx context.Context, api client.APIClient, m container.MountPoint) (string, error) {
 	if m.Type == mount.TypeBind {
 		return m.Source, nil
@@ -33,21 +33,24 @@ func HostPath(ctx context.Context, api client.APIClient, m container.MountPoint)
 
 var generatedName = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// AnonymousVolumes lists the volumes that the engine removes with a container: those that it did not ask for by name.
+// AnonymousVolumes lists the volumes that a container did not ask for by name. The engine removes them with it.
 func AnonymousVolumes(c *container.InspectResponse) []string {
+	// If volumes come from another container, there is no way to tell whether that container asked for them by name.
+	if len(c.HostConfig.VolumesFrom) > 0 {
+		return nil
+	}
 	var names []string
 	for _, m := range c.Mounts {
-		byName := slices.ContainsFunc(c.HostConfig.Binds, func(bind string) bool { return strings.HasPrefix(bind, m.Name+":") }) ||
-			slices.ContainsFunc(c.HostConfig.Mounts, func(asked mount.Mount) bool { return asked.Source == m.Name })
-		// Of a volume that comes from another container, the description does not say how that one asked for it.
-		if m.Type == mount.TypeVolume && generatedName.MatchString(m.Name) && !byName && len(c.HostConfig.VolumesFrom) == 0 {
+		inBinds := slices.ContainsFunc(c.HostConfig.Binds, func(b string) bool { return strings.HasPrefix(b, m.Name+":") })
+		inMounts := slices.ContainsFunc(c.HostConfig.Mounts, func(asked mount.Mount) bool { return asked.Source == m.Name })
+		if m.Type == mount.TypeVolume && generatedName.MatchString(m.Name) && !inBinds && !inMounts {
 			names = append(names, m.Name)
 		}
 	}
 	return names
 }
 
-// RemoveVolume removes a volume, unless a container has it.
+// RemoveVolume removes a volume, unless a container uses it.
 func RemoveVolume(ctx context.Context, api client.APIClient, name string) error {
 	_, err := CallOn(Slow(ctx), api.VolumeRemove, name, client.VolumeRemoveOptions{})
 	if errdefs.IsConflict(err) {
