@@ -15,89 +15,104 @@ import (
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-// exam is what the checks of one run share.
-type exam struct {
+// checker holds what the checks of one run share.
+type checker struct {
 	Options
 
-	// api is a snapshot, so that the checks read the engine once between them.
+	// api is a snapshot, so that several checks can ask the same thing with only one request to the engine.
 	api client.APIClient
 
-	survey func() (containers.Survey, error)
-	caps   func() (limits.Report, error)
-	probe  func() (probe.Reading, error)
+	// Each of these does its work once, when the first check calls it.
+	survey       func() (containers.Survey, error)
+	limitsReport func() (limits.Report, error)
+	probe        func() (probe.Reading, error)
 }
 
 var errNoProbe = errors.New("--no-probe is given")
 
-func newExam(ctx context.Context, api client.APIClient, options Options) *exam {
-	e := &exam{Options: options, api: engine.Snapshot(api)}
+func newChecker(ctx context.Context, api client.APIClient, options Options) *checker {
+	c := &checker{Options: options, api: engine.Snapshot(api)}
 	project := limits.Project{Name: options.Policy.Project.Name, Configured: options.Caps}
-	e.survey = sync.OnceValues(func() (containers.Survey, error) {
-		return containers.Read(ctx, e.api, backend.Query{Project: project.Name})
+	c.survey = sync.OnceValues(func() (containers.Survey, error) {
+		return containers.Read(ctx, c.api, backend.Query{Project: project.Name})
 	})
-	e.caps = sync.OnceValues(func() (limits.Report, error) { return limits.Read(ctx, e.api, project) })
-	e.probe = sync.OnceValues(func() (probe.Reading, error) {
-		if e.NoProbe {
+	c.limitsReport = sync.OnceValues(func() (limits.Report, error) { return limits.Read(ctx, c.api, project) })
+	c.probe = sync.OnceValues(func() (probe.Reading, error) {
+		if c.NoProbe {
 			return probe.Reading{}, errNoProbe
 		}
-		defaults, err := limits.ReadDefaults(ctx, e.api, project)
+		defaults, err := limits.ReadDefaults(ctx, c.api, project)
 		if err != nil {
 			return probe.Reading{}, err
 		}
-		return probe.Run(ctx, e.api, project.Name, e.ProbeImages, defaults.Caps)
+		return probe.Run(ctx, c.api, project.Name, c.ProbeImages, defaults.Caps)
 	})
-	return e
+	return c
 }
 
-// running lists the sandboxes that run and could be inspected.
-func (e *exam) running() ([]containers.Sandbox, error) {
-	survey, err := e.survey()
-	return slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s containers.Sandbox) bool { return !s.Running() || s.Details == nil }), err
+// runningSandboxes lists the running sandboxes that could be inspected.
+func (c *checker) runningSandboxes() ([]containers.Sandbox, error) {
+	survey, err := c.survey()
+	return slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s containers.Sandbox) bool {
+		return !s.Running() || s.Details == nil
+	}), err
 }
 
 // checks lists every check in the order in which they are shown.
-func (e *exam) checks() []check {
-	const setup, images, disk, sandboxes, safety, services = "Setup", "Images", "Disk", "Sandboxes", "Safety", "Services"
-	config, both := []string{"config"}, []string{"config", "engine"}
+func (c *checker) checks() []check {
+	const (
+		setup     = "Setup"
+		images    = "Images"
+		disk      = "Disk"
+		sandboxes = "Sandboxes"
+		safety    = "Safety"
+		services  = "Services"
+	)
+	config, configAndEngine := []string{"config"}, []string{"config", "engine"}
 	checks := []check{
-		{name: "config", group: setup, run: e.checkConfig},
-		{name: "engine", group: setup, run: e.checkEngine},
-		{name: "buildkit", group: setup, needs: []string{"engine"}, run: e.checkBuildKit},
-		{name: "submodules", group: setup, needs: config, run: e.checkSubmodules},
+		{name: "config", group: setup, run: c.checkConfig},
+		{name: "engine", group: setup, run: c.checkEngine},
+		{name: "buildkit", group: setup, needs: []string{"engine"}, run: c.checkBuildKit},
+		{name: "submodules", group: setup, needs: config, run: c.checkSubmodules},
 	}
-	if e.ConfigErr == nil && len(e.Policy.Project.Names()) == 0 && len(e.ProbeImages) == 0 {
-		checks = append(checks, check{name: "image", group: images, needs: both, run: e.checkAnyImage})
+	if c.ConfigErr == nil && len(c.Policy.Project.Names()) == 0 && len(c.ProbeImages) == 0 {
+		checks = append(checks, check{name: "image", group: images, needs: configAndEngine, run: c.checkAnyImage})
 	}
-	for _, spec := range e.Policy.Project.Images {
+	for _, spec := range c.Policy.Project.Images {
 		if spec.Embedded != "" {
 			continue
 		}
 		name := "image/" + spec.Name
-		checks = append(checks, check{name: name, group: images, needs: both, run: with(e.checkImage, spec)})
+		checks = append(checks, check{name: name, group: images, needs: configAndEngine, run: bind(c.checkImage, spec)})
 		if len(spec.Requires) > 0 {
-			checks = append(checks, check{name: name + "/tools", group: images, needs: []string{name}, run: with(e.checkTools, spec)})
+			checks = append(checks, check{
+				name: name + "/tools", group: images, needs: []string{name}, run: bind(c.checkTools, spec),
+			})
 		}
 	}
 	checks = append(checks,
-		check{name: "old-images", group: disk, needs: both, run: e.checkOldImages},
-		check{name: "build-cache", group: disk, needs: []string{"buildkit"}, run: e.checkBuildCache},
-		check{name: "disk", group: disk, needs: both, run: e.checkDisk},
-		check{name: "left-overs", group: sandboxes, needs: both, run: e.checkLeftOvers},
-		check{name: "user", group: sandboxes, needs: both, run: e.checkUser},
-		check{name: "limits", group: sandboxes, needs: both, run: e.checkLimits},
-		check{name: "capacity", group: sandboxes, needs: both, run: e.checkCapacity},
-		check{name: "oom", group: sandboxes, needs: both, run: e.checkMemoryKills},
-		check{name: "logs", group: sandboxes, needs: both, run: e.checkLogs},
-		check{name: "env", group: safety, needs: both, run: e.checkEnv},
-		check{name: "network", group: safety, needs: both, run: e.checkNetwork},
-		check{name: "confinement", group: safety, needs: both, run: e.checkConfinement},
+		check{name: "old-images", group: disk, needs: configAndEngine, run: c.checkOldImages},
+		check{name: "build-cache", group: disk, needs: []string{"buildkit"}, run: c.checkBuildCache},
+		check{name: "disk", group: disk, needs: configAndEngine, run: c.checkDisk},
+		check{name: "left-overs", group: sandboxes, needs: configAndEngine, run: c.checkLeftOvers},
+		check{name: "user", group: sandboxes, needs: configAndEngine, run: c.checkUser},
+		check{name: "limits", group: sandboxes, needs: configAndEngine, run: c.checkLimits},
+		check{name: "capacity", group: sandboxes, needs: configAndEngine, run: c.checkCapacity},
+		check{name: "oom", group: sandboxes, needs: configAndEngine, run: c.checkMemoryKills},
+		check{name: "logs", group: sandboxes, needs: configAndEngine, run: c.checkLogs},
+		check{name: "env", group: safety, needs: configAndEngine, run: c.checkEnv},
+		check{name: "network", group: safety, needs: configAndEngine, run: c.checkNetwork},
+		check{name: "confinement", group: safety, needs: configAndEngine, run: c.checkConfinement},
 	)
-	for _, p := range e.Probes {
-		checks = append(checks, check{name: "probe/" + p.Name, group: services, needs: config, run: with(e.checkService, p)})
+	for _, p := range c.Probes {
+		checks = append(checks, check{
+			name: "probe/" + p.Name, group: services, needs: config, run: bind(c.checkService, p),
+		})
 	}
 	return checks
 }
 
-func with[T any](run func(context.Context, T) Result, subject T) func(context.Context) Result {
+// bind fixes the subject of a check that is run for each of several things.
+func bind[T any](run func(context.Context, T) Result, subject T) func(context.Context) Result {
 	return func(ctx context.Context) Result { return run(ctx, subject) }
 }

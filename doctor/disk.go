@@ -8,18 +8,18 @@ import (
 	"github.com/docker-harness/docker-harness/internal/inspect/probe"
 )
 
-func (e *exam) checkDisk(ctx context.Context) Result {
-	reading, err := e.probe()
+func (c *checker) checkDisk(ctx context.Context) Result {
+	reading, err := c.probe()
 	disk := reading.Disk
 	if disk == nil {
-		if host, hostErr := engine.ReadHost(ctx, e.api); hostErr == nil {
-			disk = probe.LocalDisk(e.api, host)
+		if host, hostErr := engine.ReadHost(ctx, c.api); hostErr == nil {
+			disk = probe.LocalDisk(c.api, host)
 		}
 	}
-	const fix = "docker harness prune --build-cache; docker harness df shows where the rest went"
+	const fix = "docker harness prune --build-cache; docker harness df shows what else uses the space"
 	switch {
 	case engine.DiskFull(err):
-		return warn("the engine has no room left to start a container").fix(fix)
+		return warn("the engine has no disk space left to start a container").fix(fix)
 	case disk != nil && disk.Low():
 		return warn("only %s", disk).fix(fix)
 	case disk != nil:
@@ -29,5 +29,5 @@ func (e *exam) checkDisk(ctx context.Context) Result {
 	case errors.Is(err, errNoProbe), errors.Is(err, probe.ErrNoImage):
 		return skip("the engine's disk cannot be read from outside a container, and %v", err)
 	}
-	return unreadable(err)
+	return couldNotCheck(err)
 }

@@ -1,7 +1,8 @@
-// Package doctor finds what would break a night of agent runs, and says how to fix each thing.
+// Package doctor checks a project and its engine for problems that would break agent runs, and says how to fix each.
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -15,47 +16,50 @@ import (
 	"github.com/docker-harness/docker-harness/prune"
 )
 
-// Options describe the project to examine.
+// Options describe the project to check.
 type Options struct {
 	// ConfigFile is the path of harness.yaml, if there is one.
 	ConfigFile string
-	// ConfigErr is why the configuration could not be read. Only the engine is examined then.
+	// ConfigErr is why the configuration could not be read. If it is set, only the engine is checked.
 	ConfigErr error
-	// ClientErr is why there is no client.
+	// ClientErr is why no engine client could be created.
 	ClientErr error
 
-	// BuildErr is why a build of the images, made just before, failed.
+	// BuildErr is the error of a build of the images that ran just before, if there was one.
 	BuildErr error
 
-	// Policy names the project and its images, and says what a prune would spare.
+	// Policy names the project and its images, and says what a prune would keep.
 	Policy prune.Options
-	// Caps are the configured ones.
+	// Caps are the limits in the configuration.
 	Caps limits.Caps
 	// Root is the project's directory.
 	Root string
-	// User is whom sandboxes run as: "host", NAME or UID:GID. If it is empty, they run as their image's user.
+	// User is the user that sandboxes run as: "host", NAME or UID:GID. If it is empty, it is their image's user.
 	User string
-	// Parallel is how many sandboxes run at once, or zero.
+	// Parallel is how many sandboxes run at once, or zero if that is not known.
 	Parallel int
-	// Env names the variables that sandboxes are given, and RoleEnv the fewer that some roles are.
-	Env     []string
+	// Env names the environment variables that are passed to sandboxes.
+	Env []string
+	// RoleEnv names, for some roles, the variables that are passed instead of Env.
 	RoleEnv map[string][]string
-	Probes  []Probe
-	// Allow is the allow-list, and nil for an open network. ProxyImage is its proxy's image.
-	Allow      []string
+	// Probes are the services to contact.
+	Probes []Probe
+	// Allow is the allowlist, or nil if sandboxes may reach any host.
+	Allow []string
+	// ProxyImage is the image of the proxy that enforces the allowlist.
 	ProxyImage string
 
 	// ProbeImages are images to start a short-lived container from. The first that exists and has a shell is used.
 	ProbeImages []string
-	// NoProbe starts no container, and contacts nothing but the engine.
+	// NoProbe skips whatever would start a container or contact anything except the engine.
 	NoProbe bool
 }
 
-// check is one named examination.
+// check is one line of doctor's report, with the function that produces it.
 type check struct {
 	name  string
 	group string
-	// needs are earlier checks, which must neither fail nor be skipped.
+	// needs names earlier checks. If one of them fails or is skipped, this check is skipped.
 	needs    []string
 	deadline time.Duration
 	run      func(context.Context) Result
@@ -63,12 +67,13 @@ type check struct {
 
 const defaultDeadline = time.Minute
 
-// Run starts every check at once, and yields their results in a fixed order. api may be nil if options.ClientErr says why.
+// Run starts every check at once, and yields their results in a fixed order.
+// The client may be nil if options.ClientErr is set.
 func Run(ctx context.Context, api client.APIClient, options Options) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		runChecks(ctx, newExam(ctx, api, options).checks())(yield)
+		runChecks(ctx, newChecker(ctx, api, options).checks())(yield)
 	}
 }
 
@@ -77,26 +82,28 @@ func runChecks(ctx context.Context, checks []check) iter.Seq[Result] {
 		results := map[string]func() Result{}
 		for _, c := range checks {
 			results[c.name] = sync.OnceValue(func() Result {
-				result := c.runAfter(ctx, results)
+				result := c.runAfterNeeds(ctx, results)
 				result.Name, result.Group = c.name, c.group
 				return result
 			})
 		}
-		// It returns only when each check has, so that none is cut off before it has removed its container.
+		// Waiting for every check lets each one remove its helper container.
 		var running sync.WaitGroup
 		defer running.Wait()
 		for _, result := range results {
 			running.Go(func() { result() })
 		}
 		for _, c := range checks {
-			if result := results[c.name](); ctx.Err() != nil || !yield(result) {
+			result := results[c.name]()
+			if ctx.Err() != nil || !yield(result) {
 				return
 			}
 		}
 	}
 }
 
-func (c check) runAfter(ctx context.Context, results map[string]func() Result) Result {
+// runAfterNeeds waits for the checks that this one needs, and then runs it. It survives a panic or a hang.
+func (c check) runAfterNeeds(ctx context.Context, results map[string]func() Result) Result {
 	for _, need := range c.needs {
 		switch earlier := results[need](); earlier.Status {
 		case Fail:
@@ -106,11 +113,8 @@ func (c check) runAfter(ctx context.Context, results map[string]func() Result) R
 		case OK, Info, Warn:
 		}
 	}
-	deadline := c.deadline
-	if deadline == 0 {
-		deadline = defaultDeadline
-	}
-	late := time.After(deadline)
+	deadline := cmp.Or(c.deadline, defaultDeadline)
+	timeout := time.After(deadline)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan Result, 1)
@@ -125,7 +129,7 @@ func (c check) runAfter(ctx context.Context, results map[string]func() Result) R
 	select {
 	case result := <-done:
 		return result
-	case <-late:
-		return unreadable(fmt.Errorf("no result within %s", units.Duration(deadline)))
+	case <-timeout:
+		return couldNotCheck(fmt.Errorf("no result within %s", units.Duration(deadline)))
 	}
 }

@@ -12,20 +12,21 @@ import (
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-// comfortable is the least that an agent with a compiler and a test run gets by on.
-func comfortable() limits.Caps {
+// recommendedMinimum returns the lowest limits under which an agent can usually compile code and run tests.
+func recommendedMinimum() limits.Caps {
 	return limits.Caps{limits.CPUs: units.NanoPerCPU / 2, limits.Memory: 1 << 30}
 }
 
-func (e *exam) checkLimits(context.Context) Result {
-	report, err := e.caps()
+func (c *checker) checkLimits(context.Context) Result {
+	report, err := c.limitsReport()
 	if err != nil {
-		return unreadable(err)
+		return couldNotCheck(err)
 	}
 	if len(report.Caps) == 0 {
-		return info("no caps are set, so one agent can starve the machine").fix("docker harness limits set --default --cpus 2 --memory 4g")
+		return info("no limits are set, so one agent can use up the whole machine").
+			fix("docker harness limits set --default --cpus 2 --memory 4g")
 	}
-	var found findings
+	var found warnings
 	var over []string
 	for _, s := range report.Sandboxes {
 		if s.Running && len(s.Over) > 0 {
@@ -33,63 +34,75 @@ func (e *exam) checkLimits(context.Context) Result {
 		}
 	}
 	if len(over) > 0 {
-		found.add("docker harness limits apply", "%s uncapped or above the caps (%s): %s", text.Count(len(over), "sandbox"), report.Caps, text.Some(over))
+		found.add("docker harness limits apply", "%s with no limits or with higher ones than the project's (%s): %s",
+			text.Count(len(over), "sandbox"), report.Caps, text.Some(over))
 	}
 	for _, r := range limits.Resources() {
-		if value, least := report.Caps[r], comfortable()[r]; value > 0 && value < least {
-			found.add(fmt.Sprintf("docker harness limits set --default --%s %s", r, r.Format(least)),
-				"the %s cap of %s is under %s, which agents rarely get by on", r, r.Format(value), r.Format(least))
+		limit, minimum := report.Caps[r], recommendedMinimum()[r]
+		if limit > 0 && limit < minimum {
+			found.add(fmt.Sprintf("docker harness limits set --default --%s %s", r, r.Format(minimum)),
+				"the %s limit of %s is under %s, which most agents need", r, r.Format(limit), r.Format(minimum))
 		}
 	}
-	proof := e.proveCaps(report.Caps, &found)
-	return found.or(ok("%s; %s", report.Caps, strings.Join(append(report.Notes, proof), "; ")))
+	enforcement := c.checkEnforcement(report.Caps, &found)
+	return found.warningOr(ok("%s; %s", report.Caps, strings.Join(append(report.Notes, enforcement), "; ")))
 }
 
-// proveCaps adds the caps that the engine does not really enforce, and says what it did.
-func (e *exam) proveCaps(caps limits.Caps, found *findings) string {
-	reading, err := e.probe()
+// checkEnforcement adds a warning for each limit that the engine does not really enforce.
+// It returns the text to show if there are no warnings.
+func (c *checker) checkEnforcement(caps limits.Caps, found *warnings) string {
+	reading, err := c.probe()
 	if errors.Is(err, errNoProbe) || errors.Is(err, probe.ErrNoImage) {
-		return "their enforcement was not tried: " + err.Error()
+		return "their enforcement was not tested: " + err.Error()
 	}
 	if err != nil {
-		found.add("try the same caps with docker run, and look at the engine's log", "a container with these caps did not run: %s", text.Joined(err))
+		found.add("try the same limits with docker run, and look at the engine's log",
+			"a container with these limits did not run: %s", text.Joined(err))
 		return ""
 	}
-	const fix = "enable that cgroup controller on the engine's host; a rootless engine needs cgroup v2, with the controller delegated"
+	const fix = "enable that cgroup controller on the engine's host; " +
+		"a rootless engine needs cgroup v2, with the controller delegated"
 	for _, r := range limits.Resources() {
-		// The kernel rounds memory to pages, and CPU time to microseconds.
-		if want, got := caps[r], reading.Enforced[r]; want > 0 && (got == 0 || got > want+want/100) {
-			found.add(fix, "the engine does not enforce the %s cap of %s: inside a container it is %s", r, r.Format(want), r.Format(got))
+		want, got := caps[r], reading.Enforced[r]
+		// One percent more is accepted, because the kernel rounds memory to pages and CPU time to microseconds.
+		if want > 0 && (got == 0 || got > want+want/100) {
+			found.add(fix, "the engine does not enforce the %s limit of %s: inside a container it is %s",
+				r, r.Format(want), r.Format(got))
 		}
 	}
 	if caps[limits.Memory] > 0 && reading.Swaps {
-		return "each is enforced, as read inside a container, but the kernel does not cap swap"
+		return "each is enforced inside a test container, but the kernel does not limit swap"
 	}
-	return "each is enforced, as read inside a container"
+	return "each is enforced inside a test container"
 }
 
-func (e *exam) checkCapacity(context.Context) Result {
-	report, err := e.caps()
+// checkCapacity compares the engine's CPUs and memory with the sum of the limits, both as planned and as running.
+func (c *checker) checkCapacity(context.Context) Result {
+	report, err := c.limitsReport()
 	if err != nil {
-		return unreadable(err)
+		return couldNotCheck(err)
 	}
-	var found findings
+	var found warnings
 	var sums []string
 	for _, r := range []limits.Resource{limits.CPUs, limits.Memory} {
-		weigh := func(fix, arithmetic string, sum int64) {
-			if all := report.Engine[r]; sum > all {
-				found.add(fix, "%s: %s %s, more than the engine's %s", r, arithmetic, r.Format(sum), r.Format(all))
+		total := report.Engine[r]
+		compare := func(sum int64, explanation, fix string) {
+			described := fmt.Sprintf("%s: %s %s", r, explanation, r.Format(sum))
+			if sum > total {
+				found.add(fix, "%s, more than the engine's %s", described, r.Format(total))
 			} else if sum > 0 {
-				sums = append(sums, fmt.Sprintf("%s: %s %s of the engine's %s", r, arithmetic, r.Format(sum), r.Format(all)))
+				sums = append(sums, fmt.Sprintf("%s of the engine's %s", described, r.Format(total)))
 			}
 		}
-		weigh("lower sandboxes.parallel or the caps, or give the engine more",
-			fmt.Sprintf("%d in parallel × %s =", e.Parallel, r.Format(report.Caps[r])), int64(e.Parallel)*report.Caps[r])
+		compare(int64(c.Parallel)*report.Caps[r], fmt.Sprintf("%d in parallel × %s =", c.Parallel, r.Format(report.Caps[r])),
+			"lower sandboxes.parallel or the limits, or give the engine more")
 		running, _ := report.Committed(r)
-		weigh("stop some, or start them with docker harness run --wait", "the caps of what runs now add up to", running)
+		compare(running, "the limits of the running sandboxes add up to",
+			"stop some sandboxes, or start them with docker harness run --wait")
 	}
 	if len(sums) == 0 {
-		return found.or(info("nothing to weigh without caps and sandboxes.parallel; the engine has %s", report.Engine))
+		return found.warningOr(info(
+			"there is nothing to compare without limits and sandboxes.parallel; the engine has %s", report.Engine))
 	}
-	return found.or(ok("%s", strings.Join(sums, "; ")))
+	return found.warningOr(ok("%s", strings.Join(sums, "; ")))
 }

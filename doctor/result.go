@@ -8,7 +8,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// Status is how a check came out.
+// Status is the outcome of a check.
 type Status string
 
 // The statuses.
@@ -20,7 +20,7 @@ const (
 	Skip Status = "skip"
 )
 
-// Result is a check's status with its evidence. Every warning and failure has a Fix.
+// Result is a check's status, with the details that led to it. Every warning and failure has a Fix.
 type Result struct {
 	Name   string
 	Status Status
@@ -30,40 +30,41 @@ type Result struct {
 	Group string `json:"-"`
 }
 
-func (s Status) saying(format string, args ...any) Result {
+func (s Status) result(format string, args ...any) Result {
 	return Result{Status: s, Detail: fmt.Sprintf(format, args...)}
 }
 
-func ok(format string, args ...any) Result   { return OK.saying(format, args...) }
-func info(format string, args ...any) Result { return Info.saying(format, args...) }
-func warn(format string, args ...any) Result { return Warn.saying(format, args...) }
-func fail(format string, args ...any) Result { return Fail.saying(format, args...) }
-func skip(format string, args ...any) Result { return Skip.saying(format, args...) }
+func ok(format string, args ...any) Result   { return OK.result(format, args...) }
+func info(format string, args ...any) Result { return Info.result(format, args...) }
+func warn(format string, args ...any) Result { return Warn.result(format, args...) }
+func fail(format string, args ...any) Result { return Fail.result(format, args...) }
+func skip(format string, args ...any) Result { return Skip.result(format, args...) }
 
 func (r Result) fix(format string, args ...any) Result {
 	r.Fix = fmt.Sprintf(format, args...)
 	return r
 }
 
-// unreadable is the result of a check that could not get its facts.
-func unreadable(err error) Result {
-	return warn("could not be checked: %s", text.Joined(err)).fix("run doctor again; if this stays, look at the engine's log")
+// couldNotCheck is the result of a check that could not read what it needs.
+func couldNotCheck(err error) Result {
+	return warn("could not be checked: %s", text.Joined(err)).
+		fix("run doctor again; if this happens again, look at the engine's log")
 }
 
-// findings gathers the warnings of a check that looks at several things.
-type findings struct{ details, fixes []string }
+// warnings collects the problems found by a check that looks at several things.
+type warnings struct{ details, fixes []string }
 
-func (f *findings) add(fix, format string, args ...any) {
-	f.details = append(f.details, fmt.Sprintf(format, args...))
-	if !slices.Contains(f.fixes, fix) {
-		f.fixes = append(f.fixes, fix)
+func (w *warnings) add(fix, format string, args ...any) {
+	w.details = append(w.details, fmt.Sprintf(format, args...))
+	if !slices.Contains(w.fixes, fix) {
+		w.fixes = append(w.fixes, fix)
 	}
 }
 
-// or returns the warnings as one, or well if there is none.
-func (f *findings) or(well Result) Result {
-	if len(f.details) == 0 {
-		return well
+// warningOr returns all the warnings as one result, or the given result if there are none.
+func (w *warnings) warningOr(otherwise Result) Result {
+	if len(w.details) == 0 {
+		return otherwise
 	}
-	return Result{Status: Warn, Detail: strings.Join(f.details, "; "), Fix: strings.Join(f.fixes, "; ")}
+	return Result{Status: Warn, Detail: strings.Join(w.details, "; "), Fix: strings.Join(w.fixes, "; ")}
 }

@@ -10,25 +10,26 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-func (e *exam) checkLeftOvers(context.Context) Result {
-	survey, err := e.survey()
+func (c *checker) checkLeftOvers(context.Context) Result {
+	survey, err := c.survey()
 	if err != nil {
-		return unreadable(err)
+		return couldNotCheck(err)
 	}
-	rules := e.Policy.Rules()
+	rules := c.Policy.Rules()
 	// The doctor reports what a plain prune would remove.
 	rules.Idle, rules.IgnoreKept = nil, false
-	var leftOver, doubtful []string
+	var leftOver, unreadable []string
 	running := 0
 	for _, s := range survey.Sandboxes {
-		switch judgement := sandbox.Judge(s.Facts(), rules, survey.Host.Now()); {
+		judgement := sandbox.Judge(s.Facts(), rules, survey.Host.Now())
+		switch {
 		case judgement.Verdict == sandbox.LeftOver:
 			leftOver = append(leftOver, s.Name)
 			if s.Running() {
 				running++
 			}
 		case judgement.Verdict == sandbox.Kept && (s.Unreadable != nil || s.ImageGone):
-			doubtful = append(doubtful, s.Name)
+			unreadable = append(unreadable, s.Name)
 		}
 	}
 	switch {
@@ -38,46 +39,51 @@ func (e *exam) checkLeftOvers(context.Context) Result {
 			detail += fmt.Sprintf(" (%d still running)", running)
 		}
 		return warn("%s", detail).fix("docker harness prune")
-	case len(doubtful) > 0:
-		return warn("%s kept for want of facts: %s", text.Count(len(doubtful), "sandbox"), text.Some(doubtful)).
+	case len(unreadable) > 0:
+		return warn("%s kept because some information cannot be read: %s",
+			text.Count(len(unreadable), "sandbox"), text.Some(unreadable)).
 			fix("see why with: docker harness sandboxes ls --filter verdict=kept")
 	}
 	return ok("none among %s", text.Count(len(survey.Sandboxes), "sandbox"))
 }
 
-func (e *exam) checkMemoryKills(ctx context.Context) Result {
-	survey, err := e.survey()
+func (c *checker) checkMemoryKills(ctx context.Context) Result {
+	survey, err := c.survey()
 	if err != nil {
-		return unreadable(err)
+		return couldNotCheck(err)
 	}
-	killed := usage.MemoryKills(ctx, e.api, survey.Host, e.Policy.Project.Name, survey.Sandboxes)
-	var victims []string
+	killed := usage.MemoryKills(ctx, c.api, survey.Host, c.Policy.Project.Name, survey.Sandboxes)
+	var affected []string
 	for _, s := range survey.Sandboxes {
 		if killed[s.ID] {
-			victims = append(victims, fmt.Sprintf("%s (%s, cap %s)", s.Name, s.State, limits.Memory.Format(s.Details.HostConfig.Memory)))
+			limit := limits.Memory.Format(s.Details.HostConfig.Memory)
+			affected = append(affected, fmt.Sprintf("%s (%s, limit %s)", s.Name, s.State, limit))
 		}
 	}
-	if len(victims) > 0 {
-		return warn("something was killed for memory in %s", text.Some(victims)).
-			fix("raise the cap with: docker harness limits set --memory SIZE (SANDBOX or --default)")
+	if len(affected) > 0 {
+		return warn("a process was killed for lack of memory in %s", text.Some(affected)).
+			fix("raise the limit with: docker harness limits set --memory SIZE (SANDBOX or --default)")
 	}
-	return ok("nothing was killed for memory")
+	return ok("no process was killed for lack of memory")
 }
 
-func (e *exam) checkLogs(context.Context) Result {
-	running, err := e.running()
+func (c *checker) checkLogs(context.Context) Result {
+	running, err := c.runningSandboxes()
 	if err != nil {
-		return unreadable(err)
+		return couldNotCheck(err)
 	}
 	var growing []string
 	for _, s := range running {
-		if logs := s.Details.HostConfig.LogConfig; logs.Type == "json-file" && (logs.Config["max-size"] == "" || logs.Config["max-size"] == "-1") {
+		logs := s.Details.HostConfig.LogConfig
+		maxSize := logs.Config["max-size"]
+		if logs.Type == "json-file" && (maxSize == "" || maxSize == "-1") {
 			growing = append(growing, s.Name)
 		}
 	}
 	if len(growing) > 0 {
 		return warn("logs grow without rotation in %s: %s", text.Count(len(growing), "sandbox"), text.Some(growing)).
-			fix("start sandboxes with docker harness run or --log-opt max-size=10m, or set log-opts in the engine's daemon.json")
+			fix("start sandboxes with docker harness run or --log-opt max-size=10m, " +
+				"or set log-opts in the engine's daemon.json")
 	}
 	return ok("no running sandbox has a log that grows without rotation")
 }

@@ -18,17 +18,17 @@ import (
 type Probe struct {
 	Name string
 	URL  string
-	// Expect is text that the body must hold, if it is set.
+	// Expect is text that the body must contain, if it is set.
 	Expect string
-	// KeyEnv names the variable with the service's key. The key is never sent.
+	// KeyEnv names the environment variable with the service's key. The key is never sent.
 	KeyEnv string
 }
 
 const serviceTimeout = 5 * time.Second
 
-// checkService never fails a run: the service may well be started later.
-func (e *exam) checkService(ctx context.Context, p Probe) Result {
-	if e.NoProbe {
+// checkService gives at worst a warning, because the service may be started later.
+func (c *checker) checkService(ctx context.Context, p Probe) Result {
+	if c.NoProbe {
 		return skip("%v", errNoProbe)
 	}
 	target, err := url.Parse(p.URL)
@@ -36,36 +36,44 @@ func (e *exam) checkService(ctx context.Context, p Probe) Result {
 		return warn("its URL cannot be read").fix("correct probes.%s.url", p.Name)
 	}
 	shown := text.URL(p.URL)
-	var found findings
-	switch status, body, err := get(ctx, p.URL); {
+	var found warnings
+	status, body, err := get(ctx, p.URL)
+	switch {
 	case err != nil:
 		found.add("start the service, or correct probes."+p.Name+".url", "%s is unreachable: %v", shown, err)
 	case status == http.StatusNotFound:
-		found.add("see what listens at "+target.Host+", or correct the URL's path", "%s answers 404, which usually means that something else holds the port", shown)
+		found.add("see what listens at "+target.Host+", or correct the URL's path",
+			"%s answers 404, which usually means that something else holds the port", shown)
 	case status/100 != 2:
 		found.add("look at the service's log", "%s answers %d %s", shown, status, http.StatusText(status))
 	case !strings.Contains(body, p.Expect):
-		found.add("look at the service's log, or correct probes."+p.Name+".expect", "%s answers with an unexpected body, which lacks %q: %.80q", shown, p.Expect, body)
+		found.add("look at the service's log, or correct probes."+p.Name+".expect",
+			"%s answers with an unexpected body, which lacks %q: %.80q", shown, p.Expect, body)
 	}
 	if !isLoopback(target.Hostname()) && os.Getenv(p.KeyEnv) == "" {
 		if p.KeyEnv == "" {
-			found.add("set probes."+p.Name+".key-env to the variable that holds its key", "%s is not on loopback, and has no key-env", target.Hostname())
+			found.add("set probes."+p.Name+".key-env to the variable that holds its key",
+				"%s is not on loopback, and has no key-env", target.Hostname())
 		} else {
 			found.add("export "+p.KeyEnv, "%s is not on loopback, and %s is unset", target.Hostname(), p.KeyEnv)
 		}
 	}
-	return found.or(ok("%s answers as expected", shown))
+	return found.warningOr(ok("%s answers as expected", shown))
 }
 
-// get follows no redirect: it would lead to a host that nobody named.
+// get does not follow redirects, because they could lead to a host that the user did not name.
 func get(ctx context.Context, address string) (status int, body string, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, http.NoBody)
 	if err != nil {
 		return 0, "", err
 	}
-	web := http.Client{Timeout: serviceTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	web := http.Client{
+		Timeout:       serviceTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	response, err := web.Do(request)
 	if err != nil {
+		// The outer error repeats the URL, which may hold a password or a token.
 		return 0, "", errors.Unwrap(err)
 	}
 	defer response.Body.Close()

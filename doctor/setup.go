@@ -19,44 +19,47 @@ import (
 	"github.com/docker-harness/docker-harness/internal/build/connect"
 )
 
-// oldestAPI is Docker 20.10's.
+// oldestAPI is the API version of Docker 20.10.
 const oldestAPI = "1.41"
 
-func (e *exam) checkConfig(context.Context) Result {
-	project := e.Policy.Project
-	summary := fmt.Sprintf("project %s, version %s, %s", project.Name, project.Version, text.Count(len(project.Names()), "image"))
+func (c *checker) checkConfig(context.Context) Result {
+	project := c.Policy.Project
+	summary := fmt.Sprintf("project %s, version %s, %s",
+		project.Name, project.Version, text.Count(len(project.Names()), "image"))
 	switch {
-	case e.ConfigErr != nil:
-		return fail("%v", e.ConfigErr).fix("correct it, then check the result with: docker harness config")
-	case e.ConfigFile != "":
-		return ok("%s: %s", e.ConfigFile, summary)
+	case c.ConfigErr != nil:
+		return fail("%v", c.ConfigErr).fix("correct it, then check the result with: docker harness config")
+	case c.ConfigFile != "":
+		return ok("%s: %s", c.ConfigFile, summary)
 	case len(project.Names()) == 0:
-		return info("no harness.yaml and no Dockerfile: %s", summary).fix("docker harness init AGENT (claude, codex, opencode or gemini)")
+		return info("no harness.yaml and no Dockerfile: %s", summary).
+			fix("docker harness init AGENT (claude, codex, opencode or gemini)")
 	}
-	return ok("no harness.yaml, so the defaults hold: %s", summary)
+	return ok("no harness.yaml, so the defaults apply: %s", summary)
 }
 
-func (e *exam) checkEngine(ctx context.Context) Result {
-	if e.ClientErr != nil {
-		return diagnoseClient(e.ClientErr)
+func (c *checker) checkEngine(ctx context.Context) Result {
+	if c.ClientErr != nil {
+		return diagnoseClient(c.ClientErr)
 	}
 	deadline := engine.Timeout(engine.Brief(ctx))
 	ctx, cancel := context.WithTimeoutCause(ctx, deadline, engine.TimeoutError{After: deadline})
 	defer cancel()
-	ping, err := engine.Call(ctx, e.api.Ping, client.PingOptions{})
+	ping, err := engine.Call(ctx, c.api.Ping, client.PingOptions{})
 	if err != nil {
-		return diagnoseConnection(e.api.DaemonHost(), err)
+		return diagnoseConnection(c.api.DaemonHost(), err)
 	}
 	if ping.APIVersion == "" {
-		return fail("what answers at %s is not a Docker engine", e.api.DaemonHost()).fix("check DOCKER_HOST, or choose another context: docker context ls")
+		return fail("what answers at %s is not a Docker engine", c.api.DaemonHost()).
+			fix("check DOCKER_HOST, or choose another context: docker context ls")
 	}
 	if versions.LessThan(ping.APIVersion, oldestAPI) {
-		return fail("the engine at %s speaks API %s, and %s is the oldest that works", e.api.DaemonHost(), ping.APIVersion, oldestAPI).
-			fix("upgrade it to Docker Engine 20.10 or later")
+		return fail("the engine at %s speaks API %s, and %s is the oldest that works",
+			c.api.DaemonHost(), ping.APIVersion, oldestAPI).fix("upgrade it to Docker Engine 20.10 or later")
 	}
-	host, err := engine.ReadHost(ctx, e.api)
+	host, err := engine.ReadHost(ctx, c.api)
 	if err != nil {
-		return diagnoseConnection(e.api.DaemonHost(), err)
+		return diagnoseConnection(c.api.DaemonHost(), err)
 	}
 	store, user := "classic image store ("+host.Driver+")", "rootful"
 	if host.ContainerdStore() {
@@ -65,7 +68,8 @@ func (e *exam) checkEngine(ctx context.Context) Result {
 	if host.Rootless() {
 		user = "rootless"
 	}
-	return ok("Docker %s (API %s) at %s; %s, cgroup v%s, %s", host.ServerVersion, ping.APIVersion, e.api.DaemonHost(), store, host.CgroupVersion, user)
+	return ok("Docker %s (API %s) at %s; %s, cgroup v%s, %s",
+		host.ServerVersion, ping.APIVersion, c.api.DaemonHost(), store, host.CgroupVersion, user)
 }
 
 const fixTLS = "check ca.pem, cert.pem and key.pem in DOCKER_CERT_PATH or in the context, and whether the engine expects TLS"
@@ -81,21 +85,24 @@ func diagnoseClient(err error) Result {
 	return result.fix("set DOCKER_HOST to an address such as unix:///var/run/docker.sock, or unset it")
 }
 
-// diagnoseConnection goes by words too, because the client replaces most causes with text.
+// diagnoseConnection also looks at the error's text, because the client turns most causes into plain text.
 func diagnoseConnection(endpoint string, err error) Result {
-	_, silent := errors.AsType[engine.TimeoutError](err)
+	_, timedOut := errors.AsType[engine.TimeoutError](err)
 	switch {
-	case silent:
-		return fail("%s: %v", endpoint, err).fix("restart the engine, or check the tunnel or VM in front of it; over a slow link, set HARNESS_ENGINE_TIMEOUT=2m")
+	case timedOut:
+		return fail("%s: %v", endpoint, err).fix("restart the engine, or check the tunnel or VM in front of it; " +
+			"over a slow link, set HARNESS_ENGINE_TIMEOUT=2m")
 	case errors.Is(err, fs.ErrPermission), mentions(err, "permission denied while"):
-		return fail("no permission to use %s", endpoint).fix(`join the socket's group (sudo usermod -aG docker "$USER"), then log in again`)
+		return fail("no permission to use %s", endpoint).
+			fix(`join the socket's group (sudo usermod -aG docker "$USER"), then log in again`)
 	case mentions(err, "tls:", "x509", "tls-enabled", "--tlsverify", "https"):
 		return fail("TLS to %s failed: %v", endpoint, err).fix(fixTLS)
 	case mentions(err, "client version"):
 		return fail("%s: %v", endpoint, err).fix("unset DOCKER_API_VERSION")
 	case client.IsErrConnectionFailed(err):
 		return fail("no engine answers at %s", endpoint).
-			fix("start Docker (open Docker Desktop, or: sudo systemctl start docker), or choose another context: docker context ls")
+			fix("start Docker (open Docker Desktop, or: sudo systemctl start docker), " +
+				"or choose another context: docker context ls")
 	}
 	return fail("%s: %v", endpoint, err).fix("try docker info; if that fails too, look at the engine's log")
 }
@@ -105,9 +112,10 @@ func mentions(err error, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(message, word) })
 }
 
-func (e *exam) checkBuildKit(ctx context.Context) Result {
-	const fix = "images are built by the BuildKit in a Linux engine: let any proxy in front of it pass /grpc and /session"
-	builder, err := connect.Engine(ctx, e.api)
+func (c *checker) checkBuildKit(ctx context.Context) Result {
+	const fix = "images are built by the BuildKit in a Linux engine: " +
+		"let any proxy in front of it pass /grpc and /session"
+	builder, err := connect.Engine(ctx, c.api)
 	if err != nil {
 		return fail("%v", err).fix(fix)
 	}
@@ -125,10 +133,10 @@ func (e *exam) checkBuildKit(ctx context.Context) Result {
 	return ok("the engine's BuildKit answers, and builds for %s/%s", native.OS, native.Architecture)
 }
 
-func (e *exam) checkSubmodules(context.Context) Result {
-	if _, err := os.Stat(filepath.Join(e.Root, ".gitmodules")); err != nil {
+func (c *checker) checkSubmodules(context.Context) Result {
+	if _, err := os.Stat(filepath.Join(c.Root, ".gitmodules")); err != nil {
 		return ok("the project has none")
 	}
-	return warn("the project has .gitmodules: a bundle or a plain clone that is handed to a sandbox lacks their content").
+	return warn("the project has .gitmodules: a sandbox that gets a bundle or a plain clone will lack the submodules").
 		fix("clone with --recurse-submodules, or mount the checkout into the sandbox")
 }

@@ -101,7 +101,7 @@ limits: {cpus: 0.2, memory: 48m}`)
 	p.checkStatus(checks["submodules"], "warn", ".gitmodules")
 	p.checkStatus(checks["limits"], "warn", loose, "under 0.5", "under 1GiB")
 	p.checkStatus(checks["capacity"], "warn", "1000 in parallel × 0.2 = 200")
-	p.checkStatus(checks["oom"], "warn", starved+" (running, cap 48MiB)")
+	p.checkStatus(checks["oom"], "warn", starved+" (running, limit 48MiB)")
 	p.checkStatus(checks["env"], "warn", "NOT_SET_ANYWHERE is unset", loose+" (API_TOKEN)")
 	p.checkStatus(checks["confinement"], "fail", loose+": not confined", starved+": confined")
 	p.harness("doctor").omits("hunter2")
@@ -117,7 +117,7 @@ func TestDoctorSeesACapThatIsNotEnforced(t *testing.T) {
 		}
 		return false
 	}).doctor()
-	p.checkStatus(checks["limits"], "warn", "does not enforce the pids cap of 77")
+	p.checkStatus(checks["limits"], "warn", "does not enforce the pids limit of 77")
 }
 
 func TestNoProbeOnlyReads(t *testing.T) {

@@ -56,7 +56,7 @@ func TestAllowList(t *testing.T) {
 	for range 2 {
 		all := rows[refusal](p.must("refusals", "--format", "json"))
 		assert.Assert(t, is.Len(all, len(refused)))
-		assert.Check(t, is.Equal(all[0], refusal{"curl", "secret.example.com", "not on the allow-list", 80, 2}))
+		assert.Check(t, is.Equal(all[0], refusal{"curl", "secret.example.com", "not on the allowlist", 80, 2}))
 	}
 	p.must("refusals", a).says(`- "ok.example.com:8443"`, "private address", "port is not allowed").omits(`- "private.example.com"`)
 	p.must("verify", a).says("sandbox → closed network → proxy", "*.example.org")
@@ -67,7 +67,7 @@ func TestAllowList(t *testing.T) {
 
 	p.allow("private.example.com", mockPrivate+":1")
 	outside := p.must("-C", p.home, "--project", p.name, "run", "-d", "--image", base, "--name", p.container("outside"), "sleep", "3600").lines()[0]
-	p.checkStatus(p.doctor("--no-probe")["network"], "warn", "older allow-list", "outside the allow-list: "+p.container("outside"))
+	p.checkStatus(p.doctor("--no-probe")["network"], "warn", "older allowlist", "outside the allowlist: "+p.container("outside"))
 	p.must("verify", a).says("older allow-list")
 	p.must("network", "apply")
 	curl("http://private.example.com/allowed").exits(0)

@@ -47,7 +47,9 @@ type RefusalList struct {
 }
 
 // ListRefusals returns the refused requests of the sandboxes that match a query.
-func ListRefusals(ctx context.Context, api client.APIClient, query backend.Query, store refusal.Store) (RefusalList, error) {
+func ListRefusals(
+	ctx context.Context, api client.APIClient, query backend.Query, store refusal.Store,
+) (RefusalList, error) {
 	var list RefusalList
 	sandboxes, state, err := readWithSandboxes(ctx, api, query)
 	if err != nil {
@@ -63,7 +65,9 @@ func ListRefusals(ctx context.Context, api client.APIClient, query backend.Query
 	return list, nil
 }
 
-func readWithSandboxes(ctx context.Context, api client.APIClient, query backend.Query) ([]containers.Sandbox, State, error) {
+func readWithSandboxes(
+	ctx context.Context, api client.APIClient, query backend.Query,
+) ([]containers.Sandbox, State, error) {
 	survey, err := containers.Read(ctx, api, query)
 	if err != nil {
 		return nil, State{}, err

@@ -1,7 +1,8 @@
-// Package egress gives a sandbox a closed network of its own, whose one way out is a Squid proxy with an allow-list.
+// Package egress restricts which hosts a sandbox can reach. The sandbox gets a closed network of its own:
+// a network whose only way out is a Squid proxy that enforces an allowlist.
 //
-// A proxy serves every sandbox of a project that has the same policy, and is never reconfigured:
-// a new policy gets a new proxy.
+// One proxy serves all the sandboxes of a project that have the same allowlist.
+// A proxy is never reconfigured. A new allowlist gets a new proxy.
 package egress
 
 import (
@@ -14,42 +15,42 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 const (
-	labelProxyProject = "harness.proxy.project"
-	labelProxyPolicy  = "harness.proxy.allow"
-	// labelProxyName is the container's own name, which a commit of it would not have.
+	labelProxyProject   = "harness.proxy.project"
+	labelProxyAllowlist = "harness.proxy.allow"
+	// labelProxyName repeats the container's name. A container that merely inherited the labels has another name.
 	labelProxyName = "harness.proxy.name"
 )
 
-// Gate is a policy with the image that enforces it.
+// Gate describes a proxy: its project, the allowlist that it enforces, and the image that it runs.
 type Gate struct {
 	Project string
 	Policy  allowlist.List
 	ImageID string
 }
 
-// proxyName is the same for every process that wants this gate, and the engine lets only one of them create it.
+// proxyName is the same in every process that wants this proxy, so the engine lets only one of them create it.
 func (g Gate) proxyName() string {
 	return "harness-proxy-" + g.Project + "-" + digest(squidConfig(g.Policy), g.ImageID)
 }
 
-// ensure returns once the gate's proxy runs and listens.
-func (g Gate) ensure(ctx context.Context, api client.APIClient) (id string, err error) {
+// ensureProxy creates and starts the gate's proxy if necessary, and returns once it is listening.
+func (g Gate) ensureProxy(ctx context.Context, api client.APIClient) (id string, err error) {
 	name := g.proxyName()
 	proxy, err := engine.Inspect(ctx, api, name)
 	if errdefs.IsNotFound(err) {
-		proxy, err = g.create(ctx, api, name)
+		proxy, err = g.createProxy(ctx, api, name)
 	}
 	if err == nil && !proxy.State.Running {
 		if _, err = engine.CallOn(ctx, api.ContainerStart, proxy.ID, client.ContainerStartOptions{}); err == nil {
@@ -59,62 +60,71 @@ func (g Gate) ensure(ctx context.Context, api client.APIClient) (id string, err 
 	if err != nil {
 		return "", fmt.Errorf("starting the proxy: %w", err)
 	}
-	return proxy.ID, awaitListening(ctx, api, proxy)
+	return proxy.ID, waitUntilListening(ctx, api, proxy)
 }
 
-// create also waits out another process's creation, which takes the name some time before it can be inspected.
-func (g Gate) create(ctx context.Context, api client.APIClient, name string) (*container.InspectResponse, error) {
+// createProxy creates the proxy, or waits for another process that is creating it at the same time.
+// The engine reserves a container's name some time before the container can be inspected.
+func (g Gate) createProxy(ctx context.Context, api client.APIClient, name string) (*container.InspectResponse, error) {
 	return engine.Do(ctx, func(ctx context.Context) (*container.InspectResponse, error) {
-		for {
-			if _, err := engine.Call(ctx, api.ContainerCreate, g.container(name)); err != nil && !errdefs.IsConflict(err) {
-				return nil, err
+		return backoff.Retry(ctx, func() (*container.InspectResponse, error) {
+			_, err := engine.Call(ctx, api.ContainerCreate, g.proxyOptions(name))
+			if err != nil && !errdefs.IsConflict(err) {
+				return nil, backoff.Permanent(err)
 			}
-			if proxy, err := engine.Inspect(ctx, api, name); !errdefs.IsNotFound(err) {
-				return proxy, err
+			proxy, err := engine.Inspect(ctx, api, name)
+			if err != nil && !errdefs.IsNotFound(err) {
+				return nil, backoff.Permanent(err)
 			}
-			if err := parallel.Sleep(ctx, 50*time.Millisecond); err != nil {
-				return nil, err
-			}
-		}
+			return proxy, err
+		}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(0))
 	})
 }
 
-func (g Gate) container(name string) client.ContainerCreateOptions {
+func (g Gate) proxyOptions(name string) client.ContainerCreateOptions {
+	const startSquid = `printf %s "$SQUID_CONFIG" >/tmp/squid.conf && exec squid -N -f /tmp/squid.conf`
 	return client.ContainerCreateOptions{
 		Name: name,
 		Config: &container.Config{
 			Image: g.ImageID, User: "65534:65534", WorkingDir: "/",
-			Entrypoint:  []string{"sh", "-c", `printf %s "$SQUID_CONFIG" >/tmp/squid.conf && exec squid -N -f /tmp/squid.conf`},
+			Entrypoint:  []string{"sh", "-c", startSquid},
 			Env:         []string{"SQUID_CONFIG=" + squidConfig(g.Policy)},
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
-			Labels:      map[string]string{labelProxyProject: g.Project, labelProxyPolicy: g.Policy.String(), labelProxyName: name, sandbox.LabelProject: ""},
+			Labels: map[string]string{
+				labelProxyProject: g.Project, labelProxyAllowlist: g.Policy.String(), labelProxyName: name,
+				// The proxy is not a sandbox, even if its image has this label.
+				sandbox.LabelProject: "",
+			},
 		},
 		HostConfig: &container.HostConfig{
 			CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"},
 			ReadonlyRootfs: true, Tmpfs: map[string]string{"/tmp": "size=8m,mode=1777"},
-			// It has a leg in two networks, and must not become a router between them.
+			// The proxy is connected to several networks, and must not route packets between them.
 			Sysctls:       map[string]string{"net.ipv4.ip_forward": "0"},
 			RestartPolicy: container.RestartPolicy{Name: container.RestartPolicyUnlessStopped},
-			LogConfig:     container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "3"}},
-			Resources:     container.Resources{Memory: 512 << 20, MemorySwap: 512 << 20},
+			LogConfig: container.LogConfig{
+				Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "3"},
+			},
+			Resources: container.Resources{Memory: 512 << 20, MemorySwap: 512 << 20},
 		},
 	}
 }
 
-var errListening = errors.New("it listens")
+var errListening = errors.New("the proxy is listening")
 
-// startupLog ends the reading of a log as soon as Squid says that it listens.
+// startupLog is a writer that fails with errListening as soon as Squid's log shows that it is listening.
 type startupLog struct{ seen []byte }
 
 func (l *startupLog) Write(p []byte) (int, error) {
-	// A refusal shows it too, where the first lines have already been rotated away.
-	if l.seen = append(l.seen, p...); bytes.Contains(l.seen, []byte("Accepting HTTP")) || bytes.Contains(l.seen, []byte("TCP_DENIED")) {
+	l.seen = append(l.seen, p...)
+	// If the first lines have been rotated out of the log, a refused request shows the same thing.
+	if bytes.Contains(l.seen, []byte("Accepting HTTP")) || bytes.Contains(l.seen, []byte("TCP_DENIED")) {
 		return 0, errListening
 	}
 	return len(p), nil
 }
 
-func awaitListening(ctx context.Context, api client.APIClient, proxy *container.InspectResponse) error {
+func waitUntilListening(ctx context.Context, api client.APIClient, proxy *container.InspectResponse) error {
 	var log startupLog
 	err := engine.Logs(ctx, api, proxy, client.ContainerLogsOptions{Follow: true, Since: proxy.State.StartedAt}, &log)
 	if errors.Is(err, errListening) {
@@ -122,19 +132,20 @@ func awaitListening(ctx context.Context, api client.APIClient, proxy *container.
 	}
 	if err == nil {
 		lines := strings.Split(strings.TrimSpace(string(log.seen)), "\n")
-		err = fmt.Errorf("its image needs sh and squid; it ended with: %s", strings.Join(lines[max(len(lines)-3, 0):], "; "))
+		lastLines := strings.Join(lines[max(len(lines)-3, 0):], "; ")
+		err = fmt.Errorf("its image needs sh and squid; it exited after printing: %s", lastLines)
 	}
 	return fmt.Errorf("waiting for the proxy: %w", err)
 }
 
-// Proxy is a proxy that exists.
+// Proxy is a proxy container on the engine.
 type Proxy struct {
 	Gate
 
 	ID, Name string
 	Running  bool
 	Created  time.Time
-	// networks are the closed networks that it serves, by name.
+	// networks holds the names of the closed networks that it is attached to.
 	networks map[string]bool
 }
 
@@ -146,8 +157,9 @@ func readProxies(ctx context.Context, api client.APIClient, project string) ([]P
 			continue
 		}
 		p := Proxy{
-			Gate: Gate{Project: project, Policy: allowlist.ParseList(c.Labels[labelProxyPolicy]), ImageID: c.ImageID},
-			ID:   c.ID, Name: engine.Name(c), Running: c.State == container.StateRunning, Created: time.Unix(c.Created, 0), networks: map[string]bool{},
+			Gate: Gate{Project: project, Policy: allowlist.ParseList(c.Labels[labelProxyAllowlist]), ImageID: c.ImageID},
+			ID:   c.ID, Name: engine.Name(c), Running: c.State == container.StateRunning,
+			Created: time.Unix(c.Created, 0), networks: map[string]bool{},
 		}
 		if c.NetworkSettings != nil {
 			for name := range c.NetworkSettings.Networks {

@@ -19,17 +19,19 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// Reading is what a sandbox was refused, most frequent first. With an error, it is what was stored before.
+// Reading holds a sandbox's refused requests, most frequent first.
+// If Err is set, it holds only the refusals that were stored earlier.
 type Reading struct {
 	Refusals []refusal.Refusal
 	Err      error
 }
 
-// Refusals gives a reading for each sandbox, from one pass over each proxy's log. Nothing is stored of another project's.
+// Refusals returns a reading for each sandbox. It reads each proxy's log only once.
+// It stores the counts for this project's sandboxes, but never for another project's.
 func (s State) Refusals(ctx context.Context, sandboxes []containers.Sandbox, store refusal.Store) []Reading {
 	readings := make([]Reading, len(sandboxes))
 	var jobs []func()
-	served := map[string][]*account{}
+	countersByProxy := map[string][]*counter{}
 	for i, box := range sandboxes {
 		r := &readings[i]
 		switch {
@@ -42,75 +44,84 @@ func (s State) Refusals(ctx context.Context, sandboxes []containers.Sandbox, sto
 			tally := refusal.NewTally(stored.Refusals)
 			r.Refusals = tally.List(box.Name)
 			if stored.ReadTo.IsZero() {
-				// An earlier sandbox may have had the same addresses.
+				// Older lines are skipped, because an earlier sandbox may have had the same subnet.
 				stored.ReadTo = n.Created
 			}
 			if proxy, ok := s.proxyOf(n.Name); ok {
-				served[proxy.ID] = append(served[proxy.ID], &account{box: box, subnet: n.Subnet, since: stored.ReadTo, tally: tally, reading: r})
+				c := &counter{box: box, subnet: n.Subnet, since: stored.ReadTo, tally: tally, reading: r}
+				countersByProxy[proxy.ID] = append(countersByProxy[proxy.ID], c)
 			}
 		}
 	}
 	for _, proxy := range s.Proxies {
-		if accounts := served[proxy.ID]; len(accounts) > 0 {
-			jobs = append(jobs, func() { s.collect(ctx, proxy, accounts, store) })
+		if counters := countersByProxy[proxy.ID]; len(counters) > 0 {
+			jobs = append(jobs, func() { s.countRefusals(ctx, proxy, counters, store) })
 		}
 	}
-	engine.Map(s.api, jobs, func(job func()) struct{} { job(); return struct{}{} })
+	engine.Map(s.api, jobs, func(job func()) struct{} {
+		job()
+		return struct{}{}
+	})
 	return readings
 }
 
-// account is one sandbox's share of a proxy's log.
-type account struct {
+// counter counts one sandbox's refusals in a proxy's log.
+type counter struct {
 	box    containers.Sandbox
 	subnet netip.Prefix
-	// since is how far the log had been counted, and last the time of the newest refusal after that.
-	since, last time.Time
-	tally       refusal.Tally
-	reading     *Reading
+	// since is the time up to which the log was counted before.
+	since time.Time
+	// newest is the time of the latest refusal after that, or zero if there is none.
+	newest  time.Time
+	tally   refusal.Tally
+	reading *Reading
 }
 
-func (s State) collect(ctx context.Context, proxy Proxy, accounts []*account, store refusal.Store) {
-	since, bySubnet := accounts[0].since, map[netip.Prefix]*account{}
-	for _, a := range accounts {
-		if bySubnet[a.subnet] = a; a.since.Before(since) {
-			since = a.since
+// countRefusals reads a proxy's log, fills in each counter's reading, and stores the new counts.
+func (s State) countRefusals(ctx context.Context, proxy Proxy, counters []*counter, store refusal.Store) {
+	since, bySubnet := counters[0].since, map[netip.Prefix]*counter{}
+	for _, c := range counters {
+		bySubnet[c.subnet] = c
+		if c.since.Before(since) {
+			since = c.since
 		}
 	}
 	lines := refusal.Lines(func(line string) {
 		request, ok := refusal.ParseSquid(line)
-		a := bySubnet[netip.PrefixFrom(request.Client, subnetBits).Masked()]
-		if !ok || a == nil || !request.At.After(a.since) {
+		c := bySubnet[netip.PrefixFrom(request.Client, subnetBits).Masked()]
+		if !ok || c == nil || !request.At.After(c.since) {
 			return
 		}
-		if request.At.After(a.last) {
-			a.last = request.At
+		if request.At.After(c.newest) {
+			c.newest = request.At
 		}
-		a.tally.Add(refusal.Refusal{
-			Program: a.box.Mask(request.Program), Host: a.box.Mask(request.Host), Port: request.Port,
+		c.tally.Add(refusal.Refusal{
+			Program: c.box.Mask(request.Program), Host: c.box.Mask(request.Host), Port: request.Port,
 			Reason: proxy.Policy.WhyRefused(request.Host, request.Port), Count: 1, LastAt: request.At,
 		})
 	})
 	options := client.ContainerLogsOptions{Timestamps: true, Since: since.Format(time.RFC3339Nano)}
 	err := engine.Logs(ctx, s.api, &container.InspectResponse{ID: proxy.ID, Config: &container.Config{}}, options, lines)
 	err = errors.Join(err, lines.Close())
-	for _, a := range accounts {
+	for _, c := range counters {
 		if err != nil {
-			a.reading.Err = fmt.Errorf("reading the proxy's log: %w", err)
-		} else if !a.last.IsZero() {
-			a.reading.Refusals = a.tally.List(a.box.Name)
-			store.Save(a.box.ID, refusal.Record{ReadTo: a.last, Refusals: a.reading.Refusals})
+			c.reading.Err = fmt.Errorf("reading the proxy's log: %w", err)
+		} else if !c.newest.IsZero() {
+			c.reading.Refusals = c.tally.List(c.box.Name)
+			store.Save(c.box.ID, refusal.Record{ReadTo: c.newest, Refusals: c.reading.Refusals})
 		}
 	}
 }
 
-// openShellRefusals reads the supervisor's log, which is a container of its own in some releases.
+// openShellRefusals reads the log of OpenShell's supervisor. Some releases run the supervisor in a sidecar container.
 func openShellRefusals(ctx context.Context, api client.APIClient, box containers.Sandbox) ([]refusal.Refusal, error) {
 	log := refusal.NewOpenShell()
 	for _, part := range append([]containers.Sandbox{box}, box.Sidecars...) {
 		details, err := engine.Inspect(ctx, api, part.ID)
 		if err == nil {
 			lines := refusal.Lines(log.Add)
-			err = errors.Join(engine.Logs(engine.Slow(ctx), api, details, client.ContainerLogsOptions{}, lines), lines.Close())
+			err = engine.Logs(engine.Slow(ctx), api, details, client.ContainerLogsOptions{}, lines)
+			err = errors.Join(err, lines.Close())
 		}
 		if engine.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading its log: %w", err)
@@ -119,8 +130,10 @@ func openShellRefusals(ctx context.Context, api client.APIClient, box containers
 	return log.List(box.Name), nil
 }
 
-// RefusalsOf is Refusals for one sandbox. It asks nothing of the engine for one that cannot have any.
-func RefusalsOf(ctx context.Context, api client.APIClient, project string, box containers.Sandbox, store refusal.Store) ([]refusal.Refusal, error) {
+// RefusalsOf is Refusals for one sandbox. It sends no request if the sandbox cannot have any refusals.
+func RefusalsOf(
+	ctx context.Context, api client.APIClient, project string, box containers.Sandbox, store refusal.Store,
+) ([]refusal.Refusal, error) {
 	if !box.HasAllowlist && box.Manager != sandbox.OpenShell {
 		return nil, nil
 	}
@@ -132,7 +145,8 @@ func RefusalsOf(ctx context.Context, api client.APIClient, project string, box c
 	return reading.Refusals, reading.Err
 }
 
-// Suggest returns the rules that would allow what was refused. Whatever is not a host gives none.
+// Suggest returns the rules that would allow the refused requests.
+// The sandbox chose the text in the log, so anything that is not a plain host name or address is skipped.
 func Suggest(refusals []refusal.Refusal) []string {
 	var rules []string
 	for _, r := range refusals {

@@ -19,16 +19,19 @@ var Dockerfile string
 
 const (
 	proxyPort = 3128
-	// pool is where sandboxes' networks get their addresses. The engine's own pools end at 30 networks.
-	pool = "10.213.0.0/16"
+	// subnetPool is the range from which closed networks get their subnets.
+	// The engine's default pools have room for only 30 networks.
+	subnetPool = "10.213.0.0/16"
 )
 
-// inside are the addresses that an allowed name may not lead to.
-var inside = []string{
-	"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16", "224.0.0.0/3",
+// privateRanges are the addresses that an allowed host name must not resolve to.
+var privateRanges = []string{
+	"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16",
+	"172.16.0.0/12", "192.168.0.0/16", "224.0.0.0/3",
 	"::1/128", "fc00::/7", "fe80::/10",
 }
 
+// squidSettings is part of the digest in a proxy's name, so any change to it, even to a comment, starts new proxies.
 const squidSettings = `http_port %d
 pid_filename none
 netdb_filename none
@@ -57,18 +60,22 @@ http_access deny !sandboxes
 http_access deny manager
 `
 
-// squidConfig matches names by pattern and gives each port its own list, because Squid dies on domain rules that overlap.
-// A name is resolved only once it has matched, so a refused one never reaches a DNS server; -n stops reverse lookups.
-func squidConfig(policy allowlist.List) string {
+// squidConfig returns the configuration that enforces an allowlist.
+//
+// Host names are matched by regular expressions, with a list for each port, because Squid exits if domain rules overlap.
+// Squid resolves a name only after it has matched, so a refused name never reaches a DNS server.
+// The flag -n turns off reverse lookups.
+func squidConfig(list allowlist.List) string {
 	var config strings.Builder
-	fmt.Fprintf(&config, squidSettings, proxyPort, refusal.SquidFormat, pool)
-	var listed []netip.Addr
+	fmt.Fprintf(&config, squidSettings, proxyPort, refusal.SquidFormat, subnetPool)
+	var allowedAddresses []netip.Addr
 	var ports []uint16
-	policy = allowlist.ParseList(policy.String())
-	for _, rule := range policy {
+	// This sorts the rules and drops duplicates, so that equal allowlists give equal configurations.
+	list = allowlist.ParseList(list.String())
+	for _, rule := range list {
 		pattern := regexp.QuoteMeta(rule.Host)
 		if address, err := netip.ParseAddr(rule.Host); err == nil {
-			listed, pattern = append(listed, address), `\[?`+pattern+`\]?`
+			allowedAddresses, pattern = append(allowedAddresses, address), `\[?`+pattern+`\]?`
 		} else if suffix, wildcard := strings.CutPrefix(pattern, `\*`); wildcard {
 			pattern = ".+" + suffix
 		}
@@ -78,8 +85,8 @@ func squidConfig(policy allowlist.List) string {
 		}
 		fmt.Fprintf(&config, "acl hosts_%d dstdom_regex -n ^%s$\n", rule.Port, pattern)
 	}
-	for _, block := range inside {
-		for _, rest := range without(netip.MustParsePrefix(block), listed) {
+	for _, block := range privateRanges {
+		for _, rest := range excludeAddresses(netip.MustParsePrefix(block), allowedAddresses) {
 			fmt.Fprintf(&config, "acl inside dst %s\n", rest)
 		}
 	}
@@ -89,9 +96,9 @@ func squidConfig(policy allowlist.List) string {
 	return config.String() + "http_access deny all\n"
 }
 
-// without cuts addresses out of a block. Allowing them beside it would not do:
-// Squid matches a name if any one of its addresses matches.
-func without(block netip.Prefix, addresses []netip.Addr) []netip.Prefix {
+// excludeAddresses returns the smaller blocks that cover a block except for some addresses.
+// A separate rule that allows those addresses would be unsafe, because Squid matches a name if any of its addresses does.
+func excludeAddresses(block netip.Prefix, addresses []netip.Addr) []netip.Prefix {
 	switch {
 	case !slices.ContainsFunc(addresses, block.Contains):
 		return []netip.Prefix{block}
@@ -101,5 +108,6 @@ func without(block netip.Prefix, addresses []netip.Addr) []netip.Prefix {
 	bytes := block.Addr().AsSlice()
 	bytes[block.Bits()/8] |= 0x80 >> (block.Bits() % 8)
 	upper, _ := netip.AddrFromSlice(bytes)
-	return append(without(netip.PrefixFrom(block.Addr(), block.Bits()+1), addresses), without(netip.PrefixFrom(upper, block.Bits()+1), addresses)...)
+	lowerHalf, upperHalf := netip.PrefixFrom(block.Addr(), block.Bits()+1), netip.PrefixFrom(upper, block.Bits()+1)
+	return append(excludeAddresses(lowerHalf, addresses), excludeAddresses(upperHalf, addresses)...)
 }

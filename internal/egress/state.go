@@ -19,7 +19,7 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// State is a project's closed networks and proxies.
+// State holds a project's closed networks and proxies as they were when Read was called.
 type State struct {
 	Proxies []Proxy
 
@@ -28,16 +28,18 @@ type State struct {
 	networks map[string]Network
 }
 
-// Read reads them.
+// Read lists a project's closed networks and proxies.
 func Read(ctx context.Context, api client.APIClient, project string) (State, error) {
 	s := State{api: api, project: project}
 	var err error
-	if s.networks, err = readNetworks(ctx, api, project); err == nil {
-		s.Proxies, err = readProxies(ctx, api, project)
+	if s.networks, err = readNetworks(ctx, api, project); err != nil {
+		return s, err
 	}
+	s.Proxies, err = readProxies(ctx, api, project)
 	return s, err
 }
 
+// proxyOf returns the proxy that is attached to a network.
 func (s State) proxyOf(network string) (Proxy, bool) {
 	if i := slices.IndexFunc(s.Proxies, func(p Proxy) bool { return p.networks[network] }); i >= 0 {
 		return s.Proxies[i], true
@@ -45,10 +47,10 @@ func (s State) proxyOf(network string) (Proxy, bool) {
 	return Proxy{}, false
 }
 
-// Standing is how a sandbox stands to the project's allow-list.
+// Standing says whether the project's allowlist applies to a sandbox.
 type Standing string
 
-// The standings.
+// The standings. Their text appears in JSON output, so it must not change.
 const (
 	InForce   Standing = "in force"
 	Older     Standing = "an older allow-list"
@@ -57,7 +59,8 @@ const (
 	Offline   Standing = "no network"
 )
 
-// Standing compares the policy that a sandbox has with the one wanted, which is nil for none.
+// Standing compares a sandbox's allowlist with the wanted one, which is nil if the project has none.
+// It also returns the allowlist that the sandbox has now.
 func (s State) Standing(box containers.Sandbox, want allowlist.List) (Standing, allowlist.List) {
 	proxy, served := s.proxyOf(containers.NetworkName(box.Labels))
 	switch {
@@ -73,60 +76,65 @@ func (s State) Standing(box containers.Sandbox, want allowlist.List) (Standing, 
 	return InForce, proxy.Policy
 }
 
-// Apply moves guarded sandboxes to the gate's proxy. Their open connections end, and they run on.
-// It returns the error of each, and that of removing the proxies which they have left.
-func (s State) Apply(ctx context.Context, gate Gate, sandboxes []containers.Sandbox, store refusal.Store) (failures []error, err error) {
-	// What an old proxy refused is stored first, because its log goes with it.
+// Apply moves sandboxes that have an allowlist to the gate's proxy. They keep running, but their open connections end.
+// It returns an error or nil for each sandbox, and any error from removing the proxies that are no longer needed.
+func (s State) Apply(
+	ctx context.Context, gate Gate, sandboxes []containers.Sandbox, store refusal.Store,
+) (failures []error, err error) {
+	// The refusals are stored first, because an old proxy's log is removed with it.
 	s.Refusals(ctx, sandboxes, store)
-	failures = engine.Map(s.api, sandboxes, func(box containers.Sandbox) error { return s.move(ctx, gate, box) })
+	failures = engine.Map(s.api, sandboxes, func(box containers.Sandbox) error { return s.switchProxy(ctx, gate, box) })
 	for _, proxy := range s.Proxies {
 		err = errors.Join(err, s.Dismiss(ctx, proxy.Name))
 	}
 	return failures, err
 }
 
-func (s State) move(ctx context.Context, gate Gate, box containers.Sandbox) error {
+func (s State) switchProxy(ctx context.Context, gate Gate, box containers.Sandbox) error {
 	n, exists := s.networks[containers.NetworkName(box.Labels)]
 	if !exists {
 		return errors.New("its network is gone")
 	}
 	// The new proxy is started first, so that the sandbox is cut off only for a moment.
-	if _, err := gate.ensure(ctx, s.api); err != nil {
+	if _, err := gate.ensureProxy(ctx, s.api); err != nil {
 		return err
 	}
-	if old, served := s.proxyOf(n.Name); served && old.Name == gate.proxyName() {
+	old, served := s.proxyOf(n.Name)
+	if served && old.Name == gate.proxyName() {
 		return nil
 	}
-	if err := s.detach(ctx, n); err != nil {
+	if err := s.detachProxy(ctx, n); err != nil {
 		return err
 	}
-	return gate.serve(ctx, s.api, n)
+	return gate.attachProxy(ctx, s.api, n)
 }
 
-func (s State) detach(ctx context.Context, n Network) error {
+func (s State) detachProxy(ctx context.Context, n Network) error {
 	proxy, served := s.proxyOf(n.Name)
 	if !served {
 		return nil
 	}
-	_, err := engine.CallOn(ctx, s.api.NetworkDisconnect, n.ID, client.NetworkDisconnectOptions{Container: proxy.ID, Force: true})
+	options := client.NetworkDisconnectOptions{Container: proxy.ID, Force: true}
+	_, err := engine.CallOn(ctx, s.api.NetworkDisconnect, n.ID, options)
 	if err != nil && !errdefs.IsNotFound(err) && !strings.Contains(err.Error(), "is not connected") {
 		return fmt.Errorf("detaching its proxy: %w", err)
 	}
 	return nil
 }
 
-// Close removes the network of a sandbox that is gone, and its proxy if no other sandbox needs that.
+// Close removes the network of a sandbox that is gone, and also its proxy if no other sandbox needs it.
 func Close(ctx context.Context, api client.APIClient, labels map[string]string) error {
 	s, err := Read(ctx, api, labels[sandbox.LabelProject])
-	if n, exists := s.networks[containers.NetworkName(labels)]; err == nil && exists {
-		return s.Remove(ctx, n)
+	n, exists := s.networks[containers.NetworkName(labels)]
+	if err != nil || !exists {
+		return err
 	}
-	return err
+	return s.Remove(ctx, n)
 }
 
-// Remove removes a network whose sandbox is gone, and its proxy if no other sandbox needs that.
+// Remove removes a network whose sandbox is gone, and also its proxy if no other sandbox needs it.
 func (s State) Remove(ctx context.Context, n Network) error {
-	if err := s.detach(ctx, n); err != nil {
+	if err := s.detachProxy(ctx, n); err != nil {
 		return err
 	}
 	if err := engine.RemoveNetwork(ctx, s.api, n.ID); err != nil {
@@ -138,17 +146,23 @@ func (s State) Remove(ctx context.Context, n Network) error {
 	return s.Dismiss(ctx, n.labels[labelNetworkProxy])
 }
 
-// Needs reports whether a proxy serves a network, or is about to.
+// Needs reports whether a proxy is attached to a network, or is about to be.
 func (s State) Needs(proxy Proxy) bool {
 	for _, n := range s.networks {
-		if _, served := s.proxyOf(n.Name); proxy.networks[n.Name] || !served && n.labels[labelNetworkProxy] == proxy.Name {
+		if proxy.networks[n.Name] || s.waitsForProxy(n, proxy.Name) {
 			return true
 		}
 	}
 	return false
 }
 
-// Dismiss removes a proxy, unless a fresh look shows that it is needed.
+// waitsForProxy reports whether a network was created for the named proxy, and has no proxy attached yet.
+func (s State) waitsForProxy(n Network, name string) bool {
+	_, served := s.proxyOf(n.Name)
+	return !served && n.labels[labelNetworkProxy] == name
+}
+
+// Dismiss reads the state again, and removes the named proxy unless it is needed.
 func (s State) Dismiss(ctx context.Context, name string) error {
 	before, err := Read(ctx, s.api, s.project)
 	i := slices.IndexFunc(before.Proxies, func(p Proxy) bool { return p.Name == name })
@@ -159,37 +173,42 @@ func (s State) Dismiss(ctx context.Context, name string) error {
 	if err := engine.RemoveContainer(ctx, s.api, proxy.ID, true); err != nil {
 		return fmt.Errorf("removing the proxy: %w", err)
 	}
-	// A sandbox may have joined between the look and the removal. It gets the proxy back.
+	// A new sandbox may have started to use the proxy between the check and the removal. If so, the proxy is created
+	// again. That is not possible for a proxy from another release, whose configuration gives it another name.
+	canRecreate := proxy.proxyName() == name
 	after, err := Read(ctx, s.api, s.project)
 	for _, n := range after.networks {
-		_, old := before.networks[n.Name]
-		if _, served := after.proxyOf(n.Name); !old && !served && n.labels[labelNetworkProxy] == name && proxy.proxyName() == name {
-			err = errors.Join(err, proxy.serve(ctx, s.api, n))
+		_, existedBefore := before.networks[n.Name]
+		if canRecreate && !existedBefore && after.waitsForProxy(n, name) {
+			err = errors.Join(err, proxy.attachProxy(ctx, s.api, n))
 		}
 	}
 	return err
 }
 
-// Unused returns the networks that no container has, and whose maker will not go on to create one.
+// maxSetupTime is the longest that a live process is assumed to take between creating a network and its sandbox.
+const maxSetupTime = time.Hour
+
+// Unused returns the networks that no container uses, except those whose owner may be about to create the container.
 func (s State) Unused(ctx context.Context, now time.Time) ([]Network, error) {
-	var orphans []Network
+	var candidates []Network
 	for _, n := range s.networks {
-		state := owner.Check(n.labels[labelNetworkOwner], now.Sub(n.Created)).State
-		if state == sandbox.OwnerDead || now.Sub(n.Created) > time.Hour {
-			orphans = append(orphans, n)
+		age := now.Sub(n.Created)
+		if owner.Check(n.labels[labelNetworkOwner], age).State == sandbox.OwnerDead || age > maxSetupTime {
+			candidates = append(candidates, n)
 		}
 	}
-	if len(orphans) == 0 {
+	if len(candidates) == 0 {
 		return nil, nil
 	}
-	// Listed after the owners are checked: a maker that is dead has created its sandbox by now, or never will.
+	// Containers are listed after the owners are checked. A dead owner has created its sandbox by now, or never will.
 	listed, err := engine.Containers(ctx, s.api)
+	if err != nil {
+		return nil, err
+	}
 	used := map[string]bool{}
 	for _, c := range listed {
 		used[c.HostConfig.NetworkMode] = true
 	}
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(orphans, func(n Network) bool { return used[n.Name] || used[n.ID] }), nil
+	return slices.DeleteFunc(candidates, func(n Network) bool { return used[n.Name] || used[n.ID] }), nil
 }

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/net/idna"
 )
 
-// MaxRules keeps Squid's configuration within what one environment variable can hold.
+// MaxRules keeps Squid's configuration small enough to fit in one environment variable.
 const MaxRules = 500
 
 // Rule allows one host, one address, or the subdomains of one host.
@@ -30,7 +30,8 @@ type Rule struct {
 
 var hostName = regexp.MustCompile(`^(\*\.)?([a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z][a-z0-9-]{0,62}$`)
 
-// ParseRule reads a rule as people type or paste it. What it returns holds nothing but a host and a port.
+// ParseRule reads a rule as people type or paste it.
+// The result holds only a host and a port, so it is safe to write into Squid's configuration.
 func ParseRule(written string) (Rule, error) {
 	s := strings.TrimSpace(written)
 	if strings.Contains(s, "://") {
@@ -39,21 +40,19 @@ func ParseRule(written string) (Rule, error) {
 			return Rule{}, err
 		}
 	}
-	var rule Rule
-	host, port, err := net.SplitHostPort(strings.TrimSuffix(s, "/"))
-	if err != nil {
-		host = strings.Trim(strings.TrimSuffix(s, "/"), "[]")
-	} else if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-		return rule, fmt.Errorf("%q has no port from 1 to 65535 after its colon", written)
-	} else {
-		rule.Port = uint16(n)
+	host, port, ok := splitPort(strings.TrimSuffix(s, "/"))
+	if !ok {
+		return Rule{}, fmt.Errorf("%q needs a port from 1 to 65535 after its colon", written)
 	}
-	if address, err := netip.ParseAddr(host); err == nil && address.Zone() == "" {
+	rule := Rule{Port: port}
+	address, err := netip.ParseAddr(host)
+	if err == nil && address.Zone() == "" {
 		rule.Host = address.Unmap().String()
 		return rule, nil
 	}
 	name, wildcard := strings.CutPrefix(strings.TrimSuffix(strings.ToLower(host), "."), "*.")
-	if rule.Host, _ = idna.Punycode.ToASCII(name); wildcard {
+	rule.Host, _ = idna.Punycode.ToASCII(name)
+	if wildcard {
 		rule.Host = "*." + rule.Host
 	}
 	switch {
@@ -62,12 +61,24 @@ func ParseRule(written string) (Rule, error) {
 	case strings.Contains(host, "/"):
 		return Rule{}, fmt.Errorf("%q has a path or is a range, but a rule allows one whole host or address", written)
 	case len(rule.Host) > 253 || !hostName.MatchString(rule.Host) || strings.ContainsFunc(name, unicode.IsSpace):
-		return Rule{}, fmt.Errorf("%q is not a host such as api.example.com, \"*.example.org\" or git.example.com:8443", written)
+		return Rule{}, fmt.Errorf(
+			`%q is not a host such as api.example.com, "*.example.org" or git.example.com:8443`, written)
 	}
 	return rule, nil
 }
 
-// hostOfURL refuses a path, which would suggest that less is allowed than is. Its errors quote nothing that could be a token.
+// splitPort returns port zero if s has no port, and false if its port is not valid.
+func splitPort(s string) (host string, port uint16, ok bool) {
+	host, digits, err := net.SplitHostPort(s)
+	if err != nil {
+		return strings.Trim(s, "[]"), 0, true
+	}
+	number, err := strconv.ParseUint(digits, 10, 16)
+	return host, uint16(number), err == nil && number != 0
+}
+
+// hostOfURL refuses a URL with a path, because the rule would allow more than it seems to.
+// Its errors do not quote the URL, which could hold a token.
 func hostOfURL(s string) (string, error) {
 	parsed, err := url.Parse(s)
 	switch {
@@ -86,7 +97,7 @@ func (r Rule) String() string {
 	return net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port)))
 }
 
-// Ports lists those that the rule allows.
+// Ports lists the ports that the rule allows.
 func (r Rule) Ports() []int {
 	if r.Port == 0 {
 		return []int{80, 443}
@@ -101,16 +112,16 @@ func (r Rule) covers(host string) bool {
 	return host == r.Host
 }
 
-// List is an allow-list. An empty one allows nothing.
+// List is an allowlist. An empty list allows nothing, and nil stands for no allowlist at all.
 type List []Rule
 
-// String is the same for any order of the same rules.
+// String returns the same text for the same rules in any order.
 func (l List) String() string { return strings.Join(l.Rules(), ", ") }
 
-// Describe is String for people.
+// Describe is like String, but returns "nothing" for an empty list.
 func (l List) Describe() string { return cmp.Or(l.String(), "nothing") }
 
-// Rules lists them in order, each once. It is nil only of a nil list.
+// Rules returns the rules as text, sorted and without duplicates. It returns nil only for a nil list.
 func (l List) Rules() []string {
 	if l == nil {
 		return nil
@@ -123,7 +134,7 @@ func (l List) Rules() []string {
 	return slices.Compact(rules)
 }
 
-// ParseList reads what String wrote.
+// ParseList reads what String wrote. It skips any rule that is not valid.
 func ParseList(s string) List {
 	list := List{}
 	for written := range strings.SplitSeq(s, ", ") {
@@ -136,17 +147,18 @@ func ParseList(s string) List {
 
 // WhyRefused explains a request that the proxy refused.
 func (l List) WhyRefused(host string, port int) string {
-	_, notAddress := netip.ParseAddr(host)
+	_, addressErr := netip.ParseAddr(host)
 	switch {
 	case slices.ContainsFunc(l, func(r Rule) bool { return r.covers(host) && slices.Contains(r.Ports(), port) }):
 		return ReasonPrivate
 	case slices.ContainsFunc(l, func(r Rule) bool { return r.covers(host) }):
 		return "the port is not allowed"
-	case notAddress == nil:
-		return "a raw address that is not on the allow-list"
+	case addressErr == nil:
+		return "a raw address that is not on the allowlist"
 	}
-	return "not on the allow-list"
+	return "not on the allowlist"
 }
 
-// ReasonPrivate is the one refusal that listing the host does not mend.
+// ReasonPrivate is the only reason for which adding the host to the allowlist does not help.
+// Stored refusals are compared with this text, so it must not change.
 const ReasonPrivate = "it resolves to a private address that is not listed itself"

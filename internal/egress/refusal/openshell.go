@@ -15,20 +15,27 @@ import (
 // OpenShell counts the refusals in a supervisor's log, or in the output of "openshell logs".
 type OpenShell struct {
 	tally Tally
-	// lookups are refused DNS queries. One attempt can log one of them and then a refused connection, which alone counts.
+	// lookups holds the latest refused DNS query for each host, which is not counted yet.
+	// One attempt can log a refused query and then a refused connection. Only the connection counts then.
 	lookups map[string]Refusal
 }
 
-// NewOpenShell returns an empty count.
+// NewOpenShell returns a counter that has read no lines.
 func NewOpenShell() *OpenShell { return &OpenShell{tally: Tally{}, lookups: map[string]Refusal{}} }
 
-// sameAttempt is how soon after a refused lookup a refused connection is taken for the same attempt.
-const sameAttempt = 5 * time.Second
+// A refusal belongs to the same attempt as a refused DNS query if it follows the query within these times.
+const (
+	connectionFollowsWithin = 5 * time.Second
+	// A resolver asks for IPv4 and IPv6 addresses at almost the same moment.
+	queryFollowsWithin = 100 * time.Millisecond
+)
 
 var (
-	denied    = regexp.MustCompile(`^(.*?)\b(?:NET|HTTP):([A-Z]+) \[[A-Z]+\] (ALLOWED|DENIED) ([^\[]*(?:\[[0-9a-fA-F:.]+\][^\[]*)?)(.*)$`)
+	// decision captures a line's prefix, its action, ALLOWED or DENIED, the target, and the rest.
+	decision = regexp.MustCompile(`^(.*?)\b(?:NET|HTTP):([A-Z]+) \[[A-Z]+\] (ALLOWED|DENIED) ` +
+		`([^\[]*(?:\[[0-9a-fA-F:.]+\][^\[]*)?)(.*)$`)
 	unixTime  = regexp.MustCompile(`\[(\d{1,11})\.(\d{3})\]`)
-	calendar  = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
+	isoTime   = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
 	processID = regexp.MustCompile(`\(\d+\)$`)
 )
 
@@ -40,8 +47,11 @@ func (o *OpenShell) Add(line string) {
 	}
 	lookup, pending := o.lookups[r.Host]
 	delete(o.lookups, r.Host)
-	// A resolver asks for IPv4 and IPv6 addresses at once, and both are the one attempt.
-	if pending && r.LastAt.Sub(lookup.LastAt) > map[bool]time.Duration{true: sameAttempt, false: 100 * time.Millisecond}[r.Port != 0] {
+	sameAttempt := connectionFollowsWithin
+	if r.Port == 0 {
+		sameAttempt = queryFollowsWithin
+	}
+	if pending && r.LastAt.Sub(lookup.LastAt) > sameAttempt {
 		o.tally.Add(lookup)
 	}
 	if r.Port == 0 && len(o.lookups) < maxKinds {
@@ -51,7 +61,7 @@ func (o *OpenShell) Add(line string) {
 	}
 }
 
-// List returns the kinds, most frequent first.
+// List returns the refusals, most frequent first.
 func (o *OpenShell) List(sandbox string) []Refusal {
 	for host, lookup := range o.lookups {
 		o.tally.Add(lookup)
@@ -61,18 +71,20 @@ func (o *OpenShell) List(sandbox string) []Refusal {
 }
 
 func parseOpenShell(line string) (Refusal, bool) {
-	match := denied.FindStringSubmatch(ansi.Strip(line))
+	match := decision.FindStringSubmatch(ansi.Strip(line))
 	if match == nil || match[3] != "DENIED" {
 		return Refusal{}, false
 	}
 	// The reason is last, and may itself hold brackets and arrows.
 	_, reason, _ := strings.Cut(match[5], "[reason:")
-	r := Refusal{Count: 1, LastAt: timeIn(match[1]), Reason: cmp.Or(strings.TrimSuffix(strings.TrimSpace(reason), "]"), "no policy allows it")}
+	r := Refusal{Count: 1, LastAt: timeIn(match[1])}
+	r.Reason = cmp.Or(strings.TrimSuffix(strings.TrimSpace(reason), "]"), "no policy allows it")
 	target := match[4]
 	if program, rest, named := strings.Cut(target, " -> "); named {
 		r.Program, target = processID.ReplaceAllString(program, ""), rest
 	}
 	words := strings.Fields(target)
+	// A reason that starts with policy_dns_upstream is a failure of the resolver, not a refusal.
 	if len(words) == 0 || strings.HasPrefix(reason, "policy_dns_upstream") {
 		return Refusal{}, false
 	}
@@ -80,10 +92,15 @@ func parseOpenShell(line string) (Refusal, bool) {
 	return r, r.Host != ""
 }
 
-// endpoint drops a URL's path and query, which may hold tokens.
+// endpoint returns the host and port of a target. It drops a URL's path and query, which may hold tokens.
 func endpoint(target string) (host string, port int) {
-	if parsed, err := url.Parse(target); err == nil && parsed.Host != "" {
-		target = net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), map[string]string{"http": "80"}[parsed.Scheme], "443"))
+	parsed, err := url.Parse(target)
+	if err == nil && parsed.Host != "" {
+		defaultPort := "443"
+		if parsed.Scheme == "http" {
+			defaultPort = "80"
+		}
+		target = net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), defaultPort))
 	}
 	host, digits, err := net.SplitHostPort(target)
 	if err != nil {
@@ -98,6 +115,6 @@ func timeIn(prefix string) time.Time {
 		milliseconds, _ := strconv.ParseInt(match[1]+match[2], 10, 64)
 		return time.UnixMilli(milliseconds)
 	}
-	at, _ := time.Parse(time.RFC3339Nano, calendar.FindString(prefix))
+	at, _ := time.Parse(time.RFC3339Nano, isoTime.FindString(prefix))
 	return at
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Refusal is one kind of refused request.
+// Refusal counts the refused requests of one kind: those with the same program, host, port and reason.
 type Refusal struct {
 	Sandbox string
 	Program string
@@ -24,7 +24,7 @@ type Refusal struct {
 	LastAt time.Time `json:",omitzero"`
 }
 
-// Endpoint is the host with its port.
+// Endpoint returns the host, with the port if there is one.
 func (r Refusal) Endpoint() string {
 	if r.Port == 0 {
 		return r.Host
@@ -33,17 +33,17 @@ func (r Refusal) Endpoint() string {
 }
 
 const (
-	// maxKinds bounds a sandbox that asks for a new host each time. The rest are counted together.
-	maxKinds  = 200
-	maxField  = 300
-	maxLine   = 16 << 10
-	overflown = "(other hosts)"
+	// maxKinds limits the memory used for a sandbox that keeps asking for new hosts. Further kinds are counted together.
+	maxKinds      = 200
+	maxFieldBytes = 300
+	maxLineBytes  = 16 << 10
+	otherHosts    = "(other hosts)"
 )
 
 // Tally counts refusals by kind.
 type Tally map[Refusal]Refusal
 
-// NewTally starts from earlier counts.
+// NewTally returns a tally that starts from earlier counts.
 func NewTally(earlier []Refusal) Tally {
 	t := Tally{}
 	for _, r := range earlier {
@@ -52,26 +52,30 @@ func NewTally(earlier []Refusal) Tally {
 	return t
 }
 
-// Add counts r.Count more of its kind.
+// Add adds r.Count to the count of r's kind.
 func (t Tally) Add(r Refusal) {
-	clip := func(s string) string { return s[:min(len(s), maxField)] }
+	clip := func(s string) string { return s[:min(len(s), maxFieldBytes)] }
 	kind := Refusal{Program: clip(r.Program), Host: clip(r.Host), Port: r.Port, Reason: clip(r.Reason)}
 	sum, known := t[kind]
 	if !known && len(t) >= maxKinds {
-		kind = Refusal{Host: overflown, Reason: "too many kinds to list"}
+		kind = Refusal{Host: otherHosts, Reason: "too many kinds to list"}
 		sum, known = t[kind]
 	}
 	if !known {
-		kind.Program, kind.Host, kind.Reason = strings.Clone(kind.Program), strings.Clone(kind.Host), strings.Clone(kind.Reason)
+		// Without copies, each short field would keep its whole log line in memory.
+		kind.Program = strings.Clone(kind.Program)
+		kind.Host = strings.Clone(kind.Host)
+		kind.Reason = strings.Clone(kind.Reason)
 		sum = kind
 	}
-	if sum.Count += r.Count; r.LastAt.After(sum.LastAt) {
+	sum.Count += r.Count
+	if r.LastAt.After(sum.LastAt) {
 		sum.LastAt = r.LastAt.UTC()
 	}
 	t[Refusal{Program: sum.Program, Host: sum.Host, Port: sum.Port, Reason: sum.Reason}] = sum
 }
 
-// List returns the kinds, most frequent first.
+// List returns the refusals, most frequent first, with the sandbox's name filled in.
 func (t Tally) List(sandbox string) []Refusal {
 	var all []Refusal
 	for _, r := range t {
@@ -79,12 +83,14 @@ func (t Tally) List(sandbox string) []Refusal {
 		all = append(all, r)
 	}
 	slices.SortFunc(all, func(a, b Refusal) int {
-		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Host, b.Host), a.Port-b.Port, cmp.Compare(a.Program, b.Program), cmp.Compare(a.Reason, b.Reason))
+		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Host, b.Host), a.Port-b.Port,
+			cmp.Compare(a.Program, b.Program), cmp.Compare(a.Reason, b.Reason))
 	})
 	return all
 }
 
-// Lines returns a writer that hands on each line, cut to a bounded length. Close hands on a last one that has no end.
+// Lines returns a writer that calls each for every line written to it. Very long lines are cut short.
+// Close passes on a last line that has no newline.
 func Lines(each func(string)) io.WriteCloser { return &lineWriter{each: each} }
 
 type lineWriter struct {
@@ -94,7 +100,7 @@ type lineWriter struct {
 
 func (w *lineWriter) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
-		w.line = append(w.line, part[:min(len(part), maxLine-len(w.line))]...)
+		w.line = append(w.line, part[:min(len(part), maxLineBytes-len(w.line))]...)
 		if part[len(part)-1] == '\n' {
 			_ = w.Close()
 		}

@@ -57,7 +57,7 @@ func FuzzOpenShell(f *testing.F) {
 	f.Add("[1.000] OCSF NET:OPEN [MED] DENIED /bin/x(1) -> [2001:db8::1]:443 [reason:a] -> b]")
 	f.Fuzz(func(t *testing.T, log string) {
 		for _, r := range readOpenShell(log) {
-			assert.Assert(t, r.Host != "" && len(r.Host) <= maxField && r.Count > 0 && r.Port >= 0 && r.Port < 1<<16)
+			assert.Assert(t, r.Host != "" && len(r.Host) <= maxFieldBytes && r.Count > 0 && r.Port >= 0 && r.Port < 1<<16)
 		}
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// SquidFormat is the logformat that ParseSquid reads. The # has Squid escape what the client chose.
+// SquidFormat is the logformat that ParseSquid reads. The # makes Squid escape the fields that the client chose.
 const SquidFormat = `%Ss %>a %#>rd %>rP %#{User-Agent}>h`
 
 // Request is one request that Squid refused.
@@ -20,7 +20,7 @@ type Request struct {
 	Port    int
 }
 
-// ParseSquid reads a line of the proxy's log, with the engine's timestamp before it.
+// ParseSquid reads a line of the proxy's log, which must start with the engine's timestamp.
 func ParseSquid(line string) (Request, bool) {
 	fields := strings.Fields(line)
 	if len(fields) < 6 || !strings.HasPrefix(fields[1], "TCP_DENIED") {
@@ -30,10 +30,11 @@ func ParseSquid(line string) (Request, bool) {
 	client, addressErr := netip.ParseAddr(fields[2])
 	port, _ := strconv.ParseUint(fields[4], 10, 16)
 	agent := unescape(fields[5])
-	// Most programs put their own name first.
+	// Most programs start their User-Agent with their own name.
 	program := agent[:strings.IndexAny(agent+" ", "/ ")]
 	host := strings.ToLower(strings.Trim(unescape(fields[3]), "[]"))
-	return Request{At: at, Client: client, Program: strings.TrimPrefix(program, "-"), Host: host, Port: int(port)}, timeErr == nil && addressErr == nil
+	request := Request{At: at, Client: client, Program: strings.TrimPrefix(program, "-"), Host: host, Port: int(port)}
+	return request, timeErr == nil && addressErr == nil
 }
 
 func unescape(s string) string {

@@ -11,10 +11,11 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
-// Store is a directory that holds each sandbox's refusals so far, since a proxy's log rotates. An empty one holds nothing.
+// Store is the path of a directory that keeps each sandbox's refusals, because a proxy's log is rotated.
+// With an empty path, nothing is stored.
 type Store string
 
-// StoreBeside returns the store that goes with a history file.
+// StoreBeside returns the store in the same directory as a history file.
 func StoreBeside(historyFile string) Store {
 	if historyFile == "" {
 		return ""
@@ -22,7 +23,8 @@ func StoreBeside(historyFile string) Store {
 	return Store(filepath.Join(filepath.Dir(historyFile), "refusals"))
 }
 
-// Record is written whole, with the counts and how far they go, so that no line counts twice however writers race.
+// Record holds one sandbox's counts and the time up to which the log has been read.
+// Both are written together, so that no line is counted twice even when several processes write.
 type Record struct {
 	Format   int
 	ReadTo   time.Time
@@ -33,35 +35,38 @@ const recordFormat = 1
 
 func (store Store) path(id string) string { return filepath.Join(string(store), id+".json") }
 
-// Load returns an empty record if none can be read.
+// Load returns a sandbox's record, or an empty record if none can be read.
 func (store Store) Load(id string) Record {
 	var r Record
-	if content, err := os.ReadFile(store.path(id)); store == "" || err != nil || json.Unmarshal(content, &r) != nil || r.Format != recordFormat {
+	content, err := os.ReadFile(store.path(id))
+	if store == "" || err != nil || json.Unmarshal(content, &r) != nil || r.Format != recordFormat {
 		return Record{Format: recordFormat}
 	}
 	return r
 }
 
-// Save is an economy: without it, what the proxy's log still holds is read again.
+// Save stores a sandbox's record. It ignores errors, because the refusals that are still in the log can be read again.
 func (store Store) Save(id string, r Record) {
 	r.Format = recordFormat
-	if content, err := json.Marshal(r); store != "" && err == nil && os.MkdirAll(string(store), 0o700) == nil {
+	content, err := json.Marshal(r)
+	if store != "" && err == nil && os.MkdirAll(string(store), 0o700) == nil {
 		_ = atomicwriter.WriteFile(store.path(id), content, 0o600)
 	}
 }
 
-// Forget removes what is stored of a sandbox that is gone.
+// Forget removes the record of a sandbox that is gone.
 func (store Store) Forget(id string) {
 	if store != "" {
 		_ = os.Remove(store.path(id))
 	}
 }
 
-// Sweep removes records by age, since nothing tells of the sandboxes that plain docker has removed.
+// Sweep removes old records. They pile up because nobody calls Forget for a sandbox that "docker rm" removes.
 func (store Store) Sweep() {
 	entries, _ := os.ReadDir(string(store))
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 90*units.Day {
+		info, err := entry.Info()
+		if err == nil && time.Since(info.ModTime()) > 90*units.Day {
 			_ = os.Remove(filepath.Join(string(store), entry.Name()))
 		}
 	}
