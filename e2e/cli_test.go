@@ -33,7 +33,7 @@ func TestExitCodes(t *testing.T) {
 		{"prune -f --format {{.Nope}}", "no field \"Nope\"", 125},
 		{"sandboxes ls --filter colour=red", "name, role, run, verdict", 125},
 		{"limits set --default --memory 1,5g", "comma", 125},
-		{"limits set --default --memory 1m", "least cap", 125},
+		{"limits set --default --memory 1m", "minimum limit", 125},
 		{"limits set --default --cpus 4096", "more than the engine has", 125},
 		{"--image-version= config", "the version is empty", 125},
 		{"sandboxes rm no-such-sandbox", "no such sandbox", 2},

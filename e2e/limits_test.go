@@ -34,7 +34,7 @@ func TestCapsAreSetAndLifted(t *testing.T) {
 	assert.Check(t, is.Equal(p.cgroup(name, "memory.max", "memory/memory.limit_in_bytes"), "134217728"))
 	assert.Check(t, is.Equal(p.cgroup(name, "cpu.max", "cpu/cpu.cfs_quota_us"), "50000"))
 
-	p.must("limits", "unset", name).says("cannot take a cpus cap off", "cannot take a memory cap off")
+	p.must("limits", "unset", name).says("cannot remove a cpus limit", "cannot remove a memory limit")
 	all := p.docker("info", "--format", "{{.NCPU}}000000000 {{.MemTotal}} {{.MemTotal}} ")
 	assert.Check(t, strings.HasPrefix(p.caps(name), all), p.caps(name))
 	assert.Check(t, is.Equal(p.cgroup(name, "pids.max", "pids/pids.max"), "max"))
@@ -57,7 +57,7 @@ func TestMemoryCapNeverKillsUnasked(t *testing.T) {
 	p.harness("limits", "set", "--memory", "32m", name).exits(1).says("could kill it", "-f")
 	assert.Check(t, is.Len(p.marks(), 0), "a refused cap was recorded")
 	p.harness("limits", "set", "--memory", "32m", "--pids", "60", name).exits(1).says("pids 60")
-	p.harness("limits", "set", "--default", "--memory", "32m", "--pids", "40").exits(1).says("could kill it", "which was set by name")
+	p.harness("limits", "set", "--default", "--memory", "32m", "--pids", "40").exits(1).says("could kill it", "replaces its own")
 	p.harness("limits", "apply").exits(1).says("could kill it")
 	assert.Check(t, is.Equal(p.caps(name), "0 0 0 40"))
 	assert.Check(t, is.Contains(p.docker("top", name), "dd if="))

@@ -1,4 +1,7 @@
-// Package limits caps the CPU, memory and processes of a project's sandboxes.
+// Package limits reads and changes the limits on the CPU, memory and processes of a project's sandboxes.
+//
+// A project's default limits come from its configuration, and [SetDefaults] can override them on one engine.
+// A sandbox can also have limits of its own, from [Set] or from the flags of "run". [Apply] leaves those alone.
 package limits
 
 import (
@@ -14,40 +17,40 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// Resource is something that can be capped.
+// Resource is something that can be limited.
 type Resource string
 
-// The resources. CPUs are counted in billionths, and Memory in bytes with swap included.
+// The resources. CPUs are counted in billionths of a CPU. Memory is counted in bytes and includes swap.
 const (
 	CPUs   Resource = "cpus"
 	Memory Resource = "memory"
 	PIDs   Resource = "pids"
 )
 
-// Resources lists them in the order in which they are shown.
+// Resources lists the resources in the order in which they are shown.
 func Resources() []Resource { return []Resource{CPUs, Memory, PIDs} }
 
-// Caps holds a cap for some resources. A resource that is absent has none.
+// Caps maps resources to their limits. A resource that is absent has no limit.
 type Caps map[Resource]int64
 
-// Parse reads a cap as people type it, and refuses one too small to run anything.
+// Parse reads a limit as people type it, such as "1.5" or "4g". It refuses a limit too small to run anything.
 func (r Resource) Parse(s string) (int64, error) {
-	parse, least := units.ParseCount, int64(1)
+	parse, minimum := units.ParseCount, int64(1)
 	switch r {
 	case CPUs:
-		parse, least = units.ParseCPUs, units.NanoPerCPU/10
+		parse, minimum = units.ParseCPUs, units.NanoPerCPU/10
 	case Memory:
-		parse, least = units.ParseMemory, 32<<20
+		parse, minimum = units.ParseMemory, 32<<20
 	case PIDs:
 	}
 	value, err := parse(s)
-	if err == nil && value < least {
-		return 0, fmt.Errorf("%q is below the least cap, %s", strings.TrimSpace(s), r.Format(least))
+	if err == nil && value < minimum {
+		return 0, fmt.Errorf("%q is below the minimum limit of %s", strings.TrimSpace(s), r.Format(minimum))
 	}
 	return value, err
 }
 
-// Format writes a cap for people.
+// Format returns a limit as people read it, such as "4GiB". Zero is "none".
 func (r Resource) Format(value int64) string {
 	switch {
 	case value == 0:
@@ -60,7 +63,7 @@ func (r Resource) Format(value int64) string {
 	return strconv.FormatInt(value, 10)
 }
 
-// String writes caps as "cpus 2, memory 4GiB".
+// String returns the limits in the form "cpus 2, memory 4GiB".
 func (c Caps) String() string {
 	var parts []string
 	for _, r := range Resources() {
@@ -74,7 +77,7 @@ func (c Caps) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// Resources returns the settings that give a new container these caps.
+// Resources returns the settings that give a new container these limits.
 func (c Caps) Resources() container.Resources { return containers.Resources(c.Limits()) }
 
 // Limits returns the same values as a struct.
@@ -82,7 +85,7 @@ func (c Caps) Limits() sandbox.Limits {
 	return sandbox.Limits{NanoCPUs: c[CPUs], MemoryBytes: c[Memory], PIDs: c[PIDs]}
 }
 
-// Of returns the caps that a container's settings amount to.
+// Of returns the limits in a container's settings.
 func Of(settings container.Resources) Caps { return OfLimits(containers.LimitsOf(settings)) }
 
 // OfLimits returns the same values as a map, in which a resource with no limit is absent.

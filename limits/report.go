@@ -11,28 +11,29 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
-// Report is a project's caps beside those that its sandboxes have.
+// Report holds a project's default limits and the limits of each of its sandboxes.
 type Report struct {
 	Defaults
 
 	Sandboxes []Sandbox
 }
 
-// Sandbox is the caps of one sandbox.
+// Sandbox holds the limits of one sandbox.
 type Sandbox struct {
 	ID      string
 	Name    string
 	Running bool
 	Caps    Caps
-	// ByName are the resources that were set or lifted on this very sandbox. Apply leaves them alone.
+	// ByName lists the resources whose limit was set or removed for this sandbox in particular.
+	// Apply leaves them alone.
 	ByName []Resource
-	// Over are the other resources in which it is uncapped or above the project's cap.
+	// Over lists the other resources for which it has no limit, or a higher one than the project's.
 	Over []Resource
-	// Err is why its caps are unknown.
+	// Err is why its limits are unknown.
 	Err error
 }
 
-// Read reports on the project's sandboxes.
+// Read returns the limits of the project and of its sandboxes.
 func Read(ctx context.Context, api client.APIClient, project Project) (Report, error) {
 	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name})
 	if err != nil {
@@ -52,29 +53,33 @@ func describe(s containers.Sandbox, defaults Defaults, host engine.Host) Sandbox
 		return row
 	}
 	row.Caps = Of(s.Details.HostConfig.Resources)
-	pins, reach := pinned(s), maps.Clone(row.Caps)
+	// The project's memory limit includes swap, so a sandbox's swap counts in the comparison.
+	own, effective := ownLimits(s), maps.Clone(row.Caps)
 	if swap := s.Details.HostConfig.MemorySwap; host.SwapLimit && swap != 0 {
-		reach[Memory] = max(swap, 0)
+		effective[Memory] = max(swap, 0)
 	}
 	for _, r := range Resources() {
-		if _, byName := pins[r]; byName {
+		_, isOwn := own[r]
+		limit := defaults.Caps[r]
+		exceeds := limit > 0 && (effective[r] == 0 || effective[r] > limit)
+		if isOwn {
 			row.ByName = append(row.ByName, r)
-		} else if limit := defaults.Caps[r]; limit > 0 && !s.ImageGone && (reach[r] == 0 || reach[r] > limit) {
+		} else if exceeds && !s.ImageGone {
 			row.Over = append(row.Over, r)
 		}
 	}
 	return row
 }
 
-// Committed adds up the caps of the sandboxes that run, and counts those that have none.
-func (r Report) Committed(resource Resource) (sum int64, uncapped int) {
+// Committed adds up the limits of the running sandboxes, and counts those that have no limit.
+func (r Report) Committed(resource Resource) (sum int64, unlimited int) {
 	for _, s := range r.Sandboxes {
 		if s.Running {
 			sum += s.Caps[resource]
 			if s.Caps[resource] == 0 {
-				uncapped++
+				unlimited++
 			}
 		}
 	}
-	return sum, uncapped
+	return sum, unlimited
 }

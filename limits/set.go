@@ -16,26 +16,26 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 )
 
-// Change asks for new caps. A cap of zero is lifted, and a resource that is absent stays as it is.
+// Change asks for new limits. Zero removes a limit, and a resource that is absent stays as it is.
 type Change struct {
 	Caps Caps
-	// Force allows a memory cap below what a sandbox uses now, which may kill it.
+	// Force allows a memory limit below what a sandbox uses now, which may kill it.
 	Force bool
 }
 
-// Outcome is what became of one sandbox's caps.
+// Outcome is the result of changing one sandbox's limits.
 type Outcome struct {
 	ID   string
 	Name string
-	// Before and After are as the engine reported them.
+	// Before and After are the limits as the engine reported them. After is nil if it is not known.
 	Before Caps
 	After  Caps
-	// Notes say where the engine could do less than was asked.
+	// Notes say where the engine could not do exactly what was asked.
 	Notes []string
 	Err   error
 }
 
-// Set changes the caps of the named sandboxes, and records that they were set by name.
+// Set changes the limits of the named sandboxes, and records them as each sandbox's own, so that Apply leaves them.
 func Set(ctx context.Context, api client.APIClient, project Project, names []string, change Change) ([]Outcome, error) {
 	if len(names) == 0 {
 		return nil, errors.New("no sandbox is named")
@@ -48,42 +48,37 @@ func Set(ctx context.Context, api client.APIClient, project Project, names []str
 	if err := defaults.Check(change.Caps); err != nil {
 		return nil, err
 	}
+	u := updater{api: api, totals: defaults.Engine, force: change.Force}
 	return engine.Map(api, survey.Sandboxes, func(s containers.Sandbox) Outcome {
 		if err := s.CheckBelongsTo(project.Name); err != nil {
 			return Outcome{ID: s.ID, Name: s.Name, Err: err}
 		}
-		u := updater{api: api, engine: defaults.Engine, force: change.Force}
-		// Before the update, or a watch could lower the new cap again.
-		u.before = func() error { return pin(ctx, api, s, change.Caps) }
-		outcome := u.update(ctx, s, change.Caps)
-		if outcome.Err != nil && outcome.After != nil {
-			took := maps.Clone(change.Caps)
-			maps.DeleteFunc(took, func(r Resource, want int64) bool {
-				return outcome.After[r] == outcome.Before[r] && outcome.After[r] != want
-			})
-			outcome.Err = errors.Join(outcome.Err, pin(ctx, api, s, took))
-		}
-		return outcome
+		return u.setOwnLimits(ctx, s, change.Caps)
 	}), nil
 }
 
-// pin records caps as set by name, beside those that were when s was read.
-func pin(ctx context.Context, api client.APIClient, s containers.Sandbox, caps Caps) error {
-	now, err := marks.Read(ctx, engine.Marks(api), marks.Filter{Project: s.Project(), Sandbox: s.ID})
-	if err != nil {
-		return err
+func (u updater) setOwnLimits(ctx context.Context, s containers.Sandbox, want Caps) Outcome {
+	// The mark is written first, because otherwise a running "watch" could lower the new limit again.
+	u.beforeUpdate = func() error { return recordOwnLimits(ctx, u.api, s, want) }
+	outcome := u.update(ctx, s, want)
+	if outcome.Err == nil || outcome.After == nil {
+		return outcome
 	}
-	if len(caps) == 0 && len(s.Marks.Of(marks.Limits)) == 0 {
-		return engine.Marks(api).RemoveMarks(ctx, now[s.ID].Of(marks.Limits)...)
-	}
-	pins := pinned(s)
-	maps.Copy(pins, caps)
-	return record(ctx, api, s.NewMark(marks.Limits), now[s.ID], pins)
+	// Some limits were not applied, so the mark must be corrected to hold only those that were.
+	applied := maps.Clone(want)
+	maps.DeleteFunc(applied, func(r Resource, value int64) bool {
+		return outcome.After[r] == outcome.Before[r] && outcome.After[r] != value
+	})
+	outcome.Err = errors.Join(outcome.Err, recordOwnLimits(ctx, u.api, s, applied))
+	return outcome
 }
 
-// SetDefaults records the project's caps on the engine, over the configured ones, and unless
-// newOnly gives them to all its sandboxes. A lifted cap falls back on the configured one.
-func SetDefaults(ctx context.Context, api client.APIClient, project Project, change Change, newOnly bool) (Defaults, []Outcome, error) {
+// SetDefaults records the project's limits on the engine, where they override the configured ones.
+// Unless newOnly is set, it also gives them to the project's existing sandboxes.
+// When a recorded limit is removed, the configured one applies again.
+func SetDefaults(
+	ctx context.Context, api client.APIClient, project Project, change Change, newOnly bool,
+) (Defaults, []Outcome, error) {
 	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name})
 	if err != nil {
 		return Defaults{}, nil, err
@@ -92,69 +87,76 @@ func SetDefaults(ctx context.Context, api client.APIClient, project Project, cha
 	if err := old.Check(change.Caps); err != nil {
 		return old, nil, err
 	}
-	caps := maps.Clone(old.Recorded)
-	maps.Copy(caps, change.Caps)
-	maps.DeleteFunc(caps, func(_ Resource, value int64) bool { return value == 0 })
-	if err := record(ctx, api, marks.Mark{Kind: marks.Limits, Project: project.Name}, survey.Marks.Project(), caps); err != nil {
-		return old, nil, fmt.Errorf("recording the project's caps: %w", err)
+	recorded := maps.Clone(old.Recorded)
+	maps.Copy(recorded, change.Caps)
+	maps.DeleteFunc(recorded, func(_ Resource, value int64) bool { return value == 0 })
+	mark := marks.Mark{Kind: marks.Limits, Project: project.Name}
+	if err := replaceMark(ctx, api, mark, survey.Marks.Project(), recorded); err != nil {
+		return old, nil, fmt.Errorf("recording the project's limits: %w", err)
 	}
-	defaults := resolve(project.Configured, caps, totalsOf(survey.Host))
+	defaults := resolve(project.Configured, recorded, totalsOf(survey.Host))
 	if newOnly {
 		return defaults, nil, nil
 	}
-	u := updater{api: api, engine: defaults.Engine, force: change.Force}
-	// A container whose image is gone may be no sandbox at all.
-	own := slices.DeleteFunc(survey.Sandboxes, func(s containers.Sandbox) bool { return s.ImageGone })
-	return defaults, engine.Map(api, own, func(s containers.Sandbox) Outcome {
-		want, pins, has := Caps{}, pinned(s), describe(s, old, survey.Host).Caps
+	u := updater{api: api, totals: defaults.Engine, force: change.Force}
+	// A container whose image is gone may have inherited its labels, and so may not be a sandbox at all.
+	sandboxes := slices.DeleteFunc(survey.Sandboxes, func(s containers.Sandbox) bool { return s.ImageGone })
+	return defaults, engine.Map(api, sandboxes, func(s containers.Sandbox) Outcome {
+		want, own, current := Caps{}, ownLimits(s), describe(s, old, survey.Host).Caps
 		var notes []string
 		for r, value := range change.Caps {
-			_, byName := pins[r]
-			// Lifting the project's cap is no reason to lift one that a sandbox has from elsewhere.
-			if value == 0 && (byName || old.Recorded[r] == 0 || has[r] != old.Caps[r]) {
+			_, isOwn := own[r]
+			// Removing the project's limit must not remove a limit that the sandbox got from somewhere else.
+			fromProject := !isOwn && old.Recorded[r] != 0 && current[r] == old.Caps[r]
+			if value == 0 && !fromProject {
 				continue
 			}
-			if byName {
-				notes = append(notes, fmt.Sprintf("this replaces its %s cap of %s, which was set by name", r, r.Format(has[r])))
+			if isOwn {
+				notes = append(notes, fmt.Sprintf("this replaces its own %s limit of %s", r, r.Format(current[r])))
 			}
 			want[r] = defaults.Caps[r]
-			delete(pins, r)
+			delete(own, r)
 		}
 		outcome := u.update(ctx, s, want)
 		outcome.Notes = append(outcome.Notes, notes...)
-		if outcome.Err == nil && !maps.Equal(pins, pinned(s)) {
-			outcome.Err = record(ctx, api, s.NewMark(marks.Limits), s.Marks, pins)
+		if outcome.Err == nil && !maps.Equal(own, ownLimits(s)) {
+			outcome.Err = replaceMark(ctx, api, s.NewMark(marks.Limits), s.Marks, own)
 		}
 		return outcome
 	}), nil
 }
 
-// Apply lowers whatever is uncapped or above the project's caps, but not what was set on a sandbox by name.
-// With no names it takes all the project's sandboxes. It returns the outcomes of those that needed a change.
-func Apply(ctx context.Context, api client.APIClient, project Project, names []string, force bool) (Defaults, []Outcome, error) {
-	// A watch calls this for each sandbox that starts.
-	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name, Names: names, OnlyMarks: marks.Limits})
+// Apply gives the project's limits to sandboxes that have none or higher ones. It leaves a sandbox's own limits alone.
+// With no names, it looks at all the project's sandboxes. It returns an outcome for each one that needed a change.
+func Apply(
+	ctx context.Context, api client.APIClient, project Project, names []string, force bool,
+) (Defaults, []Outcome, error) {
+	// Only the limits marks are read, because "watch" calls this for each sandbox that starts.
+	query := backend.Query{Project: project.Name, Names: names, OnlyMarks: marks.Limits}
+	survey, err := containers.Read(ctx, api, query)
 	if err != nil {
 		return Defaults{}, nil, err
 	}
 	defaults := defaultsOf(project, survey)
 	var over []containers.Sandbox
 	for _, s := range survey.Sandboxes {
-		if row := describe(s, defaults, survey.Host); s.BelongsTo(project.Name) && (row.Err != nil || len(row.Over) > 0) {
+		row := describe(s, defaults, survey.Host)
+		if s.BelongsTo(project.Name) && (row.Err != nil || len(row.Over) > 0) {
 			over = append(over, s)
 		}
 	}
-	u := updater{api: api, engine: defaults.Engine, force: force}
+	u := updater{api: api, totals: defaults.Engine, force: force}
+	unchecked := updater{api: api, totals: defaults.Engine, force: true}
 	return defaults, engine.Map(api, over, func(s containers.Sandbox) Outcome {
 		want, row := Caps{}, describe(s, defaults, survey.Host)
 		for _, r := range row.Over {
-			// A sandbox that is over only by its swap keeps its lower memory cap.
+			// A sandbox that is over only because of its swap keeps its lower memory limit.
 			want[r] = min(defaults.Caps[r], cmp.Or(row.Caps[r], defaults.Caps[r]))
 		}
-		// On cgroup v1 the kernel itself refuses a cap below present use, so the
-		// sample, which takes up to a second on Engine 20.10, is needed only to explain a refusal.
+		// On cgroup v1 the kernel itself refuses a limit below current use. Reading that use takes
+		// up to a second on Engine 20.10, so it is done only when there is a refusal to explain.
 		if survey.Host.CgroupVersion == "1" && !force {
-			if outcome := (updater{api: api, engine: defaults.Engine, force: true}).update(ctx, s, want); outcome.Err == nil {
+			if outcome := unchecked.update(ctx, s, want); outcome.Err == nil {
 				return outcome
 			}
 		}

@@ -15,13 +15,14 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
-// updater changes the caps of containers that exist.
+// updater changes the limits of existing containers.
 type updater struct {
-	api    client.APIClient
-	engine Caps
+	api client.APIClient
+	// totals are the engine's CPUs and memory.
+	totals Caps
 	force  bool
-	// before, if set, runs when nothing is left to do but the update.
-	before func() error
+	// beforeUpdate, if it is set, runs just before the update is sent.
+	beforeUpdate func() error
 }
 
 func (u updater) update(ctx context.Context, s containers.Sandbox, want Caps) Outcome {
@@ -32,58 +33,62 @@ func (u updater) update(ctx context.Context, s containers.Sandbox, want Caps) Ou
 	settings := s.Details.HostConfig.Resources
 	outcome.Before, outcome.After = Of(settings), Of(settings)
 	want = maps.Clone(want)
-	// A memory cap that is unsafe now is no reason to leave the CPUs and processes uncapped.
-	refusal := u.guardMemory(ctx, s, outcome.Before[Memory], want[Memory])
+	// If the memory limit is unsafe now, the other limits are still applied.
+	refusal := u.checkMemoryUse(ctx, s, outcome.Before[Memory], want[Memory])
 	if refusal != nil {
 		delete(want, Memory)
 	}
 	var err error
 	if len(want) > 0 {
-		err = u.send(ctx, &outcome, translate(settings, want, u.engine))
+		err = u.send(ctx, &outcome, translate(settings, want, u.totals))
 	}
 	outcome.Err = errors.Join(refusal, err)
 	return outcome
 }
 
-// anyway names the commands, since watch and the dashboard, which show it too, have no -f.
-const anyway = `"limits set" and "limits apply" set it anyway with -f`
+// forceHint names the commands, because "watch" and the dashboard show it too, and they have no -f.
+const forceHint = `"limits set" and "limits apply" set it anyway with -f`
 
-// guardMemory refuses a cap below present use: cgroup v2 accepts one, and then kills the workload.
-func (u updater) guardMemory(ctx context.Context, s containers.Sandbox, old, want int64) error {
+// checkMemoryUse refuses a memory limit below current use. Cgroup v2 would accept it and then kill the workload.
+func (u updater) checkMemoryUse(ctx context.Context, s containers.Sandbox, old, want int64) error {
 	if u.force || want == 0 || !s.Running() || old != 0 && want >= old {
 		return nil
 	}
 	stats, err := engine.Stats(ctx, u.api, s.ID)
 	if err != nil {
-		return fmt.Errorf("memory is not capped, because its use cannot be read (%s): %w", anyway, err)
+		return fmt.Errorf("the memory limit was not set, because memory use cannot be read (%s): %w", forceHint, err)
 	}
 	if used := engine.MemoryInUse(stats.MemoryStats); used > want {
-		return fmt.Errorf("it uses %s, so a memory cap of %s could kill it (%s)", units.Memory(used), units.Memory(want), anyway)
+		return fmt.Errorf("it uses %s, so a memory limit of %s could kill it (%s)",
+			units.Memory(used), units.Memory(want), forceHint)
 	}
 	return nil
 }
 
-// send reads the result back, because the engine drops with a mere warning a cap that its kernel lacks.
+// send updates the container and then inspects it. If the kernel does not support a limit,
+// the engine drops that limit with only a warning.
 func (u updater) send(ctx context.Context, outcome *Outcome, r request) error {
-	if u.before != nil {
-		if err := u.before(); err != nil {
+	if u.beforeUpdate != nil {
+		if err := u.beforeUpdate(); err != nil {
 			return err
 		}
 	}
-	result, err := engine.CallOn(ctx, u.api.ContainerUpdate, outcome.ID, client.ContainerUpdateOptions{Resources: &r.settings})
+	options := client.ContainerUpdateOptions{Resources: &r.settings}
+	result, err := engine.CallOn(ctx, u.api.ContainerUpdate, outcome.ID, options)
 	if err != nil {
 		return fmt.Errorf("updating it: %w", err)
 	}
 	after, err := engine.Inspect(ctx, u.api, outcome.ID)
 	if err != nil {
 		outcome.After = nil
-		return fmt.Errorf("reading its caps back: %w", err)
+		return fmt.Errorf("reading its limits after the update: %w", err)
 	}
 	outcome.After = Of(after.HostConfig.Resources)
 	outcome.Notes = slices.Concat(r.notes, result.Warnings)
 	var dropped []error
 	for _, resource := range Resources() {
-		if want, asked := r.expected[resource]; asked && outcome.After[resource] != want {
+		want, asked := r.expected[resource]
+		if asked && outcome.After[resource] != want {
 			dropped = append(dropped, fmt.Errorf("the engine left %s at %s instead of %s",
 				resource, resource.Format(outcome.After[resource]), resource.Format(want)))
 		}
@@ -91,27 +96,29 @@ func (u updater) send(ctx context.Context, outcome *Outcome, r request) error {
 	return errors.Join(dropped...)
 }
 
-// request is an update in the terms that the engine accepts, and what should come of it.
+// request is an update in the terms that the engine accepts, with the limits that should result from it.
 type request struct {
 	settings container.Resources
 	expected Caps
 	notes    []string
 }
 
-// translate works around the engine's rules: zero means "leave it", and only a CPU quota
-// and a process limit can be taken off. The other caps can only be raised to all there is.
-func translate(old container.Resources, want, all Caps) request {
+// translate turns the wanted limits into an update. To the engine, zero means "no change", and only a CPU quota
+// and a process limit can be removed. The other limits are raised to the engine's total instead.
+func translate(old container.Resources, want, totals Caps) request {
 	r := request{expected: maps.Clone(want)}
 	had := Of(old)
-	raise := func(resource Resource) int64 {
-		r.expected[resource] = all[resource]
-		r.notes = append(r.notes, fmt.Sprintf("the engine cannot take a %s cap off, so it is raised to all that the engine has (%s)",
-			resource, resource.Format(all[resource])))
-		return all[resource]
+	raiseToTotal := func(resource Resource) int64 {
+		r.expected[resource] = totals[resource]
+		r.notes = append(r.notes, fmt.Sprintf(
+			"the engine cannot remove a %s limit, so it is raised to the engine's total (%s)",
+			resource, resource.Format(totals[resource])))
+		return totals[resource]
 	}
-	// The engine refuses to mix its two ways of capping CPU.
+	// The engine refuses to mix its two ways of limiting CPU.
 	byQuota := old.NanoCPUs == 0 && (old.CPUQuota != 0 || old.CPUPeriod != 0)
-	switch cpus, asked := want[CPUs]; {
+	cpus, asked := want[CPUs]
+	switch {
 	case !asked, cpus == 0 && had[CPUs] == 0:
 	case byQuota && cpus == 0:
 		r.settings.CPUQuota = -1
@@ -119,15 +126,16 @@ func translate(old container.Resources, want, all Caps) request {
 		r.settings.CPUQuota = cpus * containers.CPUPeriod(old) / units.NanoPerCPU
 		r.expected[CPUs] = r.settings.CPUQuota * units.NanoPerCPU / containers.CPUPeriod(old)
 	case cpus == 0:
-		r.settings.NanoCPUs = raise(CPUs)
+		r.settings.NanoCPUs = raiseToTotal(CPUs)
 	default:
 		r.settings.NanoCPUs = cpus
 	}
-	if memory, asked := want[Memory]; asked && (memory != 0 || had[Memory] != 0) {
+	memory, asked := want[Memory]
+	if asked && (memory != 0 || had[Memory] != 0) {
 		if memory == 0 {
-			memory = raise(Memory)
+			memory = raiseToTotal(Memory)
 		}
-		// Memory alone is refused when it is above the old swap value, or when there is none.
+		// The engine refuses Memory without MemorySwap if the old MemorySwap is lower or not set.
 		r.settings.Memory, r.settings.MemorySwap = memory, memory
 		if old.MemoryReservation > memory {
 			r.settings.MemoryReservation = memory

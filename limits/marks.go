@@ -1,0 +1,67 @@
+package limits
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend/marks"
+)
+
+// recordedLimits reads the latest limits mark. On a sandbox, a zero means that the user removed that limit.
+func recordedLimits(set marks.Set) Caps {
+	caps := Caps{}
+	mark, _ := set.Latest(marks.Limits)
+	for _, r := range Resources() {
+		value, err := strconv.ParseInt(mark.Fields[marks.Field(r)], 10, 64)
+		if err == nil && value >= 0 {
+			caps[r] = value
+		}
+	}
+	return caps
+}
+
+// ownLimits returns the limits that were set for this sandbox in particular.
+// They come from its latest limits mark or, if it has none, from the flags that "run" was given.
+func ownLimits(s containers.Sandbox) Caps {
+	_, marked := s.Marks.Latest(marks.Limits)
+	if marked || s.Details == nil {
+		return recordedLimits(s.Marks)
+	}
+	caps := Of(s.Details.HostConfig.Resources)
+	maps.DeleteFunc(caps, func(r Resource, _ int64) bool { return !slices.Contains(s.OwnLimits(), string(r)) })
+	return caps
+}
+
+// recordOwnLimits records the own limits that the sandbox had when it was read, together with the added ones.
+func recordOwnLimits(ctx context.Context, api client.APIClient, s containers.Sandbox, added Caps) error {
+	current, err := marks.Read(ctx, engine.Marks(api), marks.Filter{Project: s.Project(), Sandbox: s.ID})
+	if err != nil {
+		return err
+	}
+	if len(added) == 0 && len(s.Marks.Of(marks.Limits)) == 0 {
+		return engine.Marks(api).RemoveMarks(ctx, current[s.ID].Of(marks.Limits)...)
+	}
+	own := ownLimits(s)
+	maps.Copy(own, added)
+	return replaceMark(ctx, api, s.NewMark(marks.Limits), current[s.ID], own)
+}
+
+// replaceMark writes the limits in a new mark, and removes the limits marks in old.
+// A project without limits needs no mark. A sandbox keeps even an empty one, because it overrides the flags of "run".
+func replaceMark(ctx context.Context, api client.APIClient, mark marks.Mark, old marks.Set, caps Caps) error {
+	if len(caps) == 0 && mark.Sandbox == "" {
+		return engine.Marks(api).RemoveMarks(ctx, old.Of(marks.Limits)...)
+	}
+	mark.Fields = map[marks.Field]string{}
+	for r, value := range caps {
+		mark.Fields[marks.Field(r)] = strconv.FormatInt(value, 10)
+	}
+	_, err := marks.Put(ctx, engine.Marks(api), mark, old.Of(marks.Limits))
+	return err
+}
