@@ -5,9 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/text"
-
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/internal/ui/output"

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/docker-harness/docker-harness/internal/backend"
-
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"

@@ -10,14 +10,16 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// scanArchives needs nothing of the sandbox, but the engine sends every file's content.
-// Volumes come first: if time runs out, they are likelier than the image to be what fills it.
+// scanArchives works for any sandbox, but is slow, because the engine sends the content of every file.
+// It reads the volumes first, since they are the most likely to be large and time may run out.
 func (sc *Scanner) scanArchives(ctx context.Context, scan *Scan) error {
+	scan.protectMounts()
 	for i, m := range scan.mounts {
-		if m.volume == "" {
+		if !m.isVolume() {
 			continue
 		}
-		result, err := sc.API.CopyFromContainer(ctx, sc.Sandbox.ID, client.CopyFromContainerOptions{SourcePath: m.path + "/"})
+		options := client.CopyFromContainerOptions{SourcePath: m.path + "/"}
+		result, err := sc.API.CopyFromContainer(ctx, sc.Sandbox.ID, options)
 		if err == nil {
 			err = sc.readArchive(scan, result.Content, path.Dir(m.path), &scan.mounts[i])
 		}
@@ -35,10 +37,12 @@ func (sc *Scanner) scanArchives(ctx context.Context, scan *Scan) error {
 	return sc.readArchive(scan, export, "/", nil)
 }
 
-// readArchive takes the entries that belong to one mount. A second name of a hard link has no size in a tar.
+// readArchive adds the entries that are on one mount, or on no mount if that is nil.
+// Hard links need no care, because a tar archive gives a size only to the first of them.
 func (sc *Scanner) readArchive(scan *Scan, archive io.ReadCloser, root string, only *mountPoint) error {
 	defer archive.Close()
-	for entries := tar.NewReader(archive); ; {
+	entries := tar.NewReader(archive)
+	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// Category is what some files are for.
+// Category says what some files are for.
 type Category string
 
 // The categories.
@@ -31,75 +31,107 @@ const (
 // Cleanability says when a category's files may be removed.
 type Cleanability string
 
-// The cleanabilities.
+// The values of Cleanability.
 const (
-	None    Cleanability = "none"
-	Confirm Cleanability = "confirm" // Only when it is named.
-	Safe    Cleanability = "safe"
+	None    Cleanability = "none"    // They are never removed.
+	Confirm Cleanability = "confirm" // They are removed only if the user names the category.
+	Safe    Cleanability = "safe"    // They are removed by default, because programs create them again.
 )
 
-// kind is a row of the one table of categories.
-type kind struct {
+// categoryInfo is a row of categoryTable.
+type categoryInfo struct {
 	category     Category
 	cleanability Cleanability
-	// loss is what cleaning it costs.
+	// loss tells the user what is lost if the category is cleaned.
 	loss string
-	// places are patterns of paths. ~ is any user's home.
-	places string
+	// places are the paths whose files are in the category. They may contain *, and ~ is any user's home directory.
+	places []string
 }
 
-var kinds = []kind{
-	{Workspace, None, "", ""},
-	{Repositories, None, "", ""},
-	{Conversations, None, "", "~/.claude/projects ~/.claude/history.jsonl ~/.claude/file-history ~/.codex/sessions ~/.codex/archived_sessions ~/.codex/history.jsonl " +
-		"~/.gemini/tmp ~/.gemini/history ~/.local/share/opencode/storage ~/.local/share/opencode/snapshot"},
-	{State, None, "", "~/.claude ~/.claude.json ~/.codex ~/.gemini ~/.local/share/opencode ~/.config ~/.local/state ~/.ssh ~/.aws ~/.gnupg ~/.docker ~/.kube " +
-		"~/.netrc ~/.npmrc ~/.gitconfig ~/.git-credentials ~/.cargo/credentials.toml ~/.cache/huggingface/token ~/.cache/huggingface/stored_tokens"},
-	{Other, None, "", "/"},
+var categoryTable = []categoryInfo{
+	{category: Workspace, cleanability: None},
+	{category: Repositories, cleanability: None},
+	{category: Conversations, cleanability: None, places: strings.Fields(`
+		~/.claude/projects ~/.claude/history.jsonl ~/.claude/file-history
+		~/.codex/sessions ~/.codex/archived_sessions ~/.codex/history.jsonl
+		~/.gemini/tmp ~/.gemini/history
+		~/.local/share/opencode/storage ~/.local/share/opencode/snapshot`)},
+	{category: State, cleanability: None, places: strings.Fields(`
+		~/.claude ~/.claude.json ~/.codex ~/.gemini ~/.local/share/opencode ~/.config ~/.local/state
+		~/.ssh ~/.aws ~/.gnupg ~/.docker ~/.kube ~/.netrc ~/.npmrc ~/.gitconfig ~/.git-credentials
+		~/.cargo/credentials.toml ~/.cache/huggingface/token ~/.cache/huggingface/stored_tokens`)},
+	{category: Other, cleanability: None, places: []string{"/"}},
 	{
-		ModelWeights, Confirm, "models have to be downloaded again, and any that were made here are lost",
-		"~/.cache/huggingface/hub ~/.cache/huggingface/xet ~/.cache/torch ~/.cache/llama.cpp ~/.cache/whisper ~/.ollama/models",
+		category: ModelWeights, cleanability: Confirm,
+		loss: "models have to be downloaded again, and any that were made in the sandbox are lost",
+		places: strings.Fields(`
+			~/.cache/huggingface/hub ~/.cache/huggingface/xet ~/.cache/torch ~/.cache/llama.cpp ~/.cache/whisper
+			~/.ollama/models`),
 	},
 	{
-		BrowserProfiles, Confirm, "browsers lose their logins, cookies and history",
-		"~/.config/chromium ~/.config/google-chrome ~/.mozilla ~/.cache/ms-playwright/mcp-* /tmp/playwright_*_profile-* /tmp/puppeteer_dev_*",
+		category: BrowserProfiles, cleanability: Confirm,
+		loss: "browsers lose their logins, cookies and history",
+		places: strings.Fields(`
+			~/.config/chromium ~/.config/google-chrome ~/.mozilla
+			~/.cache/ms-playwright/mcp-* /tmp/playwright_*_profile-* /tmp/puppeteer_dev_*`),
 	},
 	{
-		Artifacts, Confirm, "downloads, reports and crash dumps are lost, and Playwright's browsers have to be installed again",
-		"~/Downloads ~/artifacts /artifacts /var/crash /tmp/playwright-artifacts-* ~/.cache/ms-playwright ~/.cache/puppeteer ~/.cache/Cypress",
+		category: Artifacts, cleanability: Confirm,
+		loss: "downloads, reports and crash dumps are lost, and Playwright's browsers have to be installed again",
+		places: strings.Fields(`
+			~/Downloads ~/artifacts /artifacts /var/crash
+			/tmp/playwright-artifacts-* ~/.cache/ms-playwright ~/.cache/puppeteer ~/.cache/Cypress`),
 	},
-	{Trash, Confirm, "files in the trash can no longer be restored", "~/.local/share/Trash ~/.Trash"},
-	{Logs, Safe, "", "/var/log ~/.npm/_logs ~/.claude/debug ~/.codex/log ~/.local/share/opencode/log"},
-	{Scratch, Safe, "", "/tmp /var/tmp"},
-	{PackageStores, Safe, "", "~/.npm ~/.local/share/pnpm/store ~/.pnpm-store ~/.cache/pnpm ~/.cache/yarn ~/.bun/install/cache ~/.cache/pip ~/.cache/uv " +
-		"~/.cache/pypoetry/cache ~/go/pkg/mod /go/pkg/mod ~/.cargo/registry ~/.cargo/git /usr/local/cargo/registry /usr/local/cargo/git " +
-		"/var/cache/apt /var/lib/apt/lists /var/cache/apk ~/.gradle/caches"},
-	{BuildCaches, Safe, "", "~/.cache/go-build ~/.cache/golangci-lint ~/.cache/ccache ~/.ccache ~/.cache/sccache ~/.cache/node-gyp ~/.cache/typescript"},
+	{
+		category: Trash, cleanability: Confirm,
+		loss:   "files in the trash can no longer be restored",
+		places: []string{"~/.local/share/Trash", "~/.Trash"},
+	},
+	{category: Logs, cleanability: Safe, places: strings.Fields(`
+		/var/log ~/.npm/_logs ~/.claude/debug ~/.codex/log ~/.local/share/opencode/log`)},
+	{category: Scratch, cleanability: Safe, places: []string{"/tmp", "/var/tmp"}},
+	{category: PackageStores, cleanability: Safe, places: strings.Fields(`
+		~/.npm ~/.local/share/pnpm/store ~/.pnpm-store ~/.cache/pnpm ~/.cache/yarn ~/.bun/install/cache
+		~/.cache/pip ~/.cache/uv ~/.cache/pypoetry/cache
+		~/go/pkg/mod /go/pkg/mod
+		~/.cargo/registry ~/.cargo/git /usr/local/cargo/registry /usr/local/cargo/git
+		/var/cache/apt /var/lib/apt/lists /var/cache/apk ~/.gradle/caches`)},
+	{category: BuildCaches, cleanability: Safe, places: strings.Fields(`
+		~/.cache/go-build ~/.cache/golangci-lint ~/.cache/ccache ~/.ccache ~/.cache/sccache
+		~/.cache/node-gyp ~/.cache/typescript`)},
 }
 
-// Categories lists them in the order in which they are shown.
+// Categories returns all categories, in the order in which they are shown.
 func Categories() []Category {
-	all := make([]Category, len(kinds))
-	for i, k := range kinds {
-		all[i] = k.category
+	all := make([]Category, len(categoryTable))
+	for i, row := range categoryTable {
+		all[i] = row.category
 	}
 	return all
 }
 
-// CategoriesOf lists those that have one of the cleanabilities.
+// CategoriesOf returns the categories that have one of the cleanabilities.
 func CategoriesOf(cleanabilities ...Cleanability) []Category {
-	return slices.DeleteFunc(Categories(), func(c Category) bool { return !slices.Contains(cleanabilities, c.Cleanability()) })
+	return slices.DeleteFunc(Categories(), func(c Category) bool {
+		return !slices.Contains(cleanabilities, c.Cleanability())
+	})
 }
 
-func (c Category) kind() kind {
-	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.category == c })]
+func (c Category) info() *categoryInfo {
+	return &categoryTable[slices.IndexFunc(categoryTable, func(row categoryInfo) bool { return row.category == c })]
 }
 
-// Cleanability says when its files may be removed.
-func (c Category) Cleanability() Cleanability { return c.kind().cleanability }
+// Cleanability says when the category's files may be removed.
+func (c Category) Cleanability() Cleanability { return c.info().cleanability }
 
-// Loss says what cleaning it costs, if it does not come back by itself.
-func (c Category) Loss() string { return c.kind().loss }
+// betterProtectedThan reports whether the category's files are harder to remove than those of another.
+func (c Category) betterProtectedThan(other Category) bool {
+	order := []Cleanability{Safe, Confirm, None}
+	return slices.Index(order, c.Cleanability()) > slices.Index(order, other.Cleanability())
+}
+
+// Loss tells the user what is lost if the category is cleaned. It is empty unless the cleanability is Confirm.
+func (c Category) Loss() string { return c.info().loss }
 
 // ParseCategory reads a category's name.
 func ParseCategory(name string) (Category, error) {
@@ -125,7 +157,7 @@ func ParseCleanable(names []string) ([]Category, error) {
 			return nil, err
 		}
 		if category.Cleanability() == None {
-			return nil, fmt.Errorf("%s is never removed", category)
+			return nil, fmt.Errorf("files in the category %s are never removed", category)
 		}
 		categories = append(categories, category)
 	}

@@ -14,12 +14,13 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
-// ownersScript prints each process with its user and group.
+// ownersScript prints "PID UID:GID" for each process except itself.
 const ownersScript = `for dir in /proc/[0-9]*; do
 	[ "$dir" = "/proc/$$" ] || { owner=$(stat -c %u:%g "$dir") && echo "${dir#/proc/} $owner"; }
 done 2>/dev/null; true`
 
-// openScript prints the inode of all that some processes hold, and "denied" for one that is alive but hides them.
+// openScript takes PIDs, and prints the inode number of each file that those processes have open or mapped.
+// It prints "denied PID" for a process that is alive but whose files it may not see.
 const openScript = `for pid; do
 	if stat -L -c %i "/proc/$pid/cwd" "/proc/$pid/exe"; then
 		stat -L -c %i "/proc/$pid/fd/"*
@@ -29,25 +30,27 @@ const openScript = `for pid; do
 	fi
 done 2>/dev/null; true`
 
-// openInodes returns what a sandbox's processes hold open. It asks as each of their users, because root
-// in a container may not look into another's process. Devices are left out, which at worst keeps a file too many.
+// openInodes returns the inode numbers of the files that a sandbox's processes have open.
+// It runs a script as each of their users, because root in a container may not look into other users' processes.
+// The numbers of different file systems are not told apart. At worst, that keeps a file that could have been removed.
 func openInodes(ctx context.Context, api client.APIClient, id string) (map[uint64]bool, error) {
-	out, err := engine.Script{Text: ownersScript, User: "0"}.Output(ctx, api, id)
+	out, err := engine.Script{Text: ownersScript, User: rootUser}.Output(ctx, api, id)
 	if err != nil {
 		return nil, err
 	}
-	byUser := map[string][]string{}
+	pidsByUser := map[string][]string{}
 	for line := range strings.Lines(out) {
 		if fields := strings.Fields(line); len(fields) == 2 {
-			byUser[fields[1]] = append(byUser[fields[1]], fields[0])
+			pidsByUser[fields[1]] = append(pidsByUser[fields[1]], fields[0])
 		}
 	}
-	if len(byUser) == 0 {
+	if len(pidsByUser) == 0 {
 		return nil, errors.New("its processes cannot be listed")
 	}
 	open := map[uint64]bool{}
-	for _, user := range slices.Sorted(maps.Keys(byUser)) {
-		if out, err = (engine.Script{Text: openScript, Args: byUser[user], User: user}).Output(ctx, api, id); err != nil {
+	for _, user := range slices.Sorted(maps.Keys(pidsByUser)) {
+		out, err := engine.Script{Text: openScript, Args: pidsByUser[user], User: user}.Output(ctx, api, id)
+		if err != nil {
 			return nil, err
 		}
 		for line := range strings.Lines(out) {
@@ -62,7 +65,8 @@ func openInodes(ctx context.Context, api client.APIClient, id string) (map[uint6
 	return open, nil
 }
 
-// sharedVolumes names the volumes that another container has too. What their files are to that one cannot be seen from here.
+// sharedVolumes returns the names of the volumes that other containers mount.
+// Nothing in this sandbox shows which of their files those containers need.
 func sharedVolumes(ctx context.Context, api client.APIClient, id string) (map[string]bool, error) {
 	all, err := engine.Containers(ctx, api)
 	shared := map[string]bool{}

@@ -11,80 +11,116 @@ import (
 	"sync/atomic"
 )
 
-// marker starts each path. No name can be ".", so no name can make a line of its own that holds it,
-// and names with newlines need no NUL, which busybox's stat cannot print.
-const marker = "/./"
+// pathMarker starts each path in a listing. No file can be named ".", so a name that contains a newline cannot
+// imitate the start of a record. The usual separator is NUL, but busybox's stat cannot print that.
+const pathMarker = "/./"
 
-// listScript works with both GNU and busybox tools.
+// listScript prints a record for each file below its arguments. It works with both GNU and busybox tools.
 const listScript = `for tool in find xargs stat; do command -v "$tool" >/dev/null || exit 127; done
 for root; do find "/.$root/" -xdev -print0 | xargs -0 stat -c '%d %i %h %b %f %Y %Z %n'; done; true`
 
-// readListing reads what listScript prints. A line that starts no record continues the name before it.
+// The numbers that start each record, in the order of the format in listScript. The path follows them.
+const (
+	fieldDevice = iota
+	fieldInode
+	fieldLinks
+	fieldBlocks
+	fieldMode
+	fieldModified
+	fieldChanged
+	numberFields
+)
+
+// The bits of a mode that give the type of a file, as in stat(2).
+const (
+	typeMask      = 0o170000
+	typeDirectory = 0o040000
+	typeRegular   = 0o100000
+	typeSymlink   = 0o120000
+)
+
+const (
+	blockSize = 512
+	// These two limits keep a sandbox that prints nonsense from causing an overflow or filling the memory.
+	maxBlocks = 1 << 40
+	maxPath   = 64 << 10
+)
+
+// readListing reads what listScript prints, and calls found with each file and its change time.
 func readListing(listing io.Reader, found func(path string, f file, changed int64)) error {
-	var (
-		name    string
-		pending file
-		changed int64
-	)
+	var pending record
 	flush := func() {
-		if name != "" {
-			found(path.Clean(name), pending, changed)
+		if pending.path != "" {
+			found(path.Clean(pending.path), pending.file, pending.changed)
 		}
 	}
-	lines := bufio.NewReaderSize(listing, 64<<10)
+	lines := bufio.NewReaderSize(listing, maxPath)
 	for {
 		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, io.EOF) {
+			flush()
+			return nil
+		}
 		if err != nil {
-			if errors.Is(err, io.EOF) {
-				flush()
-				return nil
-			}
 			return err
 		}
 		text := string(line[:len(line)-1])
-		if f, at, next, starts := parseRecord(text); starts {
+		if next, ok := parseRecord(text); ok {
 			flush()
-			name, pending, changed = next, f, at
-		} else if name != "" && len(name) < maxPath {
-			name += "\n" + text
+			pending = next
+		} else if pending.path != "" && len(pending.path) < maxPath {
+			// The line is the rest of a name that contains a newline.
+			pending.path += "\n" + text
 		}
 	}
 }
 
-const maxPath = 64 << 10
+type record struct {
+	path    string
+	file    file
+	changed int64
+}
 
-func parseRecord(line string) (f file, changed int64, name string, ok bool) {
-	var numbers [7]uint64
+// parseRecord returns false if the line is not the start of a record.
+func parseRecord(line string) (record, bool) {
+	var numbers [numberFields]uint64
 	for i := range numbers {
 		field, rest, _ := strings.Cut(line, " ")
 		base := 10
-		if i == 4 {
+		if i == fieldMode {
 			base = 16
 		}
-		// A time before 1970 is as good as 1970.
-		if strings.HasPrefix(field, "-") && i >= 5 {
+		// A time before 1970 is read as 1970, which is old enough for every rule.
+		if i >= fieldModified && strings.HasPrefix(field, "-") {
 			field = "0"
 		}
-		var err error
-		if numbers[i], err = strconv.ParseUint(field, base, 64); err != nil {
-			return f, 0, "", false
+		number, err := strconv.ParseUint(field, base, 64)
+		if err != nil {
+			return record{}, false
 		}
-		line = rest
+		numbers[i], line = number, rest
 	}
-	f = file{inode: inode{numbers[0], numbers[1]}, links: uint32(numbers[2]), bytes: int64(min(numbers[3], 1<<40)) * 512, modified: int64(numbers[5]), kind: special}
-	switch numbers[4] & 0o170000 {
-	case 0o040000:
+	f := file{
+		inode:    inode{device: numbers[fieldDevice], number: numbers[fieldInode]},
+		links:    uint32(numbers[fieldLinks]),
+		bytes:    int64(min(numbers[fieldBlocks], maxBlocks)) * blockSize,
+		modified: int64(numbers[fieldModified]),
+		kind:     special,
+	}
+	switch numbers[fieldMode] & typeMask {
+	case typeDirectory:
 		f.kind = directory
-	case 0o100000, 0o120000:
+	case typeRegular, typeSymlink:
 		f.kind = plain
 	}
-	return f, int64(numbers[6]), line, strings.HasPrefix(line, marker)
+	return record{path: line, file: f, changed: int64(numbers[fieldChanged])}, strings.HasPrefix(line, pathMarker)
 }
 
-// complaintCounter counts the lines of errors, but not those of files that went during the scan.
-type complaintCounter struct{ count atomic.Int64 }
+// errorCounter counts the error messages of listScript, except those about files that were removed during the scan.
+type errorCounter struct{ count atomic.Int64 }
 
-func (c *complaintCounter) Write(p []byte) (int, error) {
-	c.count.Add(int64(bytes.Count(p, []byte("\n")) - bytes.Count(p, []byte("No such file or directory\n"))))
+func (c *errorCounter) Write(p []byte) (int, error) {
+	lines, removed := bytes.Count(p, []byte("\n")), bytes.Count(p, []byte("No such file or directory\n"))
+	c.count.Add(int64(lines - removed))
 	return len(p), nil
 }

@@ -1,6 +1,6 @@
 package storage
 
-// Outcome is what a clean does, or would do, to one category. The counts are of files.
+// Outcome is what cleaning does, or would do, to one category. Removed, Kept and Failed are numbers of files.
 type Outcome struct {
 	Category   Category
 	FreedBytes int64
@@ -22,28 +22,29 @@ func Sum(outcomes []Outcome) (total Outcome) {
 	return total
 }
 
-// Outcomes is what the plan would do, in the order of the categories.
-func (p *Plan) Outcomes() []Outcome { return p.tally(func(doomed) bool { return true }) }
+// Outcomes says what the plan would do, in the order of Categories.
+func (p *Plan) Outcomes() []Outcome { return p.outcomes(func(removal) bool { return true }) }
 
-// tally counts a file as freed only if it was the sandbox's own and every one of its names is gone.
-func (p *Plan) tally(gone func(doomed) bool) []Outcome {
+// outcomes counts the planned files as removed or failed.
+func (p *Plan) outcomes(isGone func(removal) bool) []Outcome {
 	totals := map[Category]*Outcome{}
-	for category, outcome := range p.outcomes {
-		totals[category] = new(*outcome)
+	for category, kept := range p.kept {
+		totals[category] = new(*kept)
 	}
-	unlinked := map[inode]uint32{}
-	for _, d := range p.doomed {
-		total := totals[d.category]
-		if !gone(d) {
+	linksRemoved := map[inode]uint32{}
+	for _, r := range p.removals {
+		total := totals[r.category]
+		if !isGone(r) {
 			total.Failed++
 			continue
 		}
 		total.Removed++
-		if d.links > 1 {
-			unlinked[d.inode]++
+		if r.links > 1 {
+			linksRemoved[r.inode]++
 		}
-		if d.own && (d.links <= 1 || unlinked[d.inode] == d.links) {
-			total.FreedBytes += d.bytes
+		// Space is freed only when the last hard link is removed, and never for a file of the image.
+		if r.own && (r.links <= 1 || linksRemoved[r.inode] == r.links) {
+			total.FreedBytes += r.bytes
 		}
 	}
 	var outcomes []Outcome

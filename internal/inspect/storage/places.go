@@ -1,4 +1,3 @@
-// Package storage finds what fills a sandbox's disk, and removes what comes back by itself.
 package storage
 
 import (
@@ -9,10 +8,13 @@ import (
 	"strings"
 )
 
-// places finds the category that a path starts, if it starts one. The deepest place above a file decides for it.
+// places are the paths whose category is known. A file gets the category of the deepest place above it.
 type places struct {
-	exact    map[string]Category
+	exact map[string]Category
+	// patterns are the places that contain *, by their number of slashes. The first that matches wins.
 	patterns map[int][]pattern
+	// home is the sandbox's HOME, if it sets one.
+	home string
 }
 
 type pattern struct {
@@ -20,46 +22,32 @@ type pattern struct {
 	category Category
 }
 
-// newPlaces ranks the working directory over the project's own paths, and those over the table.
-func newPlaces(workdir string, env []string, extra map[string]Category) places {
-	dirs := map[string]string{}
-	for _, variable := range env {
-		if name, value, _ := strings.Cut(variable, "="); path.IsAbs(value) && path.Clean(value) != "/" {
-			dirs[name] = value
+// stateVariables are the environment variables that tell an agent where to keep its settings and credentials.
+var stateVariables = []string{
+	"CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
+}
+
+// newPlaces returns the places of a sandbox. The project's paths override the built-in table,
+// and the working directory overrides both.
+func newPlaces(workdir string, env []string, projectPaths map[string]Category) places {
+	dirs := directoriesIn(env)
+	p := places{exact: map[string]Category{}, patterns: map[int][]pattern{}, home: dirs["HOME"]}
+	for _, row := range categoryTable {
+		for _, place := range row.places {
+			p.add(place, row.category)
 		}
 	}
-	home := dirs["HOME"]
-	p := places{exact: map[string]Category{}, patterns: map[int][]pattern{}}
-	add := func(place string, category Category) {
-		expanded := []string{place}
-		if rest, inHome := strings.CutPrefix(place, "~"); inHome {
-			expanded = []string{"/root" + rest, "/home/*" + rest, cmp.Or(home, "/root") + rest}
-		}
-		for _, each := range expanded {
-			if each = path.Clean(each); strings.Contains(each, "*") {
-				depth := strings.Count(each, "/")
-				p.patterns[depth] = append([]pattern{{each, category}}, p.patterns[depth]...)
-			} else {
-				p.exact[each] = category
-			}
-		}
+	// A home directory or an agent's state may be below /tmp, and must not be taken for temporary files.
+	if strings.HasPrefix(p.home, "/tmp/") || strings.HasPrefix(p.home, "/var/tmp/") {
+		p.add(p.home, Other)
 	}
-	for _, k := range kinds {
-		for place := range strings.FieldsSeq(k.places) {
-			add(place, k.category)
-		}
-	}
-	// A home under /tmp is not scratch, and neither is wherever an agent is told to keep its state.
-	if strings.HasPrefix(home, "/tmp/") || strings.HasPrefix(home, "/var/tmp/") {
-		add(home, Other)
-	}
-	for name := range strings.FieldsSeq("CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME") {
+	for _, name := range stateVariables {
 		if dirs[name] != "" {
-			add(dirs[name], State)
+			p.add(dirs[name], State)
 		}
 	}
-	for _, place := range slices.Sorted(maps.Keys(extra)) {
-		add(place, extra[place])
+	for _, place := range slices.Sorted(maps.Keys(projectPaths)) {
+		p.add(place, projectPaths[place])
 	}
 	if workdir = path.Clean("/" + workdir); workdir != "/" {
 		p.exact[workdir] = Workspace
@@ -67,27 +55,64 @@ func newPlaces(workdir string, env []string, extra map[string]Category) places {
 	return p
 }
 
-func (p places) all(yield func(string, Category) bool) {
-	for place, category := range p.exact {
-		if !yield(place, category) {
-			return
+// directoriesIn returns the environment variables whose value is an absolute path other than /.
+func directoriesIn(env []string) map[string]string {
+	dirs := map[string]string{}
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		if path.IsAbs(value) && path.Clean(value) != "/" {
+			dirs[name] = value
 		}
 	}
-	for _, patterns := range p.patterns {
-		for _, each := range patterns {
-			if !yield(each.glob, each.category) {
-				return
-			}
+	return dirs
+}
+
+// expand replaces a leading ~ with each possible home directory.
+func (p places) expand(place string) []string {
+	rest, inHome := strings.CutPrefix(place, "~")
+	if !inHome {
+		return []string{path.Clean(place)}
+	}
+	return []string{path.Join("/root", rest), path.Join("/home/*", rest), path.Join(cmp.Or(p.home, "/root"), rest)}
+}
+
+// add overrides any earlier place with the same path or pattern.
+func (p places) add(place string, category Category) {
+	for _, each := range p.expand(place) {
+		if strings.Contains(each, "*") {
+			depth := strings.Count(each, "/")
+			p.patterns[depth] = slices.Insert(p.patterns[depth], 0, pattern{each, category})
+		} else {
+			p.exact[each] = category
 		}
 	}
 }
 
-func (p places) at(file string) (Category, bool) {
+// byCleanability groups all the places. Each is written as CATEGORY:PATTERN.
+func (p places) byCleanability() map[Cleanability][]string {
+	groups := map[Cleanability][]string{}
+	add := func(place string, category Category) {
+		groups[category.Cleanability()] = append(groups[category.Cleanability()], string(category)+":"+place)
+	}
+	for place, category := range p.exact {
+		add(place, category)
+	}
+	for _, patterns := range p.patterns {
+		for _, each := range patterns {
+			add(each.glob, each.category)
+		}
+	}
+	return groups
+}
+
+// at returns the category of a path that is itself a place.
+func (p places) at(file string) (category Category, isPlace bool) {
 	if category, ok := p.exact[file]; ok {
 		return category, true
 	}
 	for _, candidate := range p.patterns[strings.Count(file, "/")] {
-		if fixed, _, _ := strings.Cut(candidate.glob, "*"); strings.HasPrefix(file, fixed) {
+		// This runs for every file, and comparing the prefix is much faster than matching.
+		if prefix, _, _ := strings.Cut(candidate.glob, "*"); strings.HasPrefix(file, prefix) {
 			if matched, _ := path.Match(candidate.glob, file); matched {
 				return candidate.category, true
 			}
@@ -96,10 +121,10 @@ func (p places) at(file string) (Category, bool) {
 	return "", false
 }
 
-// around returns the category of the deepest place that is or holds an absolute path.
-func (p places) around(file string) Category {
+// categoryOf returns the category of the deepest place that is, or contains, an absolute path.
+func (p places) categoryOf(file string) Category {
 	for ; len(file) > 1; file = path.Dir(file) {
-		if category, listed := p.at(file); listed {
+		if category, isPlace := p.at(file); isPlace {
 			return category
 		}
 	}

@@ -8,24 +8,30 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moby/moby/api/types/container"
+
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
-// Plan is the files that a clean would remove.
+// Plan is the files that Clean would remove.
 type Plan struct {
-	scan     *Scan
-	rules    Rules
-	outcomes map[Category]*Outcome
-	doomed   []doomed
-	// emptied are directories that go if nothing is left in them.
-	emptied []*file
+	rules Rules
+	// kept counts the files that stay, for each category that is being cleaned.
+	kept     map[Category]*Outcome
+	removals []removal
+	// dirs are the directories to remove if they end up empty.
+	dirs []*file
 }
 
-type doomed struct {
+// removal is a file to remove.
+type removal struct {
 	*file
 
 	category Category
 }
+
+// Empty reports whether the plan removes no file.
+func (p *Plan) Empty() bool { return len(p.removals) == 0 }
 
 // PlanClean checks that the sandbox may be cleaned, scans it, and decides which files in the categories to remove.
 // Files that changed less than minAge ago are kept.
@@ -37,7 +43,7 @@ func (sc *Scanner) PlanClean(
 	}
 	if !sc.Sandbox.Running() {
 		return nil, fmt.Errorf("%s is not running, so nothing can be removed inside it. "+
-			"To free all of it: docker harness sandboxes rm %[1]s", sc.Sandbox.Name)
+			"To remove the whole sandbox, run: docker harness sandboxes rm %[1]s", sc.Sandbox.Name)
 	}
 	scan, err := sc.Scan(ctx)
 	if err != nil {
@@ -50,63 +56,81 @@ func (sc *Scanner) PlanClean(
 	return plan, nil
 }
 
-// Plan decides on a scan's files. It fails where it cannot tell what is in use.
+// Plan decides which of a scan's files to remove. It fails if it cannot tell which files are in use.
 func (sc *Scanner) Plan(ctx context.Context, scan *Scan, rules Rules) (*Plan, error) {
-	return sc.plan(ctx, scan, rules, nil)
+	j, err := sc.newJudge(ctx, scan, rules)
+	if err != nil {
+		return nil, err
+	}
+	return j.plan(), nil
 }
 
-func (sc *Scanner) plan(ctx context.Context, scan *Scan, rules Rules, only map[string]bool) (*Plan, error) {
-	switch {
-	case !scan.Live:
+// newJudge reads the facts that a scan lacks.
+func (sc *Scanner) newJudge(ctx context.Context, scan *Scan, rules Rules) (*judge, error) {
+	if !scan.fromInside {
 		return nil, errors.New("files can be removed only in a running sandbox that has sh, find, xargs and stat")
-	case scan.TimedOut:
-		return nil, errors.New("the scan reached its time limit, so a repository or a new file may have been missed: raise --timeout")
 	}
-	overrides := func(capability string) bool {
+	if scan.TimedOut {
+		return nil, errors.New("the scan reached its time limit, so it may have missed a repository or a new file: " +
+			"use a longer --timeout")
+	}
+	open, err := openInodes(ctx, sc.API, sc.Sandbox.ID)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell which files are open: %w", err)
+	}
+	shared, err := sharedVolumes(ctx, sc.API, sc.Sandbox.ID)
+	if err != nil {
+		return nil, err
+	}
+	return &judge{
+		scan: scan, rules: rules, openInodes: open, sharedVolumes: shared,
+		lacksDACOverride: lacksDACOverride(sc.Sandbox.Details.HostConfig),
+	}, nil
+}
+
+func lacksDACOverride(settings *container.HostConfig) bool {
+	includesIt := func(capability string) bool {
 		name := strings.TrimPrefix(strings.ToUpper(capability), "CAP_")
 		return name == "ALL" || name == "DAC_OVERRIDE"
 	}
-	settings := sc.Sandbox.Details.HostConfig
-	h := hazards{only: only, weak: slices.ContainsFunc(settings.CapDrop, overrides) && !slices.ContainsFunc(settings.CapAdd, overrides)}
-	var err error
-	if h.open, err = openInodes(ctx, sc.API, sc.Sandbox.ID); err != nil {
-		return nil, fmt.Errorf("what it holds open cannot be read: %w", err)
-	}
-	if h.shared, err = sharedVolumes(ctx, sc.API, sc.Sandbox.ID); err != nil {
-		return nil, err
-	}
-	return decide(scan, rules, h), nil
+	return slices.ContainsFunc(settings.CapDrop, includesIt) && !slices.ContainsFunc(settings.CapAdd, includesIt)
 }
 
-func decide(scan *Scan, rules Rules, h hazards) *Plan {
-	p := &Plan{scan: scan, rules: rules, outcomes: map[Category]*Outcome{}}
-	for _, category := range rules.Categories {
+func (j *judge) plan() *Plan {
+	p := &Plan{rules: j.rules, kept: map[Category]*Outcome{}}
+	for _, category := range j.rules.Categories {
 		if category.Cleanability() != None {
-			p.outcomes[category] = &Outcome{Category: category, KeptBecause: map[string]int{}}
+			p.kept[category] = &Outcome{Category: category, KeptBecause: map[string]int{}}
 		}
 	}
-	stores := p.judgeStores(h)
-	for f, spot := range scan.tree.all {
-		outcome := p.outcomes[spot.category]
-		if outcome == nil {
+	var storeReasons map[string]string
+	if p.cleans(PackageStores) {
+		storeReasons = j.storeKeepReasons()
+	}
+	for f, where := range j.scan.tree.all {
+		if !p.cleans(where.category) {
 			continue
 		}
-		reason := p.keeps(f, h)
-		if spot.category == PackageStores {
-			reason = stores[spot.place]
+		var reason string
+		if where.category == PackageStores {
+			reason = storeReasons[where.place]
+		} else {
+			reason = j.keepReason(f)
 		}
 		switch {
-		case f.kind != directory && reason == "":
-			p.doomed = append(p.doomed, doomed{f, spot.category})
-		case f.kind != directory:
-			outcome.Kept++
-			outcome.KeptBecause[reason]++
-		case reason == "" && f.path() != spot.place:
-			p.emptied = append(p.emptied, f)
+		case f.kind == directory:
+			// Programs expect a place such as /tmp to exist, even if it is empty.
+			if reason == "" && f.path() != where.place {
+				p.dirs = append(p.dirs, f)
+			}
+		case reason == "":
+			p.removals = append(p.removals, removal{f, where.category})
+		default:
+			p.kept[where.category].Kept++
+			p.kept[where.category].KeptBecause[reason]++
 		}
 	}
 	return p
 }
 
-// Empty reports whether applying the plan would do nothing.
-func (p *Plan) Empty() bool { return len(p.doomed) == 0 }
+func (p *Plan) cleans(category Category) bool { return p.kept[category] != nil }

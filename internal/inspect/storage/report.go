@@ -27,7 +27,7 @@ func (sc *Scanner) Report(ctx context.Context, host engine.Host, minAge time.Dur
 	if cannotClean == nil {
 		cleanable = plan.Outcomes()
 	}
-	usages := scan.Usage(cleanable)
+	usages := scan.usages(cleanable)
 	for i, u := range usages {
 		if *u.CleanableBytes > 0 {
 			usages[i].Command = "docker harness clean " + sc.Sandbox.Name + " " + string(u.Category)

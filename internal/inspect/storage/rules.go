@@ -5,14 +5,15 @@ import (
 	"time"
 )
 
-// Rules say what a clean may take.
+// Rules say which files may be removed.
 type Rules struct {
 	Categories []Category
-	// Before is the time, on the engine's clock, from which a change keeps a file. Zero keeps none for that.
+	// Before keeps every file that changed at or after this time, on the engine's clock.
+	// If it is zero, a file's age does not matter.
 	Before time.Time
 }
 
-// NewRules keeps what changed within minAge of now.
+// NewRules returns rules that keep the files that changed less than minAge ago.
 func NewRules(categories []Category, minAge time.Duration, now time.Time) Rules {
 	if minAge == 0 {
 		return Rules{Categories: categories}
@@ -20,67 +21,81 @@ func NewRules(categories []Category, minAge time.Duration, now time.Time) Rules 
 	return Rules{Categories: categories, Before: now.Add(-minAge)}
 }
 
-// hazards is what, beside a file's own facts, can keep it.
-type hazards struct {
-	open   map[uint64]bool
-	shared map[string]bool
-	// weak is set if root in the sandbox cannot remove from every directory.
-	weak bool
-	// only, if set, holds the paths of an earlier plan, beyond which nothing may go.
-	only map[string]bool
+// The reasons to keep a file. They are the keys of Outcome.KeptBecause in JSON, so their words must not change.
+const (
+	keptOpen          = "held open by a process"
+	keptReadOnly      = "on a read-only volume"
+	keptShared        = "on a volume that another container uses"
+	keptFromImage     = "from the image, so removing it frees nothing"
+	keptYoung         = "changed within min-age"
+	keptUnplanned     = "new since the plan"
+	keptStorePrefix   = "in a store with a file that is "
+	keptStoreUnread   = "in a store that may not have been read whole"
+	keptStoreFromHost = "in a store that is partly the host's"
+	keptStoreNoAccess = "in a store that might go only in part, since the sandbox lacks DAC_OVERRIDE"
+)
+
+// judge decides which files must be kept. It only looks at its fields, and asks the engine nothing.
+type judge struct {
+	scan          *Scan
+	rules         Rules
+	openInodes    map[uint64]bool
+	sharedVolumes map[string]bool
+	// lacksDACOverride is true if root in the sandbox cannot remove files from every directory.
+	lacksDACOverride bool
+	// approved are the paths in the plan that the user agreed to. If it is not nil, every other file is kept.
+	approved map[string]bool
 }
 
-const fromImage = "from the image, so removing it frees nothing"
-
-// keeps says why a file stays, or nothing.
-func (p *Plan) keeps(f *file, h hazards) string {
-	m := p.scan.mountOf(f.dir.path)
+// keepReason says why a file must be kept. It is empty if the file may be removed.
+func (j *judge) keepReason(f *file) string {
+	m := j.scan.mountOf(f.dir.path)
 	switch {
-	case h.open[f.inode.number], f.kind == special:
-		return "held open by a process"
+	case j.openInodes[f.inode.number], f.kind == special:
+		return keptOpen
 	case m != nil && !m.writable:
-		return "on a read-only volume"
-	case m != nil && h.shared[m.volume]:
-		return "on a volume that another container uses"
+		return keptReadOnly
+	case m != nil && j.sharedVolumes[m.volume]:
+		return keptShared
 	case !f.own:
-		return fromImage
-	case !p.rules.Before.IsZero() && f.modified >= p.rules.Before.Unix():
-		return "changed within min-age"
-	case h.only != nil && f.kind != directory && !h.only[f.path()]:
-		return "new since the plan"
+		return keptFromImage
+	case !j.rules.Before.IsZero() && f.modified >= j.rules.Before.Unix():
+		return keptYoung
+	case j.approved != nil && f.kind != directory && !j.approved[f.path()]:
+		return keptUnplanned
 	}
 	return ""
 }
 
-// judgeStores gives one reason to each package store, since half of one is corrupt.
-func (p *Plan) judgeStores(h hazards) map[string]string {
-	reasons, hasOwn := map[string]string{}, map[string]bool{}
-	if p.outcomes[PackageStores] == nil {
-		return reasons
-	}
-	for f, spot := range p.scan.tree.all {
-		if spot.category != PackageStores {
+// storeKeepReasons says why package stores must be kept, by their paths.
+// A store is kept or removed as a whole, because a package manager takes half a store for a corrupt one.
+func (j *judge) storeKeepReasons() map[string]string {
+	reasons, hasOwnFiles := map[string]string{}, map[string]bool{}
+	for f, where := range j.scan.tree.all {
+		if where.category != PackageStores {
 			continue
 		}
-		reason := p.keeps(f, h)
-		if f.kind == directory && !h.open[f.inode.number] {
-			reason = ""
+		store := where.place
+		hasOwnFiles[store] = hasOwnFiles[store] || f.own && f.kind != directory
+		// A directory keeps its store only if a process has it open.
+		if f.kind == directory && !j.openInodes[f.inode.number] {
+			continue
 		}
-		hasOwn[spot.place] = hasOwn[spot.place] || f.own && f.kind != directory
-		if reason != "" && reason != fromImage {
-			reasons[spot.place] = "in a store with a file that is " + reason
+		if reason := j.keepReason(f); reason != "" && reason != keptFromImage {
+			reasons[store] = keptStorePrefix + reason
 		}
 	}
-	for place, own := range hasOwn {
+	for store := range hasOwnFiles {
+		fromHost := func(m mountPoint) bool { return !m.isVolume() && within(m.path, store) }
 		switch {
-		case p.scan.Partial():
-			reasons[place] = "in a store that may not have been read whole"
-		case slices.ContainsFunc(p.scan.mounts, func(m mountPoint) bool { return m.volume == "" && within(m.path, place) }):
-			reasons[place] = "in a store that is partly the host's"
-		case h.weak:
-			reasons[place] = "in a store that might go only in part, since the sandbox lacks DAC_OVERRIDE"
-		case !own:
-			reasons[place] = fromImage
+		case j.scan.Partial():
+			reasons[store] = keptStoreUnread
+		case slices.ContainsFunc(j.scan.mounts, fromHost):
+			reasons[store] = keptStoreFromHost
+		case j.lacksDACOverride:
+			reasons[store] = keptStoreNoAccess
+		case !hasOwnFiles[store]:
+			reasons[store] = keptFromImage
 		}
 	}
 	return reasons

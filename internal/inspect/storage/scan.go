@@ -14,70 +14,80 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// Scanner reads the files of one sandbox.
+// DefaultLimit is how long a scan may take, unless the Scanner is given another Limit.
+const DefaultLimit = 2 * time.Minute
+
+// rootUser runs the scripts, because the sandbox's own user may be unable to read some files.
+const rootUser = "0"
+
+// Scanner reads and cleans the files of one sandbox.
 type Scanner struct {
 	API     client.APIClient
 	Sandbox containers.Sandbox
-	// Paths are the project's own places.
+	// Paths are the places that the project adds to the built-in ones.
 	Paths map[string]Category
 	// Limit is how long a scan may take.
-	Limit   time.Duration
-	project string
-	// Seen counts the files as they are found, for a display of progress.
+	Limit time.Duration
+	// Seen counts the files as they are found, so that progress can be shown.
 	Seen atomic.Int64
+
+	project string
 }
 
-// NewScanner returns a scanner for project, which only reads a sandbox that is not its own.
+// NewScanner returns a scanner for a sandbox. It runs nothing in a sandbox that does not belong to the project.
 func NewScanner(api client.APIClient, s containers.Sandbox, project string, paths map[string]Category) *Scanner {
-	return &Scanner{API: api, Sandbox: s, Paths: paths, Limit: 2 * time.Minute, project: project}
+	return &Scanner{API: api, Sandbox: s, Paths: paths, Limit: DefaultLimit, project: project}
 }
 
-// Scan is what was found in a sandbox's own files and volumes. What the host lends it is left out.
+// Scan is the files that were found in a sandbox and its volumes. Files that are mounted from the host are left out.
 type Scan struct {
-	// TimedOut is set if the scan ended at its limit.
+	// TimedOut is true if the scan was stopped by its time limit.
 	TimedOut bool
-	// Unreadable counts the paths that could not be read.
+	// Unreadable is the number of paths that could not be read.
 	Unreadable int
-	// Live is set if the files were read from inside, where they can also be removed.
-	Live bool
 
-	tree   *tree
-	mounts []mountPoint
+	// fromInside is true if the files were listed by a script in the sandbox, so that a script can also remove them.
+	fromInside bool
+	tree       *tree
+	mounts     []mountPoint
 }
 
-// Partial reports whether there is more than was found.
+// Partial reports whether the scan may have missed some files.
 func (s *Scan) Partial() bool { return s.TimedOut || s.Unreadable > 0 }
 
-var errTimeLimit = errors.New("the scan's time is up")
+var errTimeLimit = errors.New("the scan reached its time limit")
 
-// Scan reads from inside where it can, which is quick, and otherwise through the engine's archives.
+// Scan lists the sandbox's files. It runs a script in the sandbox if it can, because that is fast.
+// Otherwise it reads archives of the files from the engine.
 func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
 	details := sc.Sandbox.Details
 	if details == nil {
 		return nil, sc.Sandbox.Unreadable
 	}
-	scan := &Scan{}
-	var err error
-	if scan.mounts, err = sc.readMounts(ctx); err != nil {
+	mounts, err := sc.readMounts(ctx)
+	if err != nil {
 		return nil, err
 	}
 	known := newPlaces(details.Config.WorkingDir, details.Config.Env, sc.Paths)
-	scan.tree = newTree(known)
+	scan := &Scan{mounts: mounts, tree: newTree(known)}
 
-	// With a deadline, a dial could time out just before the context did, and look like a lost engine.
+	// This is a timer instead of a deadline. With a deadline, a dial could time out just before the context did,
+	// which would look as if the engine had been lost.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) }).Stop()
-	err = engine.ErrNoShell
+	timer := time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) })
+	defer timer.Stop()
+
 	if sc.Sandbox.State == sandbox.StateRunning && sc.Sandbox.BelongsTo(sc.project) {
 		err = sc.scanInside(ctx, scan)
+		scan.fromInside = !errors.Is(err, engine.ErrNoShell)
 	}
-	if scan.Live = !errors.Is(err, engine.ErrNoShell); !scan.Live {
+	if !scan.fromInside {
 		scan.tree, scan.Unreadable = newTree(known), 0
-		scan.noteMounts()
 		err = sc.scanArchives(ctx, scan)
 	}
-	if scan.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeLimit); err != nil && !scan.TimedOut {
+	scan.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimeLimit)
+	if err != nil && !scan.TimedOut {
 		return nil, fmt.Errorf("reading its files: %w", err)
 	}
 	return scan, nil

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// inode identifies a file, whatever its names.
+// inode identifies a file's content. All the hard links to a file have the same one.
 type inode struct{ device, number uint64 }
 
 type fileType uint8
@@ -13,39 +13,41 @@ type fileType uint8
 const (
 	plain fileType = iota // A regular file or a symbolic link.
 	directory
-	special
+	special // A socket, a pipe or a device.
 )
 
-// file is one name in a sandbox. It is kept small, since there may be millions.
+// file is one directory entry in a sandbox. It is kept small, because there may be millions.
 type file struct {
-	dir      *dir
-	name     string
-	inode    inode
-	bytes    int64
+	dir   *dir
+	name  string
+	inode inode
+	bytes int64
+	// modified is when the file last changed, in Unix seconds.
 	modified int64
 	links    uint32
 	kind     fileType
-	// own is false of a file from the image, whose removal frees nothing.
+	// own is true if the file is in the writable layer or a volume. Removing a file of the image frees nothing.
 	own bool
 }
 
 func (f *file) path() string { return path.Join(f.dir.path, f.name) }
 
 type dir struct {
-	path       string
-	parent     *dir
-	repository bool
-	// hasHead and hasObjects together show a bare repository, whatever its name.
+	path         string
+	parent       *dir
+	isRepository bool
+	// A directory that has both HEAD and objects is a bare git repository, whatever its name.
 	hasHead, hasObjects bool
-	spot                *spot
+	// location is nil until it is first needed.
+	location *location
 }
 
-// spot is where a path stands among the categories.
-type spot struct {
+// location says where a file belongs.
+type location struct {
 	category Category
-	// place is the path at which the category starts.
+	// place is the path that gave the file its category.
 	place string
-	// item is what its size is listed under.
+	// item is the path under which the file's size is listed.
 	item string
 }
 
@@ -53,76 +55,100 @@ type spot struct {
 type tree struct {
 	places places
 	dirs   map[string]*dir
-	// chunks grow without copying, which would double the peak of memory.
+	// chunks contain the files. A single slice would be copied as it grew, which doubles the peak use of memory.
 	chunks [][]file
 }
 
+const filesPerChunk = 4096
+
 func newTree(p places) *tree {
-	return &tree{places: p, dirs: map[string]*dir{"/": {path: "/", spot: &spot{Other, "/", "/"}}}}
+	root := &dir{path: "/", location: &location{category: Other, place: "/", item: "/"}}
+	return &tree{places: p, dirs: map[string]*dir{"/": root}}
 }
 
+// dir returns the directory at a path, and adds it and its parents if they are new.
 func (t *tree) dir(p string) *dir {
 	d := t.dirs[p]
 	if d == nil {
 		p = strings.Clone(p)
-		d = &dir{path: p, parent: t.dir(path.Dir(p)), repository: strings.HasSuffix(p, ".git")}
+		d = &dir{path: p, parent: t.dir(path.Dir(p)), isRepository: strings.HasSuffix(p, ".git")}
 		t.dirs[p] = d
 	}
 	return d
 }
 
-func isRepositoryStore(name string) bool { return name == ".git" || name == ".hg" || name == ".jj" }
+func isRepositoryData(name string) bool { return name == ".git" || name == ".hg" || name == ".jj" }
 
-// add takes a clean, absolute path.
+// add records a file. Its path must be clean and absolute.
 func (t *tree) add(p string, f file) {
 	slash := strings.LastIndexByte(p, '/')
 	f.dir, f.name = t.dir(p[:max(slash, 1)]), strings.Clone(p[slash+1:])
-	f.dir.hasHead, f.dir.hasObjects = f.dir.hasHead || f.name == "HEAD", f.dir.hasObjects || f.name == "objects"
-	if isRepositoryStore(f.name) || f.dir.hasHead && f.dir.hasObjects {
-		f.dir.repository = true
+	f.dir.hasHead = f.dir.hasHead || f.name == "HEAD"
+	f.dir.hasObjects = f.dir.hasObjects || f.name == "objects"
+	if isRepositoryData(f.name) || f.dir.hasHead && f.dir.hasObjects {
+		f.dir.isRepository = true
 	}
-	const chunk = 4096
-	if len(t.chunks) == 0 || len(t.chunks[len(t.chunks)-1]) == chunk {
-		t.chunks = append(t.chunks, make([]file, 0, chunk))
+	if t.empty() || len(t.chunks[len(t.chunks)-1]) == filesPerChunk {
+		t.chunks = append(t.chunks, make([]file, 0, filesPerChunk))
 	}
-	t.chunks[len(t.chunks)-1] = append(t.chunks[len(t.chunks)-1], f)
+	last := len(t.chunks) - 1
+	t.chunks[last] = append(t.chunks[last], f)
 }
 
-// all yields each file with its spot. It is for a finished tree: a .git may be the last thing found in a directory.
-func (t *tree) all(yield func(*file, spot) bool) {
+func (t *tree) empty() bool { return len(t.chunks) == 0 }
+
+// all yields each file with its location. The tree must be complete, because locations are remembered,
+// and the last file to be added could be the .git that makes its directory a repository.
+func (t *tree) all(yield func(*file, location) bool) {
 	for _, chunk := range t.chunks {
 		for i := range chunk {
-			f := &chunk[i]
-			var s spot
-			if f.kind == directory {
-				s = t.spotOf(t.dir(f.path()))
-			} else {
-				s = t.below(f.dir, strings.TrimSuffix(f.dir.path, "/")+"/"+f.name, false)
-			}
-			if !yield(f, s) {
+			if f := &chunk[i]; !yield(f, t.locateFile(f)) {
 				return
 			}
 		}
 	}
 }
 
-func (t *tree) spotOf(d *dir) spot {
-	if d.spot == nil {
-		d.spot = new(t.below(d.parent, d.path, d.repository))
+func (t *tree) locateFile(f *file) location {
+	if f.kind == directory {
+		return t.locateDir(t.dir(f.path()))
 	}
-	return *d.spot
+	// This is faster than f.path, which also cleans the path.
+	return t.locate(f.dir, strings.TrimSuffix(f.dir.path, "/")+"/"+f.name, false)
 }
 
-func (t *tree) below(parent *dir, p string, repository bool) spot {
-	s := t.spotOf(parent)
-	if category, starts := t.places.at(p); starts {
-		s = spot{category, p, p}
-	} else if s.category != PackageStores && s.category != Repositories && (s.item == s.place || s.place == "/" && strings.Count(s.item, "/") < 2) {
-		s.item = p
+func (t *tree) locateDir(d *dir) location {
+	if d.location == nil {
+		d.location = new(t.locate(d.parent, d.path, d.isRepository))
 	}
-	// A package store's checkouts are its own. Anywhere else, a repository may hold work that exists nowhere else.
-	if repository && s.category != PackageStores && (s.category == Other || s.category.Cleanability() != None) {
-		s = spot{Repositories, p, p}
+	return *d.location
+}
+
+// locate returns the location of the path p, which is directly inside parent.
+func (t *tree) locate(parent *dir, p string, isRepository bool) location {
+	l := t.locateDir(parent)
+	if category, isPlace := t.places.at(p); isPlace {
+		l = location{category: category, place: p, item: p}
+	} else if l.listsChildren() {
+		l.item = p
 	}
-	return s
+	if isRepository && l.yieldsToRepository() {
+		l = location{category: Repositories, place: p, item: p}
+	}
+	return l
+}
+
+// listsChildren reports whether each entry of a directory is listed as an item of its own.
+// Items are one level below their place, or two below /. A package store or a repository is a single item.
+func (l location) listsChildren() bool {
+	if l.category == PackageStores || l.category == Repositories {
+		return false
+	}
+	return l.item == l.place || l.place == "/" && strings.Count(l.item, "/") < 2
+}
+
+// yieldsToRepository reports whether a repository that is found here moves to the category Repositories.
+// A repository may contain work that exists nowhere else, unless it is a package manager's download.
+func (l location) yieldsToRepository() bool {
+	return l.category == Other || l.category != PackageStores && l.category.Cleanability() != None
 }

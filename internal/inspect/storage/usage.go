@@ -12,11 +12,12 @@ type Usage struct {
 	// Bytes is nil if it is not known.
 	Bytes          *int64 `json:",omitempty"`
 	CleanableBytes *int64 `json:",omitempty"`
-	// Items are the largest.
-	Items      []Item
+	// Items are the largest things in the category.
+	Items []Item
+	// Partial is true if the category may be larger than Bytes.
 	Partial    bool
 	Unreadable int `json:",omitempty"`
-	// Command frees CleanableBytes.
+	// Command is the command that frees CleanableBytes.
 	Command string `json:",omitempty"`
 }
 
@@ -26,24 +27,29 @@ type Item struct {
 	Bytes int64
 }
 
-// Largest returns the eight largest items, and the sum of all.
+const maxItems = 8
+
+// Largest returns the few largest items, and the total size of all. It reorders its argument.
 func Largest(items []Item) (largest []Item, total int64) {
 	for _, item := range items {
 		total += item.Bytes
 	}
 	items = slices.DeleteFunc(items, func(item Item) bool { return item.Bytes == 0 })
-	slices.SortFunc(items, func(a, b Item) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
-	return append([]Item{}, items[:min(len(items), 8)]...), total
+	slices.SortFunc(items, func(a, b Item) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name))
+	})
+	// The result is never nil, so that it is [] in JSON.
+	return append([]Item{}, items[:min(len(items), maxItems)]...), total
 }
 
-// Usage sums the scan by category. cleanable is what a clean would free, by category.
-func (s *Scan) Usage(cleanable []Outcome) []Usage {
+// usages adds up the files of each category. A file with several hard links is counted once.
+func (s *Scan) usages(cleanable []Outcome) []Usage {
 	sizes := map[Category]map[string]int64{}
 	for _, category := range Categories() {
 		sizes[category] = map[string]int64{}
 	}
 	counted := map[inode]bool{}
-	for f, spot := range s.tree.all {
+	for f, where := range s.tree.all {
 		if f.links > 1 && f.kind != directory {
 			if counted[f.inode] {
 				continue
@@ -51,7 +57,7 @@ func (s *Scan) Usage(cleanable []Outcome) []Usage {
 			counted[f.inode] = true
 		}
 		if f.bytes > 0 {
-			sizes[spot.category][spot.item] += f.bytes
+			sizes[where.category][where.item] += f.bytes
 		}
 	}
 	var all []Usage

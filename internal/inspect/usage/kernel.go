@@ -7,13 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker-harness/docker-harness/sandbox"
-
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Figure is one of the kernel's figures on a sandbox, ready to be shown.
