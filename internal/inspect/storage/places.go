@@ -46,7 +46,11 @@ func newPlaces(workdir string, env []string, projectPaths map[string]Category) p
 			p.add(dirs[name], State)
 		}
 	}
-	for _, place := range slices.Sorted(maps.Keys(projectPaths)) {
+	configured := slices.Sorted(maps.Keys(projectPaths))
+	for _, place := range configured {
+		p.protectMatches(place, projectPaths[place])
+	}
+	for _, place := range configured {
 		p.add(place, projectPaths[place])
 	}
 	if workdir = path.Clean("/" + workdir); workdir != "/" {
@@ -84,6 +88,18 @@ func (p places) add(place string, category Category) {
 			p.patterns[depth] = slices.Insert(p.patterns[depth], 0, pattern{each, category})
 		} else {
 			p.exact[each] = category
+		}
+	}
+}
+
+// protectMatches gives a category to the exact places that match a pattern, if that makes them harder to remove.
+// An exact place is looked up before any pattern, so adding the pattern alone would not protect them.
+func (p places) protectMatches(place string, category Category) {
+	for _, glob := range p.expand(place) {
+		for known, current := range p.exact {
+			if matched, _ := path.Match(glob, known); matched && category.betterProtectedThan(current) {
+				p.exact[known] = category
+			}
 		}
 	}
 }

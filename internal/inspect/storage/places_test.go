@@ -55,3 +55,14 @@ func TestProjectPathsOverrideTheTableButNotTheWorkingDirectory(t *testing.T) {
 		"/tmp/work/a":       Workspace,
 	})
 }
+
+func TestAProjectsPatternProtectsThePlacesThatItMatches(t *testing.T) {
+	paths := map[string]Category{"/home/*/.npm": State, "/var/l*": Other, "/root/.s*": Scratch}
+	checkCategories(t, newPlaces("", []string{"HOME=/home/dev"}, paths), map[string]Category{
+		"/home/dev/.npm/a": State,
+		"/var/log/a":       Other,
+		"/root/.npm/a":     PackageStores,
+		"/root/.stuff/a":   Scratch,
+		"/root/.ssh/key":   State,
+	})
+}
