@@ -12,30 +12,30 @@ import (
 )
 
 // rules returns the rules by which a plain prune judges the project's sandboxes, including the recorded ones.
-func (e *exam) rules(ctx context.Context) (sandbox.Rules, error) {
-	rules := e.Policy.Rules()
+func (c *checker) rules(ctx context.Context) (sandbox.Rules, error) {
+	rules := c.Policy.Rules()
 	rules.Idle, rules.IgnoreKept = nil, false
-	return e.Policy.Record.ReadRules(ctx, docker.New(e.api), rules)
+	return c.Policy.Record.ReadRules(ctx, docker.New(c.api), rules)
 }
 
-func (e *exam) checkProject(ctx context.Context) Result {
+func (c *checker) checkProject(ctx context.Context) Result {
 	const replace = "docker harness project adopt --replace-rules"
-	rules, err := e.rules(ctx)
+	rules, err := c.rules(ctx)
 	switch {
 	case err != nil:
-		return unreadable(err)
+		return couldNotCheck(err)
 	case rules.NameTakenBy != "":
 		return fail("on this engine, the name %q belongs to another project, at %s", rules.Project, rules.NameTakenBy).
 			fix(`set "project: NAME" in harness.yaml; or, if both are the same project: docker harness project adopt`)
 	case rules.Unreadable != nil:
 		return warn("no sandbox is pruned, because %v", rules.Unreadable).fix(replace)
 	}
-	listed, err := record.List(ctx, engine.Marks(e.api), rules.Project)
+	listed, err := record.List(ctx, engine.Marks(c.api), rules.Project)
 	if err != nil {
-		return unreadable(err)
+		return couldNotCheck(err)
 	}
 	inForce := record.Rules{Protect: rules.Protect, MinAge: rules.MinAge, KeepFailed: rules.KeepFailed}
-	if stricter := e.Policy.Record.StricterElsewhere(ctx, docker.New(e.api), listed); len(stricter) > 0 {
+	if stricter := c.Policy.Record.StricterElsewhere(ctx, docker.New(c.api), listed); len(stricter) > 0 {
 		return info("its rules are %s, which includes those that were recorded from %s", inForce, stricter[0].Place()).
 			fix("to follow only this harness.yaml: " + replace)
 	}
@@ -43,10 +43,10 @@ func (e *exam) checkProject(ctx context.Context) Result {
 }
 
 // checkRenamed finds what no plain prune would ever remove, because the project or the image has another name now.
-func (e *exam) checkRenamed(ctx context.Context) Result {
-	items, err := prune.FindRenamed(ctx, e.api, e.Policy)
+func (c *checker) checkRenamed(ctx context.Context) Result {
+	items, err := prune.FindRenamed(ctx, c.api, c.Policy)
 	if err != nil {
-		return unreadable(err)
+		return couldNotCheck(err)
 	}
 	if len(items) == 0 {
 		return ok("nothing is left under a former name of the project or its images")
