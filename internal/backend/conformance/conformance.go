@@ -38,6 +38,7 @@ func Run(t *testing.T, newTarget func(*testing.T) Target) {
 		"GoneIsNoErrorForRemovals":     goneIsNoErrorForRemovals,
 		"QueriesSelect":                queriesSelect,
 		"MarksAreStoredInOrder":        marksAreStoredInOrder,
+		"WrittenMarksCanBeRead":        writtenMarksCanBeRead,
 		"MarksBecomeFacts":             marksBecomeFacts,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -59,6 +59,20 @@ func marksAreStoredInOrder(s suite) {
 	}
 }
 
+func writtenMarksCanBeRead(s suite) {
+	for _, reason := range []string{"", " spaces ", "two\nlines", "not UTF-8: \xff\xfe", strings.Repeat("long ", 1000)} {
+		written := s.write(marks.Mark{Kind: marks.Keep, Project: s.Project, Fields: map[marks.Field]string{marks.Reason: reason}})
+		listed, err := s.Backend.ListMarks(s.ctx, marks.Filter{Project: s.Project, Having: marks.Reason})
+		assert.NilError(s, err)
+		assert.Assert(s, is.Len(listed.Of(marks.Keep), 1), "%q", reason)
+		assert.Check(s, is.Equal(listed[0].ID, written.ID))
+		assert.Check(s, is.Equal(listed[0].Name, written.Name))
+		// As runes, because a back end may replace the bytes that are not UTF-8.
+		assert.Check(s, is.DeepEqual([]rune(listed[0].Fields[marks.Reason]), []rune(reason)))
+		assert.NilError(s, s.Backend.RemoveMarks(s.ctx, written))
+	}
+}
+
 func marksBecomeFacts(s suite) {
 	spec := s.spec("a", "sleep", "600")
 	spec.Labels[sandbox.LabelTTL] = "1h"

@@ -93,7 +93,8 @@ type Mark struct {
 	Sandbox string
 	Created time.Time
 	Fields  map[Field]string
-	// Unknown is set on a mark that a later release wrote. It could mean anything, so what it marks is kept.
+	// Unknown is set on a mark that a later release wrote, or that the engine did not store as it was written.
+	// It cannot be relied on, so what it marks is kept.
 	Unknown bool
 }
 

@@ -10,7 +10,7 @@ import (
 type Store interface {
 	// ListMarks returns the marks that pass the filter, oldest first.
 	ListMarks(ctx context.Context, filter Filter) (Set, error)
-	// WriteMark adds a mark, and returns it with its ID and name.
+	// WriteMark adds a mark, and returns it with its ID and name. It succeeds only if the mark was stored as given.
 	WriteMark(ctx context.Context, m Mark) (Mark, error)
 	// RemoveMarks removes marks. It is no error if one is already gone.
 	RemoveMarks(ctx context.Context, marks ...Mark) error
@@ -18,6 +18,29 @@ type Store interface {
 
 // ErrDiskFull matches the error of a mark that could not be written for lack of space.
 var ErrDiskFull = errors.New("there is no space for a mark")
+
+// ErrNotStored matches the error of an engine that accepts a mark and does not keep it.
+var ErrNotStored = errors.New("the engine cannot store marks")
+
+// NotStoredError names an engine that cannot store marks. It matches ErrNotStored and errors.ErrUnsupported.
+type NotStoredError struct {
+	// Engine is the engine's name and version.
+	Engine string
+	Why    string
+}
+
+// NotStoredFix is the advice that goes with a NotStoredError.
+const NotStoredFix = "use Docker Engine 20.10 or later (see docker context ls, or set DOCKER_HOST)"
+
+// Problem is the message without the advice.
+func (e NotStoredError) Problem() string {
+	return fmt.Sprintf("%s cannot store the marks that protect sandboxes and images (%s), "+
+		"so only the commands that read work on it", e.Engine, e.Why)
+}
+
+func (e NotStoredError) Error() string { return e.Problem() + "; for the others, " + NotStoredFix }
+
+func (NotStoredError) Unwrap() []error { return []error{ErrNotStored, errors.ErrUnsupported} }
 
 // IgnoreFullDisk is for a mark that is only a precaution, and must not get in the way of freeing the disk.
 func IgnoreFullDisk(err error) error {

@@ -39,6 +39,7 @@ type Engine struct {
 	calls   map[string][]string
 
 	info       system.Info
+	podman     bool
 	containers []*containerRecord
 	execs      map[string]*execRecord
 	images     []*Image

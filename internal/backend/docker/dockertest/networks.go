@@ -70,6 +70,7 @@ func (e *Engine) createNetwork(name string, options client.NetworkCreateOptions)
 		return nil, Conflict("network with name " + name + " already exists")
 	}
 	options = clone(options)
+	options.ConfigOnly = options.ConfigOnly && !e.podman
 	n := &networkRecord{
 		ID: e.newID(), Name: name, Created: time.Now(), Scope: "local", Driver: cmp.Or(options.Driver, "bridge"),
 		Labels: options.Labels, Options: options.Options, Internal: options.Internal, ConfigOnly: options.ConfigOnly,

@@ -40,6 +40,12 @@ func (e *Engine) UseContainerdStore() {
 	})
 }
 
+// ActAsPodman makes the engine call itself Podman, and make a bridge when it is asked for a config-only network.
+func (e *Engine) ActAsPodman() {
+	defer e.lock()()
+	e.podman, e.info.ServerVersion = true, "4.3.1"
+}
+
 // SetBuildCache sets the size of the build cache in bytes.
 func (e *Engine) SetBuildCache(size int64) {
 	defer e.lock()()
@@ -84,9 +90,13 @@ func (e *Engine) Info(ctx context.Context, _ client.InfoOptions) (client.SystemI
 // ServerVersion implements client.APIClient.
 func (e *Engine) ServerVersion(ctx context.Context, _ client.ServerVersionOptions) (client.ServerVersionResult, error) {
 	return request(ctx, e, "ServerVersion", "", func() (client.ServerVersionResult, error) {
+		components := []system.ComponentVersion{{Name: "Engine", Version: e.info.ServerVersion}}
+		if e.podman {
+			components = append([]system.ComponentVersion{{Name: "Podman Engine", Version: e.info.ServerVersion}}, components...)
+		}
 		return client.ServerVersionResult{
 			Version: e.info.ServerVersion, APIVersion: apiVersion, Os: e.info.OSType, Arch: "amd64",
-			Components: []system.ComponentVersion{{Name: "Engine", Version: e.info.ServerVersion}},
+			Components: components,
 		}, nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
@@ -24,6 +25,9 @@ const (
 	labelMarkSandbox = labelMarkPrefix + "sandbox"
 
 	markFormat = "1"
+
+	// markAttempts is how often a mark must vanish before that is put down to the engine, and not to another process.
+	markAttempts = 3
 )
 
 // Marks returns the engine's store of marks.
@@ -34,22 +38,64 @@ func Marks(api client.APIClient) marks.Store { return markStore{api} }
 
 type markStore struct{ api client.APIClient }
 
+// WriteMark reads the mark back, because an engine may accept the request and make something else of it.
 func (s markStore) WriteMark(ctx context.Context, m marks.Mark) (marks.Mark, error) {
-	labels := map[string]string{labelMarkKind: string(m.Kind), labelMarkVersion: markFormat, labelMarkProject: m.Project}
-	if m.Sandbox != "" {
-		labels[labelMarkSandbox] = m.Sandbox
+	labels := encodeMark(m)
+	for range markAttempts {
+		m.Name = markNamePrefix(m.Kind) + strings.ToLower(rand.Text()[:12])
+		options := client.NetworkCreateOptions{ConfigOnly: true, Labels: labels}
+		created, err := CallOn(ctx, s.api.NetworkCreate, m.Name, options)
+		if DiskFull(err) {
+			err = failure.WithKind(marks.ErrDiskFull, err)
+		}
+		if err != nil {
+			return m, err
+		}
+		m.ID = created.ID
+
+		stored, err := CallOn(ctx, s.api.NetworkInspect, m.ID, client.NetworkInspectOptions{})
+		switch {
+		case errdefs.IsNotFound(err):
+			// Another process may have removed it already, as an unkeep does.
+			continue
+		case err != nil:
+			return m, s.takeBack(ctx, m, fmt.Errorf("reading it back: %w", err))
+		case !stored.Network.ConfigOnly:
+			return m, s.takeBack(ctx, m, s.notStored(ctx, "it has no config-only networks"))
+		case !hasLabels(stored.Network.Labels, labels):
+			return m, s.takeBack(ctx, m, s.notStored(ctx, "it changes the labels of networks"))
+		}
+		return m, nil
 	}
-	for field, value := range m.Fields {
-		labels[labelMarkPrefix+string(field)] = value
-	}
-	m.Name = fmt.Sprintf("harness-%s-%s", m.Kind, strings.ToLower(rand.Text()[:12]))
-	created, err := CallOn(ctx, s.api.NetworkCreate, m.Name, client.NetworkCreateOptions{ConfigOnly: true, Labels: labels})
-	if DiskFull(err) {
-		err = failure.WithKind(marks.ErrDiskFull, err)
-	}
-	m.ID = created.ID
-	return m, err
+	return m, s.notStored(ctx, "each one is gone as soon as it is written")
 }
+
+// takeBack removes a mark whose write is about to be reported as failed, since no caller would remove it.
+func (s markStore) takeBack(ctx context.Context, m marks.Mark, cause error) error {
+	if err := RemoveNetwork(context.WithoutCancel(ctx), s.api, m.ID); err != nil {
+		return fmt.Errorf("%w; the network %s is left, because removing it failed: %w", cause, m.Name, err)
+	}
+	return cause
+}
+
+func (s markStore) notStored(ctx context.Context, why string) error {
+	name := "this engine"
+	if product, err := ReadProduct(ctx, s.api); err == nil {
+		name = product.String()
+	}
+	return marks.NotStoredError{Engine: name, Why: why}
+}
+
+func hasLabels(stored, wanted map[string]string) bool {
+	for key, value := range wanted {
+		if got, found := stored[key]; !found || got != value {
+			return false
+		}
+	}
+	return true
+}
+
+func markNamePrefix(kind marks.Kind) string { return "harness-" + string(kind) + "-" }
 
 func (s markStore) RemoveMarks(ctx context.Context, all ...marks.Mark) error {
 	return errors.Join(Map(s.api, all, func(m marks.Mark) error {
@@ -67,8 +113,10 @@ func (s markStore) ListMarks(ctx context.Context, filter marks.Filter) (marks.Se
 	}
 	var all marks.Set
 	for _, n := range networks.Items {
-		if n.ConfigOnly {
-			all = append(all, decodeMark(n.Network))
+		// Earlier releases did not notice when an engine made an ordinary network in place of a mark.
+		// The name tells such a network from one of the user's that only has the same labels.
+		if m := decodeMark(n.Network); n.ConfigOnly || strings.HasPrefix(n.Name, markNamePrefix(m.Kind)) {
+			all = append(all, m)
 		}
 	}
 	slices.SortFunc(all, func(a, b marks.Mark) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
@@ -92,12 +140,24 @@ func markLabels(filter marks.Filter) []string {
 	return labels
 }
 
+func encodeMark(m marks.Mark) map[string]string {
+	labels := map[string]string{labelMarkKind: string(m.Kind), labelMarkVersion: markFormat, labelMarkProject: m.Project}
+	if m.Sandbox != "" {
+		labels[labelMarkSandbox] = m.Sandbox
+	}
+	for field, value := range m.Fields {
+		// Bytes that are not UTF-8 are replaced as JSON would do it. Otherwise the engine would seem to have changed them.
+		labels[labelMarkPrefix+string(field)] = string([]rune(value))
+	}
+	return labels
+}
+
 func decodeMark(n network.Network) marks.Mark {
 	m := marks.Mark{
 		ID: n.ID, Name: n.Name, Created: n.Created, Fields: map[marks.Field]string{},
 		Kind: marks.Kind(n.Labels[labelMarkKind]), Project: n.Labels[labelMarkProject], Sandbox: n.Labels[labelMarkSandbox],
 	}
-	m.Unknown = n.Labels[labelMarkVersion] != markFormat || !m.Kind.Known()
+	m.Unknown = !n.ConfigOnly || n.Labels[labelMarkVersion] != markFormat || !m.Kind.Known()
 	for key, value := range n.Labels {
 		field, isOurs := strings.CutPrefix(key, labelMarkPrefix)
 		if isOurs && key != labelMarkVersion && key != labelMarkProject && key != labelMarkSandbox {
