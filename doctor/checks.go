@@ -73,6 +73,7 @@ func (c *checker) checks() []check {
 		{name: "config", group: setup, run: c.checkConfig},
 		{name: "engine", group: setup, run: c.checkEngine},
 		{name: "buildkit", group: setup, needs: []string{"engine"}, run: c.checkBuildKit},
+		{name: "marks", group: setup, needs: configAndEngine, run: c.checkMarks},
 		{name: "project", group: setup, needs: configAndEngine, run: c.checkProject},
 		{name: "submodules", group: setup, needs: config, run: c.checkSubmodules},
 	}

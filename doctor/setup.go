@@ -61,6 +61,10 @@ func (c *checker) checkEngine(ctx context.Context) Result {
 	if err != nil {
 		return diagnoseConnection(c.api.DaemonHost(), err)
 	}
+	product, err := engine.ReadProduct(ctx, c.api)
+	if err != nil {
+		return diagnoseConnection(c.api.DaemonHost(), err)
+	}
 	store, user := "classic image store ("+host.Driver+")", "rootful"
 	if host.ContainerdStore() {
 		store = "containerd image store"
@@ -68,8 +72,8 @@ func (c *checker) checkEngine(ctx context.Context) Result {
 	if host.Rootless() {
 		user = "rootless"
 	}
-	return ok("Docker %s (API %s) at %s; %s, cgroup v%s, %s",
-		host.ServerVersion, ping.APIVersion, c.api.DaemonHost(), store, host.CgroupVersion, user)
+	return ok("%s (API %s) at %s; %s, cgroup v%s, %s",
+		product, ping.APIVersion, c.api.DaemonHost(), store, host.CgroupVersion, user)
 }
 
 const fixTLS = "check ca.pem, cert.pem and key.pem in DOCKER_CERT_PATH or in the context, and whether the engine expects TLS"

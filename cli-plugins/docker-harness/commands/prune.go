@@ -95,7 +95,14 @@ func runPrune(ctx context.Context, a *app, options pruneOptions) error {
 	plans := make([]*prune.Plan, len(sites))
 	// With -f each engine is pruned as soon as its plan is ready, so that a slow engine does not delay the others.
 	items := onEach(ctx, sites, func(i int, s *site) ([]prune.Item, error) {
-		plan, err := a.clientOn(p, s.api).PlanPrune(ctx, options.scope)
+		c := a.clientOn(p, s.api)
+		// An engine that may not be changed is refused as a whole, and not with a table of what was left undone.
+		if options.given() {
+			if err := c.Check(ctx); err != nil {
+				return nil, err
+			}
+		}
+		plan, err := c.PlanPrune(ctx, options.scope)
 		if err != nil {
 			return nil, err
 		}

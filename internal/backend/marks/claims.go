@@ -1,6 +1,7 @@
 package marks
 
 import (
+	"context"
 	"os"
 	"time"
 
@@ -14,6 +15,16 @@ func NewClaim(kind Kind, project string, period time.Duration) Mark {
 	// Without a token the owner is unknown, and only the period ends the claim.
 	token, _ := owner.Token(os.Getpid())
 	return Mark{Kind: kind, Project: project, Fields: map[Field]string{Owner: token, For: units.Duration(period)}}
+}
+
+// Try finds out whether the store can keep marks, by writing a claim that protects nothing and removing it again.
+func Try(ctx context.Context, store Store, project string) error {
+	ctx = context.WithoutCancel(ctx)
+	claim, err := Put(ctx, store, NewClaim(Build, project, time.Minute), nil)
+	if err != nil {
+		return err
+	}
+	return store.RemoveMarks(ctx, claim)
 }
 
 // Expired says why a claim no longer counts. It is empty for a claim that still counts, and for any other mark.

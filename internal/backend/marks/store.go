@@ -73,6 +73,10 @@ func Read(ctx context.Context, store Store, filter Filter) (Index, error) {
 // A writer removes only marks that it read beforehand. If two writers race, both marks stay and the later one counts.
 func Put(ctx context.Context, store Store, m Mark, replaced Set) (Mark, error) {
 	written, err := store.WriteMark(ctx, m)
+	if errors.Is(err, ErrNotStored) {
+		// This is about the engine, so it does not matter which mark showed it.
+		return m, err
+	}
 	if err != nil {
 		return m, fmt.Errorf("writing a %s mark: %w", m.Kind, err)
 	}

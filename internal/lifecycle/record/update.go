@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
@@ -40,7 +39,7 @@ func (r *Record) Update(
 	if !known && purpose == ToChange && (r.Loaded == nil || r.Name == Borrowed) {
 		// What this directory's file would replace stays too, since the file itself is not recorded.
 		if len(before) == 0 {
-			return rules, marks.IgnoreFullDisk(r.tryMark(ctx, b))
+			return rules, marks.IgnoreFullDisk(marks.Try(ctx, b, r.Project))
 		}
 		return rules, nil
 	}
@@ -54,16 +53,6 @@ func (r *Record) Update(
 		return rules, err
 	}
 	return r.yieldToEarlierStranger(ctx, b, rules, written)
-}
-
-// tryMark finds out whether the back end can store marks, for a project that has none.
-func (r *Record) tryMark(ctx context.Context, store marks.Store) error {
-	ctx = context.WithoutCancel(ctx)
-	claim, err := marks.Put(ctx, store, marks.NewClaim(marks.Build, r.Project, time.Minute), nil)
-	if err != nil {
-		return err
-	}
-	return store.RemoveMarks(ctx, claim)
 }
 
 // addOwnEntry makes sure that the checkout has an entry, and that the entry has the checkout's present keys.
