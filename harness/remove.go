@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
@@ -14,6 +15,9 @@ import (
 type RemoveOptions struct {
 	// Force also removes sandboxes that are in use or kept, and kills those that are running.
 	Force bool
+	// MeasureVolumes adds the sizes of anonymous volumes to the results and the history. If there is such a volume,
+	// the engine walks all of its volumes, which delays the removal by up to ten seconds.
+	MeasureVolumes bool
 }
 
 // Remove stops and removes sandboxes with their anonymous volumes, whatever their age, and records them in the history.
@@ -24,6 +28,13 @@ func (c *Client) Remove(ctx context.Context, selection Selection, options Remove
 		return nil, err
 	}
 	remover := c.remover(survey.Host, survey.rules)
+	if options.MeasureVolumes {
+		going := slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s backend.Sandbox) bool {
+			verdict := sandbox.Judge(s.Facts(), survey.rules, survey.Host.Now()).Verdict
+			return !options.Force && (verdict == sandbox.InUse || verdict == sandbox.Kept)
+		})
+		remover.VolumeSizes = lifecycle.MeasureVolumes(ctx, c.backend, going)
+	}
 	outcomes, err := remover.Remove(ctx, survey.Sandboxes, options.Force)
 	return c.resultsOf(outcomes, err, remover.History.Err(), context.Cause(ctx))
 }
@@ -49,7 +60,8 @@ func (c *Client) resultsOf(outcomes []lifecycle.Outcome, otherErrors ...error) (
 	results := make([]Result, len(outcomes))
 	for i, o := range outcomes {
 		results[i] = Result{
-			ID: o.Sandbox.ID, Name: o.Sandbox.Name, Change: changeOf(o), Reason: o.Reason, FreedBytes: o.FreedBytes, Err: o.Err,
+			ID: o.Sandbox.ID, Name: o.Sandbox.Name, Change: changeOf(o), Reason: o.Reason, Err: o.Err,
+			FreedBytes: o.FreedBytes, Volumes: o.Volumes,
 		}
 		if o.Action == lifecycle.Remove {
 			c.created.take(o.Sandbox.ID).release()

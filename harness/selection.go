@@ -46,9 +46,12 @@ type Result struct {
 	Change   Change
 	// Reason says why a sandbox was stopped, removed or left as it was.
 	Reason string
-	// FreedBytes is the size of the files that a removed sandbox had written. It is nil if that is not known.
+	// FreedBytes is the size of the files that a removed sandbox had written, and of its volumes if they were measured.
+	// It is nil if that is not known.
 	FreedBytes *int64
-	Err        error
+	// Volumes are the anonymous volumes of a removed sandbox.
+	Volumes []sandbox.Volume
+	Err     error
 }
 
 func (c *Client) selected(ctx context.Context, selection Selection) (backend.Survey, error) {

@@ -3,6 +3,7 @@ package prune
 import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Kind is what sort of thing an item is.
@@ -40,7 +41,11 @@ type Item struct {
 	Action Action
 	Reason string
 	// FreedBytes is nil where it is not known. It never counts a layer that another image holds.
+	// Nor does it count a volume that another container uses.
 	FreedBytes *int64 `json:",omitempty"`
+	// Volumes are the anonymous volumes of a sandbox that goes, or nil if it has none. It is a pointer so that
+	// items can be compared with ==. [Item.AnonymousVolumes] is the easier way to read it.
+	Volumes *[]sandbox.Volume `json:",omitempty"`
 	// Unreadable is set on an image or a mark that is kept because a fact about it cannot be read.
 	Unreadable bool `json:"-"`
 	// NamedElsewhere is set on an image that is kept because another checkout or a Dockerfile names it.
@@ -54,8 +59,24 @@ type Item struct {
 // Pending reports whether applying the plan would touch the item.
 func (i Item) Pending() bool { return i.Action == WouldStop || i.Action == WouldRemove }
 
+// AnonymousVolumes returns the volumes that go with the item.
+func (i Item) AnonymousVolumes() []sandbox.Volume {
+	if i.Volumes == nil {
+		return nil
+	}
+	return *i.Volumes
+}
+
+func (i Item) withVolumes(volumes []sandbox.Volume) Item {
+	i.Volumes = nil
+	if len(volumes) > 0 {
+		i.Volumes = &volumes
+	}
+	return i
+}
+
 func (i Item) with(action Action, reason string) Item {
-	i.Action, i.Reason, i.FreedBytes = action, reason, nil
+	i.Action, i.Reason, i.FreedBytes, i.Volumes = action, reason, nil, nil
 	return i
 }
 

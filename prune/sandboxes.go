@@ -17,6 +17,8 @@ type sandboxStage struct {
 	steps[plannedSandbox]
 
 	remover lifecycle.Remover
+	// measured is set once the remover has the sizes of the volumes, so that the engine is asked only once.
+	measured bool
 }
 
 type plannedSandbox struct {
@@ -34,10 +36,11 @@ func planSandboxes(remover lifecycle.Remover, survey backend.Survey) *sandboxSta
 	stage := &sandboxStage{remover: remover}
 	for _, s := range survey.Sandboxes {
 		decision := lifecycle.PlanPrune(s.Sandbox, remover.Rules, survey.Host.Now())
-		stage.steps = append(stage.steps, step[plannedSandbox]{
-			Item:    Item{Kind: Sandbox, ID: s.ID, Name: s.Name, Action: plannedActions[decision.Action], Reason: decision.Reason},
-			subject: plannedSandbox{s, decision},
-		})
+		item := Item{Kind: Sandbox, ID: s.ID, Name: s.Name, Action: plannedActions[decision.Action], Reason: decision.Reason}
+		if item.Action == WouldRemove {
+			item = item.withVolumes(s.Volumes(nil))
+		}
+		stage.steps = append(stage.steps, step[plannedSandbox]{Item: item, subject: plannedSandbox{s, decision}})
 	}
 	return stage
 }
@@ -55,17 +58,23 @@ func (st *sandboxStage) going() []backend.Sandbox {
 
 func (st *sandboxStage) measure(ctx context.Context) {
 	b := st.remover.Backend
+	sizes := backend.MeasureVolumes(ctx, b, st.going())
+	st.remover.VolumeSizes, st.measured = sizes, true
 	measured := st.each(ctx, b.Concurrency(), func(item Item, planned plannedSandbox) Item {
 		if item.Action != WouldRemove {
 			return item
 		}
 		if s, err := b.Inspect(ctx, planned.Sandbox, backend.InspectOptions{Size: true}); err == nil {
-			item.FreedBytes = s.WritableBytes
+			item.FreedBytes = s.FreedBytes(sizes)
 		}
 		return item
 	})
 	for i, item := range measured {
-		st.steps[i].FreedBytes = item.FreedBytes
+		planned := &st.steps[i]
+		planned.FreedBytes = item.FreedBytes
+		if planned.Action == WouldRemove {
+			planned.Item = planned.withVolumes(planned.subject.Volumes(sizes))
+		}
 	}
 }
 
@@ -83,6 +92,9 @@ func (st *sandboxStage) apply(ctx context.Context, now sandbox.Rules) []Item {
 			requests, positions = append(requests, request), append(positions, i)
 		}
 	}
+	if !st.measured {
+		st.remover.VolumeSizes = lifecycle.MeasureVolumes(ctx, st.remover.Backend, st.going())
+	}
 	items := st.items()
 	outcomes, claimErr := st.remover.Apply(ctx, requests)
 	for i, outcome := range outcomes {
@@ -99,7 +111,7 @@ func itemOf(outcome lifecycle.Outcome) Item {
 	s := outcome.Sandbox
 	item := Item{Kind: Sandbox, ID: s.ID, Name: s.Name, Action: takenActions[outcome.Action], Reason: outcome.Reason}
 	item.FreedBytes, item.Paused = outcome.FreedBytes, outcome.Paused
-	return unlessFailed(item, outcome.Err)
+	return unlessFailed(item.withVolumes(outcome.Volumes), outcome.Err)
 }
 
 func withClaimFailure(items []Item, err error) []Item {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Summary says in one line what items amount to, such as "Removed 3 sandboxes and 1 image; freed 2.1GB".
@@ -23,7 +24,7 @@ func Summary(items []Item) string {
 		{Failed, "failed on"},
 	} {
 		if things := countKinds(items, verb.action); things != "" {
-			clauses = append(clauses, verb.words+" "+things)
+			clauses = append(clauses, verb.words+" "+things+countVolumes(items, verb.action))
 		}
 	}
 	if len(clauses) == 0 {
@@ -33,6 +34,9 @@ func Summary(items []Item) string {
 		verb := "freed"
 		if strings.HasPrefix(clauses[0], "would") {
 			verb = "would free"
+		}
+		if slices.ContainsFunc(items, hasUnmeasuredVolume) {
+			verb += " at least"
 		}
 		clauses = append(clauses, fmt.Sprintf("%s %s", verb, units.Disk(freed)))
 	}
@@ -48,6 +52,26 @@ func Freed(items []Item) (bytes int64, known bool) {
 		}
 	}
 	return bytes, known
+}
+
+func hasUnmeasuredVolume(item Item) bool {
+	return slices.ContainsFunc(item.AnonymousVolumes(), func(v sandbox.Volume) bool { return v.SizeBytes == nil && !v.Shared })
+}
+
+// countVolumes returns words such as ", with 2 anonymous volumes", or "" if no volume goes.
+func countVolumes(items []Item, action Action) string {
+	count := 0
+	for _, item := range items {
+		for _, v := range item.AnonymousVolumes() {
+			if item.Action == action && !v.Shared {
+				count++
+			}
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return ", with " + text.Count(count, "anonymous volume")
 }
 
 func countKinds(items []Item, action Action) string {

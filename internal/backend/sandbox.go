@@ -28,6 +28,9 @@ type Sandbox struct {
 	NeverKilled bool
 	// AnonymousVolumes are the volumes that go when the sandbox is removed.
 	AnonymousVolumes []string
+	// PossiblyAnonymousVolumes are named in a plan, because the back end may remove them with the sandbox.
+	// They are never removed by name.
+	PossiblyAnonymousVolumes []string
 	// WritableBytes is the size of the files that it has written. It is nil unless it was asked for and is known.
 	WritableBytes *int64
 }

@@ -135,6 +135,7 @@ func (r Remover) describe(ctx context.Context, s backend.Sandbox, reason string)
 	entry := history.Entry{
 		RemovedAt: time.Now().UTC(), Project: s.Project(), Kind: history.KindSandbox, ID: s.ID, Name: s.Name,
 		Role: s.Role(), Run: s.Run(), Title: s.Mask(s.Title()), Image: s.Image, Reason: reason, OOMKilled: s.OOMKilled,
+		Volumes: s.Volumes(r.VolumeSizes),
 	}
 	if s.Exited() {
 		entry.ExitCode = &s.ExitCode

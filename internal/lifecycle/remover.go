@@ -20,6 +20,8 @@ type Remover struct {
 	Rules   sandbox.Rules
 	// History may be nil.
 	History *history.Log
+	// VolumeSizes go into the outcomes and the history. Without them, volumes are named without a size.
+	VolumeSizes backend.VolumeSizes
 
 	claim *pruneClaim
 }
@@ -41,8 +43,10 @@ type Outcome struct {
 	Err     error
 	// Paused is set if the sandbox was paused in place of a stop.
 	Paused bool
-	// FreedBytes is the size of the files that went with the sandbox. It is nil if that is not known.
+	// FreedBytes is the size of the files and volumes that went with the sandbox. It is nil if that is not known.
 	FreedBytes *int64
+	// Volumes are the anonymous volumes of a sandbox that was removed.
+	Volumes []sandbox.Volume
 }
 
 // Apply carries out the requests in parallel, and returns their outcomes in the same order.
@@ -113,7 +117,10 @@ func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request 
 				outcome.Err = err
 				return outcome
 			}
-			return Outcome{Sandbox: s, Action: Remove, Reason: decision.Reason, FreedBytes: s.WritableBytes}
+			return Outcome{
+				Sandbox: s, Action: Remove, Reason: decision.Reason,
+				FreedBytes: s.FreedBytes(r.VolumeSizes), Volumes: s.Volumes(r.VolumeSizes),
+			}
 		}
 
 		if outcome.Err = r.claim.check(); outcome.Err != nil {

@@ -24,7 +24,7 @@ var historyTable = output.Table[history.Entry]{
 			last = o.Clip(e.Logs[len(e.Logs)-1], 50)
 		}
 		removed, exitCode := units.Ago(e.RemovedAt, time.Now()), known(e.ExitCode, strconv.Itoa)
-		return []string{removed, string(e.Kind), e.Name, exitCode, e.Reason, last}
+		return []string{removed, string(e.Kind), e.Name, exitCode, withVolumes(e.Reason, e.Volumes), last}
 	},
 	Key: func(e history.Entry, o output.Options) string { return o.ID(e.ID) },
 }
@@ -105,6 +105,9 @@ func (a *app) printHistoryEntry(e history.Entry) {
 		if fact.value != "" {
 			a.printf("  %s: %s", fact.name, fact.value)
 		}
+	}
+	for _, v := range e.Volumes {
+		a.printf("  with %s", v)
 	}
 	if e.OOMKilled {
 		a.printf("  a process in it was killed because it ran out of memory")

@@ -3,10 +3,12 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // notef writes a line for people, on stderr.
@@ -76,9 +78,21 @@ func (a *app) printResults(expected harness.Change, results []harness.Result, er
 			a.printf("%s", r.Name)
 			a.notef("%s was %s: %s", r.Name, r.Change, r.Reason)
 		}
+		for _, v := range r.Volumes {
+			a.notef("%s was removed with %s", r.Name, v)
+		}
 	}
 	if errors.Is(err, harness.ErrIncomplete) {
 		return errReported
 	}
 	return err
+}
+
+// withVolumes adds to the reason for a removal the volumes that go with the sandbox.
+func withVolumes(reason string, volumes []sandbox.Volume) string {
+	parts := []string{reason}
+	for _, v := range volumes {
+		parts = append(parts, "with "+v.String())
+	}
+	return strings.Join(parts, "; ")
 }

@@ -21,7 +21,8 @@ type itemRow struct {
 var pruneTable = output.Table[itemRow]{
 	Header: []string{"KIND", "NAME", "ACTION", "FREES", "REASON"},
 	Cells: func(i itemRow, _ output.Options) []string {
-		return []string{string(i.Kind), i.Name, string(i.Action), known(i.FreedBytes, units.Disk), i.Reason}
+		reason := withVolumes(i.Reason, i.AnonymousVolumes())
+		return []string{string(i.Kind), i.Name, string(i.Action), known(i.FreedBytes, units.Disk), reason}
 	},
 	Key: func(i itemRow, o output.Options) string {
 		if i.Action == prune.Keep || i.Action == prune.Failed {

@@ -23,7 +23,8 @@ func newSandboxesRemoveCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			results, err := c.Remove(cmd.Context(), selectionOf(args, run), harness.RemoveOptions{Force: force})
+			options := harness.RemoveOptions{Force: force, MeasureVolumes: true}
+			results, err := c.Remove(cmd.Context(), selectionOf(args, run), options)
 			return a.printResults(harness.Removed, results, err)
 		},
 	}

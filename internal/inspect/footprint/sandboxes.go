@@ -2,18 +2,12 @@ package footprint
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
-
-	"github.com/moby/moby/api/types/volume"
-	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -59,7 +53,9 @@ func (r reader) volumes(ctx context.Context) []storage.Usage {
 	t := tally{unreadable: len(holders)}
 	// The engine can only walk all its volumes or none, so it is not asked without need.
 	if len(holders) > 0 {
-		for _, v := range r.measureVolumes(ctx) {
+		// After a failure, every volume counts as unreadable.
+		measured, _ := engine.MeasureVolumes(ctx, r.api)
+		for _, v := range measured {
 			if h, ours := holders[v.Name]; ours && v.UsageData != nil && v.UsageData.Size >= 0 {
 				t.add(h.name, v.UsageData.Size, h.goes && v.UsageData.RefCount <= 1)
 				t.unreadable--
@@ -67,16 +63,6 @@ func (r reader) volumes(ctx context.Context) []storage.Usage {
 		}
 	}
 	return []storage.Usage{t.usage("volumes", pruneCommand)}
-}
-
-// measureVolumes tries again, because the engine fails if something goes during its walk or another walk is under way.
-func (r reader) measureVolumes(ctx context.Context) []volume.Volume {
-	for try := 1; ; try++ {
-		result, err := engine.Call(engine.Slow(ctx), r.api.DiskUsage, client.DiskUsageOptions{Volumes: true, Verbose: true})
-		if _, silent := errors.AsType[engine.TimeoutError](err); err == nil || silent || try == 4 || parallel.Sleep(ctx, 500*time.Millisecond) != nil {
-			return result.Volumes.Items
-		}
-	}
 }
 
 // logs can be measured only by reading the engine's own directory, since its API has no figure for them.

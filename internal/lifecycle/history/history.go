@@ -6,6 +6,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/base/statedir"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 const (
@@ -39,6 +40,7 @@ type Entry struct {
 	Reason    string
 	ExitCode  *int              `json:",omitempty"`
 	OOMKilled bool              `json:",omitempty"`
+	Volumes   []sandbox.Volume  `json:",omitempty"`
 	Refusals  []refusal.Refusal `json:",omitempty"`
 	Logs      []string          `json:",omitempty"`
 }

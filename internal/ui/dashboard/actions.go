@@ -77,7 +77,7 @@ func summariseResults(results []harness.Result, err error) (string, error) {
 	}
 	var items []prune.Item
 	for _, r := range results {
-		item := prune.Item{Kind: prune.Sandbox, Action: actions[r.Change], FreedBytes: r.FreedBytes}
+		item := prune.Item{Kind: prune.Sandbox, Action: actions[r.Change], FreedBytes: r.FreedBytes, Volumes: &r.Volumes}
 		if r.Err != nil {
 			item.Action = prune.Failed
 		}
@@ -99,8 +99,8 @@ func (s *source) stop(e entry) tea.Cmd {
 // If another sandbox has become needed since then, it is not removed.
 func (s *source) remove(unneeded, needed []string) tea.Cmd {
 	return s.runAction(func(p loadedProject) (string, error) {
-		removed, err := s.removeRemaining(p, unneeded, harness.RemoveOptions{})
-		forced, forceErr := s.removeRemaining(p, needed, harness.RemoveOptions{Force: true})
+		removed, err := s.removeRemaining(p, unneeded, harness.RemoveOptions{MeasureVolumes: true})
+		forced, forceErr := s.removeRemaining(p, needed, harness.RemoveOptions{Force: true, MeasureVolumes: true})
 		return summariseResults(slices.Concat(removed, forced), errors.Join(err, forceErr))
 	})
 }

@@ -161,19 +161,35 @@ func (m *model) changeKey(key string, e entry) tea.Cmd {
 		if e.AutoRemove {
 			facts = append(facts,
 				paint(failure, "It was created with --rm, so stopping it removes it. If it is kept, it is paused instead."))
+			for _, v := range e.Volumes(nil) {
+				facts = append(facts, plain("It would be removed with "+v.String()))
+			}
 		}
 		m.show(page{title: "Stop", lines: facts, question: "Stop " + e.Name + "?", onYes: m.source.stop(e)})
 	case key == "d" && removable(e):
-		m.show(page{
-			title: "Remove", lines: facts, question: "Remove " + e.Name + " and its anonymous volumes?",
-			onYes: m.source.remove([]string{e.ID}, nil),
-		})
+		return m.askToRemove(e, facts)
 	case key == "d":
 		m.status = statusMsg{
 			text: e.Name + " is " + string(e.Verdict) + ", so it cannot be removed: " + e.Reason, failed: true,
 		}
 	}
 	return nil
+}
+
+// askToRemove asks at once, unless the sandbox has volumes that must be measured first.
+func (m *model) askToRemove(e entry, facts []string) tea.Cmd {
+	ask := page{
+		title: "Remove", lines: facts, question: "Remove " + e.Name + " and its anonymous volumes?",
+		onYes: m.source.remove([]string{e.ID}, nil),
+	}
+	if len(e.Volumes(nil)) == 0 {
+		m.show(ask)
+		return nil
+	}
+	return m.open(ask.title, func(loadedProject) (page, error) {
+		ask.lines = append(ask.lines, m.source.volumeLines(e)...)
+		return ask, nil
+	})
 }
 
 func (m *model) startPrompt(p prompt, text string) {

@@ -38,6 +38,9 @@ func (s *source) planPrune(p loadedProject) (page, error) {
 		for _, item := range plan.Items() {
 			if item.Pending() == pending {
 				rows = append(rows, []string{string(item.Action), item.Name, item.Reason})
+				for _, v := range item.AnonymousVolumes() {
+					rows = append(rows, []string{"", "", "with " + v.String()})
+				}
 			}
 		}
 	}
@@ -57,7 +60,8 @@ func (s *source) planRemoveAll(p loadedProject) (page, error) {
 	}
 	var unneeded, needed []string
 	warnings := [][]string{{"STILL NEEDED", "VERDICT", "REASON"}}
-	for _, e := range s.judgeAll(p, survey).entries {
+	entries := s.judgeAll(p, survey).entries
+	for _, e := range entries {
 		if removable(e) {
 			unneeded = append(unneeded, e.ID)
 		} else {
@@ -71,8 +75,9 @@ func (s *source) planRemoveAll(p loadedProject) (page, error) {
 		lines = append([]string{heading, ""}, table(warnings)...)
 	}
 	return page{
-		lines: lines, question: "Stop and remove " + text.Count(len(survey.Sandboxes), "sandbox") + "?",
-		onYes: s.remove(unneeded, needed),
+		lines:    append(lines, s.volumeLines(entries...)...),
+		question: "Stop and remove " + text.Count(len(survey.Sandboxes), "sandbox") + "?",
+		onYes:    s.remove(unneeded, needed),
 	}, nil
 }
 

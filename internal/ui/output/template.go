@@ -100,6 +100,10 @@ func printable(v reflect.Value) any {
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
+		// A list that is missing is an empty list, so that a template can range over it.
+		if v.IsNil() && v.Type().Elem().Kind() == reflect.Slice {
+			return []any{}
+		}
 		if v.IsNil() {
 			return ""
 		}

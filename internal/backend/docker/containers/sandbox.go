@@ -91,7 +91,7 @@ func (s *Sandbox) setDetails(c *container.InspectResponse) error {
 
 	s.Limits = LimitsOf(c.HostConfig.Resources)
 	s.HasAllowlist = string(c.HostConfig.NetworkMode) == NetworkName(s.Labels)
-	s.AnonymousVolumes = engine.AnonymousVolumes(c)
+	s.AnonymousVolumes, s.PossiblyAnonymousVolumes = engine.AnonymousVolumes(c), engine.PossiblyAnonymousVolumes(c)
 	s.Mounts = make([]sandbox.Mount, len(c.Mounts))
 	for i, m := range c.Mounts {
 		s.Mounts[i] = sandbox.Mount{

@@ -31,6 +31,12 @@ func (e *Engine) AddVolume(spec Volume) string {
 	return e.addVolume(spec).Name
 }
 
+// SetVolumeSize sets the size of a volume in bytes. A real engine reports -1 if it cannot measure one.
+func (e *Engine) SetVolumeSize(name string, size int64) {
+	defer e.lock()()
+	must(e.findVolume(name)).Size = size
+}
+
 // VolumeNames returns the names of all volumes, sorted.
 func (e *Engine) VolumeNames() []string {
 	defer e.lock()()

@@ -2,15 +2,20 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/api/types/volume"
 	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
 // HostPath returns the host's directory behind a mount, or "". A volume's options can make it a bind mount.
@@ -39,6 +44,18 @@ func AnonymousVolumes(c *container.InspectResponse) []string {
 	if len(c.HostConfig.VolumesFrom) > 0 {
 		return nil
 	}
+	return notAskedForByName(c)
+}
+
+// PossiblyAnonymousVolumes lists the volumes of a container with --volumes-from that the engine may remove with it.
+func PossiblyAnonymousVolumes(c *container.InspectResponse) []string {
+	if len(c.HostConfig.VolumesFrom) == 0 {
+		return nil
+	}
+	return notAskedForByName(c)
+}
+
+func notAskedForByName(c *container.InspectResponse) []string {
 	var names []string
 	for _, m := range c.Mounts {
 		inBinds := slices.ContainsFunc(c.HostConfig.Binds, func(b string) bool { return strings.HasPrefix(b, m.Name+":") })
@@ -48,6 +65,18 @@ func AnonymousVolumes(c *container.InspectResponse) []string {
 		}
 	}
 	return names
+}
+
+// MeasureVolumes lists all of the engine's volumes with their sizes, since it cannot measure only some.
+// It tries again, because the engine fails if something goes during its walk or another walk is under way.
+func MeasureVolumes(ctx context.Context, api client.APIClient) ([]volume.Volume, error) {
+	for try := 1; ; try++ {
+		result, err := Call(Slow(ctx), api.DiskUsage, client.DiskUsageOptions{Volumes: true, Verbose: true})
+		_, silent := errors.AsType[TimeoutError](err)
+		if err == nil || silent || try == 4 || parallel.Sleep(ctx, 500*time.Millisecond) != nil {
+			return result.Volumes.Items, err
+		}
+	}
 }
 
 // RemoveVolume removes a volume, unless a container uses it.

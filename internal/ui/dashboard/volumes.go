@@ -1,0 +1,25 @@
+package dashboard
+
+import (
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
+)
+
+// volumeLines names the volumes that would go with the sandboxes, under a heading. It is empty if there are none.
+func (s *source) volumeLines(entries ...entry) []string {
+	going := make([]backend.Sandbox, len(entries))
+	for i, e := range entries {
+		going[i] = e.Sandbox.Sandbox
+	}
+	sizes := backend.MeasureVolumes(s.ctx, docker.New(s.API), going)
+	var lines []string
+	for _, box := range going {
+		for _, v := range box.Volumes(sizes) {
+			lines = append(lines, plain(box.Name+": "+v.String()))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return append([]string{"", paint(failure, "What is in these anonymous volumes cannot be got back:")}, lines...)
+}
