@@ -58,7 +58,7 @@ test-release:
 # The real agents, from npm, against mock model APIs. It needs root on Debian, npm and micromamba.
 test-agents:
 	$(if $(filter vm,$(ENGINE)),$(error The mocks cannot stand beside the vm engine: choose old, classic or containerd))
-	TAGS=agents hack/with-engine $(or $(ENGINE),containerd) hack/e2e -v -run '^TestAgents$$/$(AGENT)' $(TESTFLAGS)
+	TAGS=agents hack/with-engine $(or $(ENGINE),containerd) hack/e2e -v -run '$(if $(AGENT),^TestAgents$$/$(AGENT),^(TestAgents|TestTutorialWithClaudeCode)$$)' $(TESTFLAGS)
 
 $(APIDIFF):
 	GOBIN='$(CURDIR)/bin/tools' go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)

@@ -59,7 +59,7 @@ func (c *Config) readImages(v value) {
 			e.value.failf("an image's name is lower-case letters and digits, joined by -, _ or a dot")
 		}
 		if e.key == ProxyImage {
-			e.value.failf("this name is taken by the allow-list's proxy, which network.proxy-image replaces")
+			e.value.failf("this name is taken by the allowlist's proxy, which network.proxy-image replaces")
 		}
 		c.sources[e.value.path] = e.value.place()
 		c.Images = append(c.Images, c.readImage(e.key, e.value))

@@ -4,7 +4,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
-// ProxyImage is the name of the image that is built for the allow-list's proxy.
+// ProxyImage is the name of the image that is built for the allowlist's proxy.
 const ProxyImage = "network-proxy"
 
 // Network is what sandboxes may reach.

@@ -61,10 +61,13 @@ func takeFirst(members ...member) value {
 	return value{}
 }
 
-var argumentName = regexp.MustCompile(`^\w[\w.-]{0,254}$`)
+// The length is checked apart, because a counted repetition takes a millisecond to compile at the start of every command.
+const maxArgumentName = 255
+
+var argumentName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 func (r *reader) addArgument(key, name, written string) {
-	if !argumentName.MatchString(name) {
+	if len(name) > maxArgumentName || !argumentName.MatchString(name) {
 		r.leaveOut(key, "This is not a valid name for a build argument.")
 		return
 	}
