@@ -18,7 +18,7 @@ type Target struct {
 	Backend backend.Backend
 	// Project is a name that has no sandboxes or marks yet. The caller removes what the test leaves under it.
 	Project string
-	// Image has the programs true, false, echo, cat, printenv and sleep.
+	// Image has the programs true, false, echo, cat, sh and sleep.
 	Image backend.Image
 }
 

@@ -73,8 +73,8 @@ func execRunsInARunningSandbox(s suite) {
 	spec.Env = []string{"A=from the sandbox"}
 	box := s.start(spec)
 	for want, exec := range map[string]backend.Exec{
-		"0 from the sandbox\n": {Command: []string{"printenv", "A"}},
-		"0 from the exec\n":    {Command: []string{"printenv", "A"}, Env: []string{"A=from the exec"}},
+		"0 from the sandbox\n": {Command: []string{"sh", "-c", "echo $A"}},
+		"0 from the exec\n":    {Command: []string{"sh", "-c", "echo $A"}, Env: []string{"A=from the exec"}},
 		"0 typed":              {Command: []string{"cat"}, Stdin: strings.NewReader("typed")},
 		"1 ":                   {Command: []string{"false"}},
 	} {

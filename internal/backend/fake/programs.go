@@ -11,7 +11,8 @@ import (
 const exitNoSuchProgram = 127
 
 // Run plays a command, and returns its exit code and how long it takes. It knows these programs:
-// true, false, echo WORD..., cat, printenv NAME and sleep SECONDS. An empty command is true.
+// true, false, echo WORD..., cat, printenv NAME, sh -c 'echo $NAME' and sleep SECONDS.
+// An empty command is true.
 func Run(command, env []string, stdin io.Reader, stdout io.Writer) (exitCode int, takes time.Duration) {
 	if len(command) == 0 {
 		return 0, 0
@@ -27,9 +28,10 @@ func Run(command, env []string, stdin io.Reader, stdout io.Writer) (exitCode int
 		if stdin != nil {
 			_, _ = io.Copy(stdout, stdin)
 		}
-	case "printenv":
+	case "printenv", "sh":
+		name := strings.TrimPrefix(args, "-c echo $")
 		for _, variable := range slices.Backward(env) {
-			if value, found := strings.CutPrefix(variable, args+"="); found {
+			if value, found := strings.CutPrefix(variable, name+"="); found {
 				fmt.Fprintln(stdout, value)
 				return 0, 0
 			}
