@@ -76,6 +76,8 @@ var importSquidImage = sync.OnceValue(func() error {
 // fillWithRelease uses the release to make one of everything that outlives a command.
 // It returns the project twice: with the release installed, and with the plugin under test.
 func (p *project) fillWithRelease() (release, current *project) {
+	// The import is slow, so it starts now. makeRefusals waits for it and checks its error.
+	go func() { _ = importSquidImage() }()
 	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, "healthy")
 	}))
