@@ -51,7 +51,8 @@ func TestAHangFailsTheTestAndSaysWhatItWaitedFor(t *testing.T) {
 			"waited 1s for an answer",
 		},
 		"wait outside the helpers": {
-			timeLimits{wait: time.Minute, test: time.Second}, func(p *project) { _ = p.command("sleep", "600").Run() },
+			timeLimits{wait: time.Minute, test: time.Second},
+			func(p *project) { _ = p.command("sleep", "600").Run() },
 			"the test did not finish within 1s",
 		},
 	} {
