@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"syscall"
 )
@@ -74,35 +73,6 @@ func versionAt(dir string) (string, error) {
 	}
 	err := other.readRazzou()
 	return other.Version, err
-}
-
-// worktrees returns the top of the git worktree around dir, and those of all its repository's worktrees.
-func worktrees(dir string) (top string, all []string) {
-	for d := range ancestors(dir) {
-		if !exists(filepath.Join(d, ".git")) {
-			continue
-		}
-		gitDir, isFile := follow(d, ".git", "gitdir:")
-		if !isFile {
-			gitDir = filepath.Join(d, ".git")
-		}
-		common, isLinked := follow(gitDir, "commondir", "")
-		if !isLinked {
-			common = gitDir
-		}
-		// A bare repository has no worktree of its own.
-		if filepath.Base(common) == ".git" {
-			all = append(all, filepath.Dir(common))
-		}
-		linked, _ := os.ReadDir(filepath.Join(common, "worktrees"))
-		for _, entry := range linked {
-			if dotGit, found := follow(filepath.Join(common, "worktrees", entry.Name()), "gitdir", ""); found {
-				all = append(all, filepath.Dir(dotGit))
-			}
-		}
-		return d, all
-	}
-	return dir, nil
 }
 
 // realPath gives a directory one name, however it was reached.

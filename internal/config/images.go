@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
-	"github.com/tonistiigi/go-csvvalue"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/docker-harness/docker-harness/internal/base/units"
@@ -146,41 +144,6 @@ func parseRepository(s string) (string, error) {
 		return "", fmt.Errorf("%q has a tag or digest: leave it out, since the version is the tag", s)
 	}
 	return s, nil
-}
-
-// parseSecret reads the syntax of docker build --secret. Its errors quote no value, which could be the secret itself.
-func (c *Config) parseSecret(s string) (Secret, error) {
-	errSyntax := errors.New(`a secret is written "id=NAME,env=VARIABLE" or "id=NAME,src=FILE", in quotes`)
-	fields, err := csvvalue.Fields(s, nil)
-	if err != nil {
-		return Secret{}, errSyntax
-	}
-	var secret Secret
-	var kind string
-	targets := map[string]*string{"id": &secret.ID, "src": &secret.File, "source": &secret.File, "env": &secret.Env, "type": &kind}
-	for _, field := range fields {
-		key, value, _ := strings.Cut(field, "=")
-		target := targets[strings.ToLower(strings.TrimSpace(key))]
-		if target == nil {
-			return secret, errSyntax
-		}
-		*target = strings.TrimSpace(value)
-	}
-	switch {
-	case secret.ID == "", kind != "" && kind != "env" && kind != "file":
-		return secret, errSyntax
-	case secret.Env != "":
-		secret.File = ""
-	case kind == "env" && secret.File != "":
-		secret.Env, secret.File = secret.File, ""
-	case secret.File != "":
-		secret.File = c.userPath(secret.File)
-	case kind == "file":
-		secret.File = c.path(secret.ID)
-	default:
-		secret.Env = secret.ID
-	}
-	return secret, nil
 }
 
 // userPath is path for a value that people know from a command line, where the shell expands ~.

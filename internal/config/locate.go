@@ -52,37 +52,3 @@ func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
-
-// repositoryName returns the directory name of the git repository around dir, the same
-// in each of its worktrees. It reads git's files because running git costs more than a whole command.
-func repositoryName(dir string) (string, bool) {
-	for d := range ancestors(dir) {
-		if !exists(filepath.Join(d, ".git")) {
-			continue
-		}
-		// A submodule's .git is a file too, but only a worktree's leads to a commondir.
-		gitDir, _ := follow(d, ".git", "gitdir:")
-		common, isWorktree := follow(gitDir, "commondir", "")
-		switch {
-		case !isWorktree:
-			return filepath.Base(d), true
-		case strings.HasPrefix(filepath.Base(common), "."):
-			return filepath.Base(filepath.Dir(common)), true
-		}
-		return strings.TrimSuffix(filepath.Base(common), ".git"), true
-	}
-	return "", false
-}
-
-// follow reads a file in dir that holds a path.
-func follow(dir, name, prefix string) (string, bool) {
-	content, err := os.ReadFile(filepath.Join(dir, name))
-	if err != nil || dir == "" {
-		return "", false
-	}
-	path := strings.TrimSpace(strings.TrimPrefix(string(content), prefix))
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	return path, true
-}
