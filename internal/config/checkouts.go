@@ -9,12 +9,12 @@ import (
 	"syscall"
 )
 
-// Checkout is a directory that has a copy of the project.
+// Checkout is a directory that has a copy of the project. An image is kept while any checkout uses its version.
 type Checkout struct {
 	Dir string
-	// Version is the one that its files set. It is empty if they set none, or if the directory is gone.
+	// Version is the one that its files set. It is empty if they set none, or if the directory no longer exists.
 	Version string
-	// Err is why its files cannot be read.
+	// Err says why its files cannot be read.
 	Err error
 }
 
@@ -23,35 +23,42 @@ func (c *Config) OwnCheckout() Checkout {
 	return Checkout{Dir: realPath(c.Root), Version: c.versionInFiles}
 }
 
-// OtherWorktrees finds the project at the same place in each, since harness.yaml need not be at a repository's top.
+// OtherWorktrees reads the project in each other worktree of its git repository.
+// A worktree whose files set no version has the default version.
 func (c *Config) OtherWorktrees() []Checkout {
 	own := realPath(c.Root)
-	top, others := worktrees(own)
-	below, _ := filepath.Rel(top, own)
-	var all []Checkout
-	for _, other := range others {
-		checkout := ReadCheckout(realPath(filepath.Join(other, below)))
-		if checkout.Err == nil && exists(checkout.Dir) {
+	top, inGit := gitTop(own)
+	if !inGit {
+		return nil
+	}
+	// The project may be in a subdirectory of the repository.
+	subdirectory, _ := filepath.Rel(top, own)
+	var others []Checkout
+	for _, worktree := range gitWorktrees(top) {
+		dir := realPath(filepath.Join(worktree, subdirectory))
+		if dir == own {
+			continue
+		}
+		checkout := ReadCheckout(dir)
+		if checkout.Err == nil && exists(dir) {
 			checkout.Version = cmp.Or(checkout.Version, defaultVersion)
 		}
-		if checkout.Dir != own {
-			all = append(all, checkout)
-		}
+		others = append(others, checkout)
 	}
-	return all
+	return others
 }
 
 // ReadCheckout reads the version of the checkout in dir.
 func ReadCheckout(dir string) Checkout {
-	version, err := versionAt(dir)
+	version, err := readVersion(dir)
 	return Checkout{Dir: dir, Version: version, Err: err}
 }
 
-// versionAt reads nothing but the version, so that a mistake elsewhere in another branch's file does not matter.
-func versionAt(dir string) (string, error) {
-	other := &Config{Root: dir, sources: map[string]string{}}
+// readVersion reads no other key, so that a mistake elsewhere in another branch's file does not matter.
+func readVersion(dir string) (string, error) {
+	other := newConfig(dir)
 	for _, name := range FileNames {
-		content, err := readText(filepath.Join(dir, name))
+		content, err := ReadText(filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
 		}
@@ -60,8 +67,8 @@ func versionAt(dir string) (string, error) {
 		}
 		doc := &document{name: name, sources: other.sources}
 		for _, e := range doc.parse(content).entries() {
-			if e.key == "version" && !isNull(e.value.node) {
-				other.Version = parsed(e.value, ParseVersion)
+			if e.key == "version" && !isNull(e.node) {
+				other.Version = parseValue(e.value, ParseVersion)
 			}
 		}
 		if doc.err != nil {
@@ -71,11 +78,11 @@ func versionAt(dir string) (string, error) {
 	if other.Version != "" {
 		return other.Version, nil
 	}
-	err := other.readRazzou()
+	err := other.readRazzouFile()
 	return other.Version, err
 }
 
-// realPath gives a directory one name, however it was reached.
+// realPath resolves symbolic links, so that a directory has the same name however it was reached.
 func realPath(dir string) string {
 	resolved, _ := filepath.EvalSymlinks(dir)
 	return cmp.Or(resolved, dir)

@@ -1,4 +1,5 @@
-// Package config finds harness.yaml, reads it, and fills in the defaults.
+// Package config finds harness.yaml, reads it into plain data, and fills in the defaults.
+// The package project turns that data into the options of the packages that do the work.
 package config
 
 import (
@@ -9,36 +10,35 @@ import (
 	"time"
 )
 
-// Config is a project's settings, resolved.
+// Config is a project's settings, with overrides and defaults applied.
 type Config struct {
-	// Root is the directory that paths are relative to.
+	// Root is the directory that paths in the file are relative to.
 	Root string
-	// File is the path of harness.yaml, if there is one.
+	// File is the path of harness.yaml. It is empty if the project has none.
 	File string
 
 	Project string
 	Version string
-	// Registry goes before the repository of each image that does not set one.
+	// Registry is put in front of the repository of each image that does not set its own.
 	Registry  string
 	Images    []Image
 	Sandboxes Sandboxes
 	Limits    Limits
 	Network   Network
 	Probes    []Probe
-	// StoragePaths are more places inside a sandbox.
+	// StoragePaths maps a path inside a sandbox to the category of the files in it.
 	StoragePaths map[string]string
 
-	parsers Parsers
 	// versionInFiles is the version that the project's own files set, even if an override replaces it.
 	versionInFiles string
-	// sources says where the value of each key came from, by its dotted path.
+	// sources says where the value of each key came from.
 	sources map[string]string
 }
 
-// Override is a value from outside the file, with the flag or variable that gave it.
+// Override replaces a value of the file. Source is the flag or environment variable that it came from.
 type Override struct{ Value, Source string }
 
-// Options say where to look, and what beats the file.
+// Options say where to look for the project, and which of its values to override.
 type Options struct {
 	Dir      string
 	Project  Override
@@ -46,7 +46,7 @@ type Options struct {
 	Registry Override
 }
 
-// Load resolves the settings of the project that options.Dir is in.
+// Load reads the settings of the project that options.Dir is in.
 func Load(options Options, parsers Parsers) (*Config, error) {
 	dir, err := filepath.Abs(options.Dir)
 	if err != nil {
@@ -55,57 +55,51 @@ func Load(options Options, parsers Parsers) (*Config, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("-C %s: no such directory", options.Dir)
 	}
-	c := &Config{Sandboxes: Sandboxes{MinAge: time.Hour}, parsers: parsers, sources: map[string]string{}}
-	if c.Root, c.File, err = locate(dir); err != nil {
+	root, file, err := locate(dir)
+	if err != nil {
 		return nil, err
 	}
-	if c.File != "" {
-		if err := c.readFile(); err != nil {
+	c := newConfig(root)
+	if file != "" {
+		if err := c.readFile(file, parsers); err != nil {
 			return nil, err
 		}
 	}
-	named := c.Version
-	if err := errors.Join(
+	c.versionInFiles = c.Version
+	err = errors.Join(
 		c.override("project", &c.Project, options.Project, ParseProject),
 		c.override("version", &c.Version, options.Version, ParseVersion),
 		c.override("registry", &c.Registry, options.Registry, ParseRegistry),
-	); err != nil {
+	)
+	if err != nil {
 		return nil, err
 	}
-	if err := c.defaultIdentity(); err != nil {
+	if err := c.setDefaultProjectAndVersion(); err != nil {
 		return nil, err
 	}
-	if c.Source("version") == razzouConfig {
-		named = c.Version
+	if err := c.setImageDefaults(); err != nil {
+		return nil, err
 	}
-	c.versionInFiles = named
-	return c, c.defaultImages()
+	return c, nil
 }
 
-// ReadText reads another small file in the way that harness.yaml is read.
-func ReadText(path string) ([]byte, error) { return readText(path) }
-
-// Validate reports the first mistake in a harness.yaml that is about to be written to root.
-func Validate(root string, content []byte, parsers Parsers) error {
-	if len(content) > maxFileBytes {
-		return fmt.Errorf("%s would be larger than 1 MiB", FileNames[0])
-	}
-	c := &Config{Root: root, parsers: parsers, sources: map[string]string{}}
-	return c.decode(FileNames[0], content)
+func newConfig(root string) *Config {
+	return &Config{Root: root, Sandboxes: Sandboxes{MinAge: time.Hour}, sources: map[string]string{}}
 }
 
-func (c *Config) override(key string, field *string, o Override, parse func(string) (string, error)) (err error) {
-	if o.Source == "" {
+func (c *Config) override(key string, field *string, override Override, parse func(string) (string, error)) error {
+	if override.Source == "" {
 		return nil
 	}
-	if *field, err = parse(o.Value); err != nil {
-		return fmt.Errorf("%s: %w", o.Source, err)
+	parsed, err := parse(override.Value)
+	if err != nil {
+		return fmt.Errorf("%s: %w", override.Source, err)
 	}
-	c.sources[key] = o.Source
+	*field, c.sources[key] = parsed, override.Source
 	return nil
 }
 
-// Setting is one resolved value with its source.
+// Setting is the value of one key as it is shown to people, with the place where it came from.
 type Setting struct{ Key, Value, Source string }
 
 // SourceDefault is the source of a value that nothing sets.
@@ -117,13 +111,4 @@ func (c *Config) Source(key string) string {
 		return source
 	}
 	return SourceDefault
-}
-
-// path resolves a path in the file. A backslash is read as a slash, so that one file serves every system.
-func (c *Config) path(written string) string {
-	written = filepath.FromSlash(backslashes.Replace(written))
-	if filepath.IsAbs(written) {
-		return written
-	}
-	return filepath.Join(c.Root, written)
 }

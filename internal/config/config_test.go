@@ -111,7 +111,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"images: &i {a: *i}":                         "aliases",
 		bomb.String():                                "aliases",
 		"#" + strings.Repeat("x", 1<<20):             "larger than 1 MiB",
-		"images: {a: {repository: myshop-b}, b: {}}": "would both be",
+		"images: {a: {repository: myshop-b}, b: {}}": "would both have the repository myshop-b",
 	} {
 		_, err := load(t, content)
 		if assert.Check(t, is.ErrorContains(err, want)) {

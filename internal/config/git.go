@@ -6,63 +6,68 @@ import (
 	"strings"
 )
 
-// worktrees returns the top of the git worktree around dir, and those of all its repository's worktrees.
-func worktrees(dir string) (top string, all []string) {
-	for d := range ancestors(dir) {
-		if !exists(filepath.Join(d, ".git")) {
-			continue
-		}
-		gitDir, isFile := follow(d, ".git", "gitdir:")
-		if !isFile {
-			gitDir = filepath.Join(d, ".git")
-		}
-		common, isLinked := follow(gitDir, "commondir", "")
-		if !isLinked {
-			common = gitDir
-		}
-		// A bare repository has no worktree of its own.
-		if filepath.Base(common) == ".git" {
-			all = append(all, filepath.Dir(common))
-		}
-		linked, _ := os.ReadDir(filepath.Join(common, "worktrees"))
-		for _, entry := range linked {
-			if dotGit, found := follow(filepath.Join(common, "worktrees", entry.Name()), "gitdir", ""); found {
-				all = append(all, filepath.Dir(dotGit))
-			}
-		}
-		return d, all
-	}
-	return dir, nil
-}
+// This file reads git's own files, because starting git would take longer than most commands do.
 
-// repositoryName returns the directory name of the git repository around dir, the same
-// in each of its worktrees. It reads git's files because running git costs more than a whole command.
-func repositoryName(dir string) (string, bool) {
-	for d := range ancestors(dir) {
-		if !exists(filepath.Join(d, ".git")) {
-			continue
+// gitTop returns the top directory of the git worktree that dir is in.
+func gitTop(dir string) (top string, inGit bool) {
+	for candidate := range dirAndParents(dir) {
+		if exists(filepath.Join(candidate, ".git")) {
+			return candidate, true
 		}
-		// A submodule's .git is a file too, but only a worktree's leads to a commondir.
-		gitDir, _ := follow(d, ".git", "gitdir:")
-		common, isWorktree := follow(gitDir, "commondir", "")
-		switch {
-		case !isWorktree:
-			return filepath.Base(d), true
-		case strings.HasPrefix(filepath.Base(common), "."):
-			return filepath.Base(filepath.Dir(common)), true
-		}
-		return strings.TrimSuffix(filepath.Base(common), ".git"), true
 	}
 	return "", false
 }
 
-// follow reads a file in dir that holds a path.
-func follow(dir, name, prefix string) (string, bool) {
+// gitRepositoryName returns the directory name of the repository that dir is in. It is the same in every worktree.
+func gitRepositoryName(dir string) (name string, inGit bool) {
+	top, inGit := gitTop(dir)
+	if !inGit {
+		return "", false
+	}
+	// A submodule's .git is also a file, but only that of a linked worktree leads to a commondir.
+	gitDir, _ := readPathFile(top, ".git", "gitdir:")
+	commonDir, isLinked := readPathFile(gitDir, "commondir", "")
+	switch {
+	case !isLinked:
+		return filepath.Base(top), true
+	case strings.HasPrefix(filepath.Base(commonDir), "."):
+		return filepath.Base(filepath.Dir(commonDir)), true
+	}
+	return strings.TrimSuffix(filepath.Base(commonDir), ".git"), true
+}
+
+// gitWorktrees takes the top directory of one worktree, and returns those of all the repository's worktrees.
+func gitWorktrees(top string) []string {
+	gitDir, isFile := readPathFile(top, ".git", "gitdir:")
+	if !isFile {
+		gitDir = filepath.Join(top, ".git")
+	}
+	commonDir, isLinked := readPathFile(gitDir, "commondir", "")
+	if !isLinked {
+		commonDir = gitDir
+	}
+	var tops []string
+	// A bare repository has no worktree of its own.
+	if filepath.Base(commonDir) == ".git" {
+		tops = append(tops, filepath.Dir(commonDir))
+	}
+	linked, _ := os.ReadDir(filepath.Join(commonDir, "worktrees"))
+	for _, worktree := range linked {
+		dotGit, found := readPathFile(filepath.Join(commonDir, "worktrees", worktree.Name()), "gitdir", "")
+		if found {
+			tops = append(tops, filepath.Dir(dotGit))
+		}
+	}
+	return tops
+}
+
+// readPathFile reads a file in dir whose content is a prefix and a path. It returns that path, made absolute.
+func readPathFile(dir, name, prefix string) (path string, found bool) {
 	content, err := os.ReadFile(filepath.Join(dir, name))
 	if err != nil || dir == "" {
 		return "", false
 	}
-	path := strings.TrimSpace(strings.TrimPrefix(string(content), prefix))
+	path = strings.TrimSpace(strings.TrimPrefix(string(content), prefix))
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -13,74 +14,76 @@ import (
 
 const (
 	maxProjectLength = 128
-	maxTagLength     = 128
+	// maxVersionLength is the length of the longest tag. Each character of a version becomes one character of its tag.
+	maxVersionLength = 128
 	defaultVersion   = "dev"
 )
 
 var (
-	notInProject = regexp.MustCompile(`[^a-z0-9_-]`)
-	commaVersion = regexp.MustCompile(`^v?[\d.]+,\d`)
+	notAllowedInProject = regexp.MustCompile(`[^a-z0-9_-]`)
+	versionWithComma    = regexp.MustCompile(`^v?[\d.]+,\d`)
 )
 
-// normalise makes a project's name out of any other, as Compose does.
-func normalise(name string) string {
-	return strings.TrimLeft(notInProject.ReplaceAllString(strings.ToLower(name), ""), "_-")
+// toProjectName turns any name into a valid project name, as Compose does. The result may be empty.
+func toProjectName(name string) string {
+	return strings.TrimLeft(notAllowedInProject.ReplaceAllString(strings.ToLower(name), ""), "_-")
 }
 
-// ParseProject refuses a name that is not normalised. Mending it in silence
-// would leave labels that are written elsewhere naming another project.
-func ParseProject(name string) (string, error) {
-	name = strings.TrimSpace(name)
-	switch normal := normalise(name); {
+// ParseProject checks a project's name. It does not correct the name, because other programs
+// may write the uncorrected name into labels, and their sandboxes would then belong to another project.
+func ParseProject(written string) (string, error) {
+	const invalid = "%q cannot be a project's name: use lower-case letters, digits, - and _"
+	name := strings.TrimSpace(written)
+	corrected := toProjectName(name)
+	switch {
 	case name == "":
 		return "", errors.New("the project's name is empty")
 	case len(name) > maxProjectLength:
 		return "", fmt.Errorf("the project's name is longer than %d characters", maxProjectLength)
-	case normal == "":
-		return "", fmt.Errorf("%q cannot be a project's name: use lower-case letters, digits, - and _", name)
-	case normal != name:
-		return "", fmt.Errorf("%q cannot be a project's name: use lower-case letters, digits, - and _, as in %q", name, normal)
+	case corrected == "":
+		return "", fmt.Errorf(invalid, name)
+	case corrected != name:
+		return "", fmt.Errorf(invalid+", as in %q", name, corrected)
 	}
 	return name, nil
 }
 
-// ParseVersion refuses a version that no tag can stand for.
-func ParseVersion(version string) (string, error) {
-	version = strings.TrimSpace(version)
+// ParseVersion checks that a version can be turned into an image's tag, and refuses common typing mistakes.
+func ParseVersion(written string) (string, error) {
+	version := strings.TrimSpace(written)
 	switch {
 	case version == "":
 		return "", errors.New("the version is empty")
-	case utf8.RuneCountInString(version) > maxTagLength:
-		return "", fmt.Errorf("the version is longer than a tag can be (%d characters)", maxTagLength)
+	case utf8.RuneCountInString(version) > maxVersionLength:
+		return "", fmt.Errorf("the version is longer than a tag can be (%d characters)", maxVersionLength)
 	case strings.ContainsAny(version, "“”‘’"):
 		return "", fmt.Errorf("the version %s has typographic quotes: use plain ones, or none", version)
-	case commaVersion.MatchString(version):
+	case versionWithComma.MatchString(version):
 		return "", fmt.Errorf("the version %q has a comma: write it with a point", version)
 	case strings.ContainsFunc(version, text.Unsafe):
-		return "", fmt.Errorf("the version %q holds a control character", version)
+		return "", fmt.Errorf("the version %q has a control character", version)
 	}
 	return version, nil
 }
 
-func (c *Config) defaultIdentity() error {
+func (c *Config) setDefaultProjectAndVersion() error {
 	if c.Project == "" || c.Version == "" {
-		if err := c.readRazzou(); err != nil {
-			return fmt.Errorf("%s: %w", filepath.Join(c.Root, razzouConfig), err)
+		if err := c.readRazzouFile(); err != nil {
+			return fmt.Errorf("%s: %w", filepath.Join(c.Root, razzouFile), err)
 		}
 	}
-	if c.Version == "" {
-		c.Version = defaultVersion
-	}
+	c.Version = cmp.Or(c.Version, defaultVersion)
 	if c.Project != "" {
 		return nil
 	}
-	name, inGit := repositoryName(c.Root)
-	c.sources["project"] = "the git repository's name"
-	if !inGit {
-		name, c.sources["project"] = filepath.Base(c.Root), "the directory's name"
+	name, source := filepath.Base(c.Root), "the directory's name"
+	if repository, inGit := gitRepositoryName(c.Root); inGit {
+		name, source = repository, "the git repository's name"
 	}
-	if c.Project = normalise(name); c.Project == "" {
-		return fmt.Errorf("the directory's name, %q, gives no project name: set project in harness.yaml, or use --project", name)
+	c.Project, c.sources["project"] = toProjectName(name), source
+	if c.Project == "" {
+		return fmt.Errorf("the directory's name, %q, cannot be turned into a project's name: "+
+			"set project in harness.yaml, or use --project", name)
 	}
 	return nil
 }

@@ -2,18 +2,14 @@ package config
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/distribution/reference"
-	"go.yaml.in/yaml/v3"
-
-	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
-// DefaultImage is the name of the image that a Dockerfile in the project's root makes.
+// DefaultImage is the name of the image that is built from a Dockerfile in the project's root.
 const DefaultImage = "agent"
 
 // Image says how one of the project's images is built. Its paths are absolute.
@@ -39,9 +35,6 @@ type Image struct {
 	Keep int
 }
 
-// Secret is a build secret. Its value comes from File, or else from the environment variable Env.
-type Secret struct{ ID, File, Env string }
-
 // SSH is an ssh agent for a build. Paths are its socket or key files. If there are none, the user's agent is used.
 type SSH struct {
 	ID    string
@@ -50,80 +43,86 @@ type SSH struct {
 
 var imageName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
 
-func (c *Config) readImages(v value) {
-	c.Images = []Image{}
+func (r reader) readImages(v value) {
+	// An empty list is not nil, so "images: {}" turns the default image off.
+	r.Images = []Image{}
 	for _, e := range v.entries() {
 		if !imageName.MatchString(e.key) {
-			e.value.failf("an image's name is lower-case letters and digits, joined by -, _ or a dot")
+			e.failf("an image's name must be lower-case letters and digits, which may be joined by -, _ or a dot")
 		}
 		if e.key == ProxyImage {
-			e.value.failf("this name is taken by the allow-list's proxy, which network.proxy-image replaces")
+			e.failf("this name is reserved for the allowlist's proxy: to use your own proxy, set network.proxy-image")
 		}
-		c.sources[e.value.path] = e.value.place()
-		c.Images = append(c.Images, c.readImage(e.key, e.value))
+		e.recordAsSourceOf(e.path)
+		r.Images = append(r.Images, r.readImage(e.key, e.value))
 	}
 }
 
-func (c *Config) readImage(name string, v value) Image {
-	spec := Image{Name: name, Context: c.Root}
+func (r reader) readImage(name string, v value) Image {
+	image := Image{Name: name, Context: r.Root}
 	var dockerfile string
-	v.read(keys{
-		"context":     func(v value) { spec.Context = c.path(v.text()) },
-		"dockerfile":  into(&dockerfile, verbatim),
-		"target":      into(&spec.Target, word),
-		"repository":  into(&spec.Repository, parseRepository),
-		"secrets":     intoList(&spec.Secrets, c.parseSecret),
-		"ssh":         intoList(&spec.SSH, c.parseSSH),
-		"network":     into(&spec.Network, c.parsers.BuildNetwork),
-		"extra-hosts": func(v value) { spec.ExtraHosts = c.readExtraHosts(v) },
-		"contexts":    func(v value) { spec.Contexts = c.readContexts(v) },
-		"requires":    intoList(&spec.Requires, word),
-		"keep":        func(v value) { spec.Keep = int(parsed(v, units.ParseCount)) },
-		"args": func(v value) {
-			spec.Args = map[string]string{}
-			for _, arg := range v.entries() {
-				spec.Args[arg.key], c.sources[arg.value.path] = arg.value.text(), arg.value.place()
-			}
-		},
+	v.readKeys(keys{
+		"context":     func(v value) { image.Context = r.resolvePath(v.text()) },
+		"dockerfile":  func(v value) { dockerfile = v.text() },
+		"target":      into(&image.Target, parseName),
+		"repository":  into(&image.Repository, parseRepository),
+		"args":        func(v value) { image.Args = readBuildArgs(v) },
+		"secrets":     intoList(&image.Secrets, r.parseSecret),
+		"ssh":         intoList(&image.SSH, r.parseSSH),
+		"contexts":    func(v value) { image.Contexts = r.readContexts(v) },
+		"network":     into(&image.Network, r.parsers.BuildNetwork),
+		"extra-hosts": func(v value) { image.ExtraHosts = r.readExtraHosts(v) },
+		"requires":    intoList(&image.Requires, parseName),
+		"keep":        into(&image.Keep, parseCount),
 	})
-	spec.Dockerfile = filepath.Join(spec.Context, "Dockerfile")
+	image.Dockerfile = filepath.Join(image.Context, "Dockerfile")
 	if dockerfile != "" {
-		spec.Dockerfile = c.path(dockerfile)
+		image.Dockerfile = r.resolvePath(dockerfile)
 	}
-	return spec
+	return image
 }
 
-func (c *Config) parseSSH(s string) (SSH, error) {
-	id, paths, err := c.parsers.SSH(s, c.userPath)
+func readBuildArgs(v value) map[string]string {
+	args := map[string]string{}
+	for _, e := range v.entries() {
+		args[e.key] = e.text()
+		e.recordAsSourceOf(e.path)
+	}
+	return args
+}
+
+func (r reader) parseSSH(written string) (SSH, error) {
+	id, paths, err := r.parsers.SSH(written, r.resolveShellPath)
 	return SSH{ID: id, Paths: paths}, err
 }
 
-// readExtraHosts takes both of Compose's forms: a list of HOST:ADDRESS, and hosts as keys.
-func (c *Config) readExtraHosts(v value) []string {
-	var entries []string
-	if v.node.Kind != yaml.MappingNode {
-		intoList(&entries, c.parsers.ExtraHost)(v)
-		return entries
+// readExtraHosts accepts both forms that Compose does: a list of HOST:ADDRESS, and a mapping of hosts to addresses.
+func (r reader) readExtraHosts(v value) []string {
+	if !v.isMapping() {
+		return parseList(v, r.parsers.ExtraHost)
 	}
+	var hosts []string
 	for _, e := range v.entries() {
-		entries = append(entries, parsed(e.value, func(address string) (string, error) { return c.parsers.ExtraHost(e.key + "=" + address) }))
+		parseAddress := func(address string) (string, error) { return r.parsers.ExtraHost(e.key + "=" + address) }
+		hosts = append(hosts, parseValue(e.value, parseAddress))
 	}
-	return entries
+	return hosts
 }
 
-// readContexts takes both of Compose's forms: names as keys, and a list of NAME=SOURCE.
-func (c *Config) readContexts(v value) map[string]string {
+// readContexts accepts both forms that Compose does: a list of NAME=SOURCE, and a mapping of names to sources.
+func (r reader) readContexts(v value) map[string]string {
 	contexts := map[string]string{}
-	add := func(at value, name, written string) {
-		source, err := c.parsers.BuildContext(name, written, c.userPath)
+	add := func(item value, name, written string) {
+		source, err := r.parsers.BuildContext(name, written, r.resolveShellPath)
 		if err != nil {
-			at.failf("%v", err)
+			item.failf("%v", err)
 		}
-		contexts[name], c.sources[v.path+"."+name] = source, at.place()
+		contexts[name] = source
+		item.recordAsSourceOf(v.path + "." + name)
 	}
-	if v.node.Kind == yaml.MappingNode {
+	if v.isMapping() {
 		for _, e := range v.entries() {
-			add(e.value, e.key, e.value.text())
+			add(e.value, e.key, e.text())
 		}
 		return contexts
 	}
@@ -134,45 +133,41 @@ func (c *Config) readContexts(v value) map[string]string {
 	return contexts
 }
 
-func parseRepository(s string) (string, error) {
-	s = strings.TrimSpace(s)
-	named, err := reference.ParseNormalizedNamed(s)
+func parseRepository(written string) (string, error) {
+	repository := strings.TrimSpace(written)
+	named, err := reference.ParseNormalizedNamed(repository)
 	if err != nil {
-		return "", fmt.Errorf("%q cannot be a repository: %w", s, err)
+		return "", fmt.Errorf("%q cannot be a repository: %w", repository, err)
 	}
 	if !reference.IsNameOnly(named) {
-		return "", fmt.Errorf("%q has a tag or digest: leave it out, since the version is the tag", s)
+		return "", fmt.Errorf("%q has a tag or digest: leave it out, because the project's version is the tag", repository)
 	}
-	return s, nil
+	return repository, nil
 }
 
-// userPath is path for a value that people know from a command line, where the shell expands ~.
-func (c *Config) userPath(path string) string {
-	rest, inHome := strings.CutPrefix(path, "~/")
-	if home, err := os.UserHomeDir(); inHome && err == nil {
-		path = filepath.Join(home, rest)
-	}
-	return c.path(path)
-}
-
-func (c *Config) defaultImages() error {
-	if dockerfile := filepath.Join(c.Root, "Dockerfile"); c.Images == nil && exists(dockerfile) {
+// setImageDefaults adds the default image and the default repositories, and checks that no two images share one.
+func (c *Config) setImageDefaults() error {
+	dockerfile := filepath.Join(c.Root, "Dockerfile")
+	if c.Images == nil && exists(dockerfile) {
 		c.Images = []Image{{Name: DefaultImage, Context: c.Root, Dockerfile: dockerfile}}
 	}
-	owners := map[string]string{}
+	imageByRepository := map[string]string{}
 	for i := range c.Images {
-		spec := &c.Images[i]
-		if spec.Repository == "" {
-			spec.Repository, c.sources["images."+spec.Name+".repository"] = c.DefaultRepository(spec.Name), c.Source("registry")
+		image := &c.Images[i]
+		key := "images." + image.Name
+		if image.Repository == "" {
+			image.Repository = c.DefaultRepository(image.Name)
+			c.sources[key+".repository"] = c.Source("registry")
 		}
-		named, err := reference.ParseNormalizedNamed(spec.Repository)
+		named, err := reference.ParseNormalizedNamed(image.Repository)
 		if err != nil {
-			return fmt.Errorf("%q cannot be a repository: set images.%s.repository in harness.yaml", spec.Repository, spec.Name)
+			return fmt.Errorf("%q cannot be a repository: set %s.repository in harness.yaml", image.Repository, key)
 		}
-		if other, taken := owners[named.Name()]; taken {
-			return fmt.Errorf("%s: images %s and %s would both be %s", c.Source("images."+spec.Name), other, spec.Name, spec.Repository)
+		if other, isTaken := imageByRepository[named.Name()]; isTaken {
+			return fmt.Errorf("%s: the images %s and %s would both have the repository %s",
+				c.Source(key), other, image.Name, image.Repository)
 		}
-		owners[named.Name()] = spec.Name
+		imageByRepository[named.Name()] = image.Name
 	}
 	return nil
 }

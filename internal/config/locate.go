@@ -11,36 +11,33 @@ import (
 // FileNames are the names that the configuration file may have.
 var FileNames = []string{"harness.yaml", "harness.yml"}
 
-// razzouConfig is razzou-harness's own configuration, which names the project and its version.
-const razzouConfig = "harness/config.json"
-
-var backslashes = strings.NewReplacer(`\`, "/")
-
-// locate finds the project's root: the nearest directory with harness.yaml,
-// else with razzou-harness's configuration or a git repository, else dir.
+// locate finds the project's root, which is the nearest directory with a harness.yaml. If there is none,
+// it is the nearest directory with razzou-harness's file or a git repository, or else dir itself.
 func locate(dir string) (root, file string, err error) {
-	for d := range ancestors(dir) {
+	for candidate := range dirAndParents(dir) {
 		for _, name := range FileNames {
-			if path := filepath.Join(d, name); exists(path) {
-				if file != "" {
-					return "", "", fmt.Errorf("%s has both %s: remove one", d, strings.Join(FileNames, " and "))
-				}
-				file = path
+			path := filepath.Join(candidate, name)
+			if !exists(path) {
+				continue
 			}
+			if file != "" {
+				return "", "", fmt.Errorf("%s has both %s: remove one", candidate, strings.Join(FileNames, " and "))
+			}
+			file = path
 		}
 		if file != "" {
-			return d, file, nil
+			return candidate, file, nil
 		}
 	}
-	for d := range ancestors(dir) {
-		if exists(filepath.Join(d, razzouConfig)) || exists(filepath.Join(d, ".git")) {
-			return d, "", nil
+	for candidate := range dirAndParents(dir) {
+		if exists(filepath.Join(candidate, razzouFile)) || exists(filepath.Join(candidate, ".git")) {
+			return candidate, "", nil
 		}
 	}
 	return dir, "", nil
 }
 
-func ancestors(dir string) iter.Seq[string] {
+func dirAndParents(dir string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for yield(dir) && filepath.Dir(dir) != dir {
 			dir = filepath.Dir(dir)

@@ -1,5 +1,16 @@
 package config
 
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/docker-harness/docker-harness/internal/base/units"
+)
+
 // Parsers check the values whose syntax belongs to another package. They are passed in because those packages
 // import Docker's client or BuildKit, and this package must not. All of them are required.
 type Parsers struct {
@@ -13,4 +24,42 @@ type Parsers struct {
 	// BuildContext and SSH call resolve for each path in the value.
 	BuildContext func(name, written string, resolve func(path string) string) (string, error)
 	SSH          func(written string, resolve func(path string) string) (id string, paths []string, err error)
+}
+
+// parseName reads one name. It refuses "a,b", which YAML reads as a single name that would never match anything.
+func parseName(written string) (string, error) {
+	name := strings.TrimSpace(written)
+	if name == "" {
+		return "", errors.New("the value is empty")
+	}
+	if strings.Contains(name, ",") {
+		return "", fmt.Errorf("%q looks like a list: write it as [%s]", name, name)
+	}
+	return name, nil
+}
+
+func parseCount(written string) (int, error) {
+	count, err := units.ParseCount(written)
+	return int(count), err
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+
+// parseVariableName does not quote a value that it refuses, because that value is probably a secret.
+func parseVariableName(written string) (string, error) {
+	name := strings.TrimSpace(written)
+	if !variableName.MatchString(name) {
+		return "", errors.New("expected only the name of an environment variable, with no value and no $; " +
+			"several names are written [A, B]")
+	}
+	return name, nil
+}
+
+// ParseImage checks an image reference.
+func ParseImage(written string) (string, error) {
+	image := strings.TrimSpace(written)
+	if _, err := reference.ParseAnyReference(image); err != nil {
+		return "", fmt.Errorf("%q is not an image: %w", image, err)
+	}
+	return image, nil
 }

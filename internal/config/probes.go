@@ -16,29 +16,30 @@ type Probe struct {
 	KeyEnv string
 }
 
-func (c *Config) readProbes(v value) {
+func (r reader) readProbes(v value) {
 	for _, e := range v.entries() {
-		p := Probe{Name: e.key}
-		e.value.read(keys{
-			"url":     into(&p.URL, parseURL),
-			"expect":  into(&p.Expect, verbatim),
-			"key-env": into(&p.KeyEnv, parseVariableName),
+		probe := Probe{Name: e.key}
+		e.readKeys(keys{
+			"url":     into(&probe.URL, parseProbeURL),
+			"expect":  func(v value) { probe.Expect = v.text() },
+			"key-env": into(&probe.KeyEnv, parseVariableName),
 		})
-		if p.URL == "" {
-			e.value.failf("a probe needs a url")
+		if probe.URL == "" {
+			e.failf("a probe needs a url")
 		}
-		c.Probes = append(c.Probes, p)
+		r.Probes = append(r.Probes, probe)
 	}
 }
 
-func parseURL(s string) (string, error) {
-	s = strings.TrimSpace(s)
-	parsed, err := url.Parse(s)
+// parseProbeURL does not quote a URL that it refuses, because the URL may contain a password.
+func parseProbeURL(written string) (string, error) {
+	written = strings.TrimSpace(written)
+	parsed, err := url.Parse(written)
 	switch {
 	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
 		return "", errors.New("expected a URL that starts with http:// or https://")
 	case parsed.User != nil:
-		return "", errors.New("the URL holds a user or password, which a probe never sends")
+		return "", errors.New("the URL contains a user or password, which a probe never sends")
 	}
-	return s, nil
+	return written, nil
 }

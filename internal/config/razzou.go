@@ -5,12 +5,16 @@ import (
 	"path/filepath"
 )
 
-func (c *Config) readRazzou() error {
-	path := filepath.Join(c.Root, razzouConfig)
+// razzouFile is the configuration of razzou-harness, which also has a project name and a version.
+const razzouFile = "harness/config.json"
+
+// readRazzouFile sets the project's name and its version, unless they are already set.
+func (c *Config) readRazzouFile() error {
+	path := filepath.Join(c.Root, razzouFile)
 	if !exists(path) {
 		return nil
 	}
-	content, err := readText(path)
+	content, err := ReadText(path)
 	if err != nil {
 		return err
 	}
@@ -23,16 +27,19 @@ func (c *Config) readRazzou() error {
 	if err := json.Unmarshal(content, &file); err != nil {
 		return err
 	}
-	if name := normalise(file.Project.Name); c.Project == "" && name != "" {
-		c.Project, c.sources["project"] = name, razzouConfig
+	name := toProjectName(file.Project.Name)
+	if c.Project == "" && name != "" {
+		c.Project, c.sources["project"] = name, razzouFile
 	}
-	if c.Version == "" && file.Version != "" {
-		return c.override("version", &c.Version, Override{Value: string(file.Version), Source: razzouConfig}, ParseVersion)
+	if c.Version != "" || file.Version == "" {
+		return nil
 	}
-	return nil
+	err = c.override("version", &c.Version, Override{Value: string(file.Version), Source: razzouFile}, ParseVersion)
+	c.versionInFiles = c.Version
+	return err
 }
 
-// jsonText is a string, or a number as it is written: 1.10 is not 1.1.
+// jsonText is a string, or a number exactly as it is written, so that 1.10 is not 1.1.
 type jsonText string
 
 func (t *jsonText) UnmarshalJSON(raw []byte) error {

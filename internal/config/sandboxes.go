@@ -1,91 +1,71 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/distribution/reference"
 
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
-// Sandboxes is the policy on a project's sandboxes.
+// Sandboxes says how a project's sandboxes are started, and how long they are kept.
 type Sandboxes struct {
-	// Image is the name of one of the project's images, or any reference.
+	// Image is the name of one of the project's images, or any image reference.
 	Image string
-	// User is "host", NAME or UID:GID. If it is empty, sandboxes run as their image's user.
-	User       string
-	Protect    []string
-	MinAge     time.Duration
+	// User is "host", a name or UID:GID. If it is empty, sandboxes run as their image's user.
+	User string
+	// Protect lists the roles whose sandboxes are kept.
+	Protect []string
+	// MinAge is how long a sandbox stays after nothing needs it.
+	MinAge time.Duration
+	// KeepFailed is how long a failed sandbox is kept.
 	KeepFailed time.Duration
-	Parallel   int
-	// Env names the variables of this machine that are passed in.
+	// Parallel is how many sandboxes the project runs at once.
+	Parallel int
+	// Env lists the environment variables of this machine that sandboxes get.
 	Env []string
-	// RoleEnv holds the roles that narrow Env.
+	// RoleEnv lists, for each role that gets only a part of Env, the variables that it gets.
 	RoleEnv map[string][]string
 }
 
-// EnvFor names the variables that a sandbox with a role is given.
+// EnvFor lists the environment variables that a sandbox with this role gets.
 func (s Sandboxes) EnvFor(role string) []string {
-	if narrowed, ok := s.RoleEnv[role]; ok {
-		return narrowed
+	if names, ok := s.RoleEnv[role]; ok {
+		return names
 	}
 	return s.Env
 }
 
-func (c *Config) readSandboxes(v value) {
-	s := &c.Sandboxes
+func (r reader) readSandboxes(v value) {
+	s := &r.Sandboxes
 	var roles *value
-	v.read(keys{
+	v.readKeys(keys{
 		"image":       into(&s.Image, ParseImage),
-		"user":        into(&s.User, c.parsers.User),
-		"protect":     intoList(&s.Protect, word),
+		"user":        into(&s.User, r.parsers.User),
+		"protect":     intoList(&s.Protect, parseName),
 		"min-age":     into(&s.MinAge, units.ParseDuration),
 		"keep-failed": into(&s.KeepFailed, units.ParseDuration),
+		"parallel":    into(&s.Parallel, parseCount),
 		"env":         intoList(&s.Env, parseVariableName),
-		"parallel":    func(v value) { s.Parallel = int(parsed(v, units.ParseCount)) },
 		"roles":       func(v value) { roles = &v },
 	})
-	if roles == nil {
-		return
+	// The roles are read last, because they refer to env, which may come after them in the file.
+	if roles != nil {
+		s.RoleEnv = readRoleEnv(*roles, s.Env)
 	}
-	s.RoleEnv = map[string][]string{}
-	for _, role := range roles.entries() {
-		var names []string
-		role.value.read(keys{"env": intoList(&names, s.parseRoleVariable)})
-		if names != nil {
-			s.RoleEnv[role.key] = names
+}
+
+func readRoleEnv(roles value, env []string) map[string][]string {
+	parseListedName := func(written string) (string, error) {
+		name, err := parseVariableName(written)
+		if err == nil && !slices.Contains(env, name) {
+			return "", fmt.Errorf("%s is not in sandboxes.env: a role can get only the variables that are listed there", name)
 		}
+		return name, err
 	}
-}
-
-var variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
-
-// parseVariableName does not quote what it refuses, which is most likely a secret.
-func parseVariableName(s string) (string, error) {
-	if s = strings.TrimSpace(s); !variableName.MatchString(s) {
-		return "", errors.New("expected only a variable's name, with no value and no $; several are written [A, B]")
+	roleEnv := map[string][]string{}
+	for _, role := range roles.entries() {
+		role.readKeys(keys{"env": func(v value) { roleEnv[role.key] = parseList(v, parseListedName) }})
 	}
-	return s, nil
-}
-
-func (s *Sandboxes) parseRoleVariable(written string) (string, error) {
-	name, err := parseVariableName(written)
-	if err == nil && !slices.Contains(s.Env, name) {
-		return "", fmt.Errorf("%s is not in sandboxes.env, which a role can only narrow", name)
-	}
-	return name, err
-}
-
-// ParseImage checks an image reference.
-func ParseImage(s string) (string, error) {
-	s = strings.TrimSpace(s)
-	if _, err := reference.ParseAnyReference(s); err != nil {
-		return "", fmt.Errorf("%q is not an image: %w", s, err)
-	}
-	return s, nil
+	return roleEnv
 }

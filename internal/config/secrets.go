@@ -7,37 +7,39 @@ import (
 	"github.com/tonistiigi/go-csvvalue"
 )
 
-// parseSecret reads the syntax of docker build --secret. Its errors quote no value, which could be the secret itself.
-func (c *Config) parseSecret(s string) (Secret, error) {
-	errSyntax := errors.New(`a secret is written "id=NAME,env=VARIABLE" or "id=NAME,src=FILE", in quotes`)
-	fields, err := csvvalue.Fields(s, nil)
+// Secret is a build secret. Its value comes from File, or else from the environment variable Env.
+type Secret struct{ ID, File, Env string }
+
+// errSecretSyntax does not quote the value, which could be the secret itself.
+var errSecretSyntax = errors.New(`a secret is written "id=NAME,env=VARIABLE" or "id=NAME,src=FILE", in quotes`)
+
+// parseSecret reads the syntax of docker build --secret.
+func (r reader) parseSecret(written string) (Secret, error) {
+	fields, err := csvvalue.Fields(written, nil)
 	if err != nil {
-		return Secret{}, errSyntax
+		return Secret{}, errSecretSyntax
 	}
-	var secret Secret
-	var kind string
-	targets := map[string]*string{"id": &secret.ID, "src": &secret.File, "source": &secret.File, "env": &secret.Env, "type": &kind}
+	var id, source, env, kind string
+	options := map[string]*string{"id": &id, "src": &source, "source": &source, "env": &env, "type": &kind}
 	for _, field := range fields {
-		key, value, _ := strings.Cut(field, "=")
-		target := targets[strings.ToLower(strings.TrimSpace(key))]
-		if target == nil {
-			return secret, errSyntax
+		name, content, _ := strings.Cut(field, "=")
+		option := options[strings.ToLower(strings.TrimSpace(name))]
+		if option == nil {
+			return Secret{}, errSecretSyntax
 		}
-		*target = strings.TrimSpace(value)
+		*option = strings.TrimSpace(content)
 	}
 	switch {
-	case secret.ID == "", kind != "" && kind != "env" && kind != "file":
-		return secret, errSyntax
-	case secret.Env != "":
-		secret.File = ""
-	case kind == "env" && secret.File != "":
-		secret.Env, secret.File = secret.File, ""
-	case secret.File != "":
-		secret.File = c.userPath(secret.File)
+	case id == "", kind != "" && kind != "env" && kind != "file":
+		return Secret{}, errSecretSyntax
+	case env != "":
+		return Secret{ID: id, Env: env}, nil
+	case source != "" && kind == "env":
+		return Secret{ID: id, Env: source}, nil
+	case source != "":
+		return Secret{ID: id, File: r.resolveShellPath(source)}, nil
 	case kind == "file":
-		secret.File = c.path(secret.ID)
-	default:
-		secret.Env = secret.ID
+		return Secret{ID: id, File: r.resolvePath(id)}, nil
 	}
-	return secret, nil
+	return Secret{ID: id, Env: id}, nil
 }

@@ -5,15 +5,19 @@ import (
 	"strings"
 )
 
-func (c *Config) readStorage(v value) {
-	v.read(keys{"paths": func(v value) {
-		c.StoragePaths = map[string]string{}
-		for _, e := range v.entries() {
-			place := path.Clean(e.key)
-			if !strings.HasPrefix(place, "/") && !strings.HasPrefix(place, "~/") || place == "/" {
-				e.value.failf("a place is a path below / or ~ inside the sandbox")
-			}
-			c.StoragePaths[place], c.sources["storage.paths."+place] = parsed(e.value, c.parsers.StorageCategory), e.value.place()
+func (r reader) readStorage(v value) {
+	v.readKeys(keys{"paths": r.readStoragePaths})
+}
+
+func (r reader) readStoragePaths(v value) {
+	r.StoragePaths = map[string]string{}
+	for _, e := range v.entries() {
+		dir := path.Clean(e.key)
+		hasValidStart := strings.HasPrefix(dir, "/") || strings.HasPrefix(dir, "~/")
+		if !hasValidStart || dir == "/" {
+			e.failf("expected a path inside the sandbox that is below / or ~")
 		}
-	}})
+		r.StoragePaths[dir] = parseValue(e.value, r.parsers.StorageCategory)
+		e.recordAsSourceOf("storage.paths." + dir)
+	}
 }

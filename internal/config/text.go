@@ -11,10 +11,11 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// readText reads a small file as UTF-8, whichever byte order mark it was saved with.
-func readText(path string) ([]byte, error) {
+// ReadText reads a file of up to 1 MiB and returns it as UTF-8. The file may be UTF-16 if it has a byte order mark.
+func ReadText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
+		// Callers name the file themselves, so the path is taken out of the error.
 		return nil, errors.Unwrap(err)
 	}
 	defer file.Close()

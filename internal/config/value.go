@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,18 +11,24 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// value is a place in a document.
+// value is a node of a document, with the key and the line that errors and sources refer to.
+//
+// The file is read node by node, and is not decoded into structs. The library's decoder loses the order of the
+// images and the line of each key, drops a key called NULL, and quotes values in its errors, which may be secrets.
 type value struct {
 	doc  *document
 	node *yaml.Node
-	// path is the dotted key that leads here.
+	// path is the full key, such as "limits.cpus".
 	path string
 	line int
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
-func (v value) at(node *yaml.Node, key string) value {
+func (v value) isMapping() bool { return v.node.Kind == yaml.MappingNode }
+
+// child returns a value inside v. The key is empty for an item of a list.
+func (v value) child(node *yaml.Node, key string) value {
 	child := value{doc: v.doc, node: node, path: strings.Trim(v.path+"."+key, "."), line: node.Line}
 	if node.Alias != nil {
 		child.node = node.Alias
@@ -31,92 +36,103 @@ func (v value) at(node *yaml.Node, key string) value {
 	return child
 }
 
-func (v value) place() string { return fmt.Sprintf("%s:%d", v.doc.name, v.line) }
+// location is FILE:LINE.
+func (v value) location() string { return fmt.Sprintf("%s:%d", v.doc.name, v.line) }
 
+// recordAsSourceOf makes Config.Source name this line for a key.
+func (v value) recordAsSourceOf(key string) { v.doc.sources[key] = v.location() }
+
+// failf records a mistake in this value, unless the document already has one.
 func (v value) failf(format string, args ...any) {
 	if v.doc.err == nil {
-		v.doc.err = fmt.Errorf("%s: %s", strings.TrimSuffix(v.place()+": "+v.path, ": "), fmt.Sprintf(format, args...))
+		where := strings.TrimSuffix(v.location()+": "+v.path, ": ")
+		v.doc.err = fmt.Errorf("%s: %s", where, fmt.Sprintf(format, args...))
 	}
 }
 
+// entry is a key of a mapping, with its value.
 type entry struct {
-	key   string
-	value value
+	key string
+	value
 }
 
-// entries returns a mapping's pairs in order, with those that "<<" merges in.
+// entries returns a mapping's own keys in order, and then the other keys that "<<" merges in.
 func (v value) entries() []entry {
 	if isNull(v.node) || v.doc.err != nil {
 		return nil
 	}
-	if v.node.Kind != yaml.MappingNode {
-		v.failf("expected keys with values, as in \"key: value\"")
+	if !v.isMapping() {
+		v.failf(`expected keys with values, as in "key: value"`)
 		return nil
 	}
 	var entries, merged []entry
-	lines := map[string]int{}
+	lineOf := map[string]int{}
 	for pair := range slices.Chunk(v.node.Content, 2) {
-		key, child := pair[0].Value, v.at(pair[1], pair[0].Value)
-		child.line = pair[0].Line
-		if pair[0].ShortTag() == "!!merge" {
-			for _, source := range v.at(pair[1], "").items() {
-				merged = append(merged, source.entries()...)
+		key, node := pair[0], pair[1]
+		if key.ShortTag() == "!!merge" {
+			for _, mapping := range v.child(node, "").items() {
+				merged = append(merged, mapping.entries()...)
 			}
 			continue
 		}
-		if first, twice := lines[key]; twice {
-			child.failf("the key is already set on line %d", first)
+		e := entry{key.Value, v.child(node, key.Value)}
+		e.line = key.Line
+		if line, isSet := lineOf[e.key]; isSet {
+			e.failf("the key is already set on line %d", line)
 		}
-		lines[key] = child.line
-		entries = append(entries, entry{key, child})
+		lineOf[e.key] = e.line
+		entries = append(entries, e)
 	}
 	for _, e := range merged {
-		if _, set := lines[e.key]; !set {
-			lines[e.key] = e.value.line
+		if _, isSet := lineOf[e.key]; !isSet {
+			lineOf[e.key] = e.line
 			entries = append(entries, e)
 		}
 	}
 	return entries
 }
 
-// keys maps each key that a mapping may have to the code that reads it.
+// keys maps each key that a mapping may have to the function that reads its value.
 type keys map[string]func(value)
 
-// read reads a mapping with fixed keys. A key with no value counts as absent.
-func (v value) read(known keys) {
+// readKeys reads a mapping, and refuses a key that is not known. A key with no value counts as absent.
+func (v value) readKeys(known keys) {
 	entries := v.entries()
 	for _, e := range entries {
-		if v.node.Style == yaml.FlowStyle && strings.IndexAny(e.key, "0123456789") == 0 && isNull(e.value.node) {
-			v.line = e.value.line
-			v.failf("a comma between braces ends a value, which leaves %q over: write decimals with a point", e.key)
+		// YAML reads {cpus: 1,5} as cpus: 1 and a key 5.
+		startsWithDigit := strings.IndexAny(e.key, "0123456789") == 0
+		if v.node.Style == yaml.FlowStyle && startsWithDigit && isNull(e.node) {
+			v.line = e.line
+			v.failf("a comma inside braces ends the value, so %q is read as a key: write decimals with a point", e.key)
 		}
 	}
 	for _, e := range entries {
-		read, ok := known[e.key]
-		switch {
-		case !ok:
-			v.line = e.value.line
+		read, isKnown := known[e.key]
+		if !isKnown {
+			v.line = e.line
 			v.failf("unknown key %q: the nearest is %q", e.key, text.Nearest(e.key, slices.Sorted(maps.Keys(known))))
-		case !isNull(e.value.node):
-			v.doc.sources[e.value.path] = e.value.place()
+			return
+		}
+		if !isNull(e.node) {
+			e.recordAsSourceOf(e.path)
 			read(e.value)
 		}
 	}
 }
 
-// items returns a list's elements. A lone value is a list of one.
+// items returns the items of a list. A single value counts as a list of one.
 func (v value) items() []value {
 	if v.node.Kind != yaml.SequenceNode {
 		return []value{v}
 	}
 	items := make([]value, len(v.node.Content))
 	for i, node := range v.node.Content {
-		items[i] = v.at(node, "")
+		items[i] = v.child(node, "")
 	}
 	return items
 }
 
-// text returns a scalar as it is written, so that 1.10 is not 1.1 and "no" is not false.
+// text returns a single value as it is written, so that 1.10 is not 1.1 and "no" is not false.
 func (v value) text() string {
 	if v.node.Kind != yaml.ScalarNode || isNull(v.node) {
 		v.failf("expected a single value")
@@ -124,8 +140,7 @@ func (v value) text() string {
 	return v.node.Value
 }
 
-// parsed reads a scalar through parse.
-func parsed[T any](v value, parse func(string) (T, error)) T {
+func parseValue[T any](v value, parse func(string) (T, error)) T {
 	result, err := parse(v.text())
 	if err != nil {
 		v.failf("%v", err)
@@ -133,33 +148,25 @@ func parsed[T any](v value, parse func(string) (T, error)) T {
 	return result
 }
 
-// into returns a reader that stores a scalar in a field.
+// parseList never returns nil, so that callers can tell an empty list from an absent one.
+func parseList[T any](v value, parse func(string) (T, error)) []T {
+	isUnquoted := v.node.Style == 0
+	if isUnquoted && len(strings.Fields(v.node.Value)) > 1 {
+		v.failf("this is one value: a list is written [a, b]")
+	}
+	list := []T{}
+	for _, item := range v.items() {
+		list = append(list, parseValue(item, parse))
+	}
+	return list
+}
+
+// into returns a function that parses a single value and stores it in field.
 func into[T any](field *T, parse func(string) (T, error)) func(value) {
-	return func(v value) { *field = parsed(v, parse) }
+	return func(v value) { *field = parseValue(v, parse) }
 }
 
-// intoList returns a reader that stores a list in a field. An empty list is not nil, since it was given.
+// intoList returns a function that parses a list and stores it in field.
 func intoList[T any](field *[]T, parse func(string) (T, error)) func(value) {
-	return func(v value) {
-		*field = []T{}
-		if words := strings.Fields(v.node.Value); len(words) > 1 && v.node.Style == 0 {
-			v.failf("this is one value: a list is written [a, b]")
-		}
-		for _, item := range v.items() {
-			*field = append(*field, parsed(item, parse))
-		}
-	}
-}
-
-func verbatim(s string) (string, error) { return s, nil }
-
-// word reads one name. "a, b" without brackets is a single string in YAML, and would match nothing.
-func word(s string) (string, error) {
-	if s = strings.TrimSpace(s); s == "" {
-		return "", errors.New("the value is empty")
-	}
-	if strings.Contains(s, ",") {
-		return "", fmt.Errorf("%q looks like a list: write it as [%s]", s, s)
-	}
-	return s, nil
+	return func(v value) { *field = parseList(v, parse) }
 }
