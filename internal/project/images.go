@@ -12,71 +12,90 @@ import (
 	"github.com/docker-harness/docker-harness/internal/egress"
 )
 
-// ImageProject is what the images package needs.
+// ImageProject describes the project to the images package. It includes the proxy's image, if the project builds one.
 func (p *Project) ImageProject() images.Project {
+	specs := p.imageSpecs()
+	if p.buildsProxy() {
+		specs = append(specs, p.proxySpec())
+	}
 	return images.Project{
-		Name: p.Project, Version: p.Version, Images: slices.Concat(p.imageSpecs(), p.proxySpec()),
-		CacheDir: statedir.Path("file-hashes"), Checkouts: checkouts{p.Config},
+		Name:      p.Project,
+		Version:   p.Version,
+		Images:    specs,
+		CacheDir:  statedir.Path("file-hashes"),
+		Checkouts: checkouts{p.Config},
 	}
 }
 
-// References lists the current reference of each image.
+// References lists the reference of each of the project's own images at the current version.
 func (p *Project) References() []string {
+	project := p.ImageProject()
 	references := make([]string, len(p.Images))
 	for i, spec := range p.imageSpecs() {
-		references[i] = p.ImageProject().Reference(spec)
+		references[i] = project.Reference(spec)
 	}
 	return references
 }
 
-// proxySpec returns the proxy's image, if the project builds one.
-func (p *Project) proxySpec() []images.Spec {
-	if p.Network.Allow == nil || p.Network.ProxyImage != "" {
-		return nil
-	}
-	return []images.Spec{{Name: config.ProxyImage, Repository: p.DefaultRepository(config.ProxyImage), Embedded: egress.Dockerfile}}
-}
-
-// ProxyReference is the proxy's image, and is empty for an open network.
-func (p *Project) ProxyReference() string {
-	for _, spec := range p.proxySpec() {
-		return p.ImageProject().Reference(spec)
-	}
-	return p.Network.ProxyImage
-}
-
-// SandboxImage resolves an image's name or reference; an empty one means the project's choice.
-// buildAs is the image's name if the project builds it.
+// SandboxImage finds the image to start a sandbox from. The argument is the name of one of the project's images,
+// any image reference, or empty for the project's default. If the project builds the image, buildAs is its name.
 func (p *Project) SandboxImage(name string) (ref, buildAs string, err error) {
-	project := p.ImageProject()
 	name = cmp.Or(name, p.Sandboxes.Image)
 	if name == "" {
-		if name = config.DefaultImage; len(p.Images) == 1 {
-			name = p.Images[0].Name
-		}
-		if len(p.Images) == 0 {
-			return "", "", images.ErrNoImages
-		}
-		if !slices.Contains(project.Names(), name) {
-			return "", "", fmt.Errorf("the project has several images (%s): name one, or set sandboxes.image in harness.yaml", strings.Join(project.Names(), ", "))
+		name, err = p.defaultImageName()
+		if err != nil {
+			return "", "", err
 		}
 	}
-	for _, spec := range p.imageSpecs() {
-		if spec.Name == name || project.Reference(spec) == name {
-			return project.Reference(spec), spec.Name, nil
+	for i, reference := range p.References() {
+		if name == p.Images[i].Name || name == reference {
+			return reference, p.Images[i].Name, nil
 		}
 	}
 	ref, err = config.ParseImage(name)
 	return ref, "", err
 }
 
-// ProbeImages lists the images that a short-lived container may be started from, the sandboxes' own first.
-func (p *Project) ProbeImages() []string {
-	references := p.References()
-	if own, _, err := p.SandboxImage(""); err == nil {
-		return append([]string{own}, slices.DeleteFunc(references, func(ref string) bool { return ref == own })...)
+func (p *Project) defaultImageName() (string, error) {
+	names := p.ImageProject().Names()
+	switch {
+	case len(names) == 0:
+		return "", images.ErrNoImages
+	case len(names) == 1:
+		return names[0], nil
+	case slices.Contains(names, config.DefaultImage):
+		return config.DefaultImage, nil
 	}
-	return references
+	return "", fmt.Errorf("the project has several images (%s): name one, or set sandboxes.image in harness.yaml",
+		strings.Join(names, ", "))
+}
+
+// ProbeImages lists the images that a short-lived container may be started from. The sandboxes' image comes first.
+func (p *Project) ProbeImages() []string {
+	first, _, err := p.SandboxImage("")
+	if err != nil {
+		return p.References()
+	}
+	others := slices.DeleteFunc(p.References(), func(ref string) bool { return ref == first })
+	return append([]string{first}, others...)
+}
+
+// ProxyReference is the image of the allowlist's proxy. It is empty if there is no allowlist and no proxy-image.
+func (p *Project) ProxyReference() string {
+	if p.buildsProxy() {
+		return p.ImageProject().Reference(p.proxySpec())
+	}
+	return p.Network.ProxyImage
+}
+
+func (p *Project) buildsProxy() bool { return p.Network.Allow != nil && p.Network.ProxyImage == "" }
+
+func (p *Project) proxySpec() images.Spec {
+	return images.Spec{
+		Name:       config.ProxyImage,
+		Repository: p.DefaultRepository(config.ProxyImage),
+		Embedded:   egress.Dockerfile,
+	}
 }
 
 // imageSpecs lists the project's own images, without the proxy's.

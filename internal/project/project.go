@@ -18,7 +18,7 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// Project is a project's configuration at the moment when it was read.
+// Project is a project's configuration as it was when it was read.
 type Project struct {
 	*config.Config
 
@@ -57,9 +57,9 @@ func load(options config.Options) (*Project, error) {
 	return &Project{Config: cfg, Dir: options.Dir, options: options}, nil
 }
 
-func override(given, flag, variable string) config.Override {
-	if given != "" {
-		return config.Override{Value: given, Source: flag}
+func override(flagValue, flag, variable string) config.Override {
+	if flagValue != "" {
+		return config.Override{Value: flagValue, Source: flag}
 	}
 	if value := os.Getenv(variable); value != "" {
 		return config.Override{Value: value, Source: variable}
@@ -67,22 +67,22 @@ func override(given, flag, variable string) config.Override {
 	return config.Override{}
 }
 
-// Reload reads the project again, for a program that runs while the checkout may change.
+// Reload reads the project again. It is for long-running commands, during which harness.yaml may change.
 func (p *Project) Reload() (*Project, error) {
-	now, err := load(p.options)
+	reloaded, err := load(p.options)
 	switch {
 	case err != nil:
 		return nil, err
-	case p.File != "" && now.File != p.File:
-		// Without its file a project has the default rules, which protect nothing.
+	case p.File != "" && reloaded.File != p.File:
+		// Without its file, the project would get the default rules, and they protect no sandbox.
 		return nil, fmt.Errorf("%s is gone", p.File)
-	case now.Project != p.Project:
-		return nil, fmt.Errorf("the project is now %s, not %s: start this command again", now.Project, p.Project)
+	case reloaded.Project != p.Project:
+		return nil, fmt.Errorf("the project is now %s, not %s: start this command again", reloaded.Project, p.Project)
 	}
-	return now, nil
+	return reloaded, nil
 }
 
-// Path resolves a path that someone typed against the directory that the project was opened from.
+// Path makes a path from the command line absolute, starting in the directory that the project was opened from.
 func (p *Project) Path(typed string) string {
 	if typed == "" || filepath.IsAbs(typed) {
 		return typed
@@ -90,10 +90,10 @@ func (p *Project) Path(typed string) string {
 	return filepath.Join(p.Dir, typed)
 }
 
-// Workdir is Dir in the form that goes into a sandbox's labels.
+// Workdir is Dir with its control characters escaped, as it is written in a sandbox's labels.
 func (p *Project) Workdir() string { return text.Line(p.Dir) }
 
-// PruneOptions says what the project wants to be kept.
+// PruneOptions says which sandboxes and images the project keeps.
 func (p *Project) PruneOptions() prune.Options {
 	return prune.Options{
 		Project: p.ImageProject(), HistoryFile: history.DefaultPath(),
@@ -101,7 +101,7 @@ func (p *Project) PruneOptions() prune.Options {
 	}
 }
 
-// Rules is what the project's sandboxes are judged by.
+// Rules returns the rules that decide the verdict of each of the project's sandboxes.
 func (p *Project) Rules() sandbox.Rules { return p.PruneOptions().Rules() }
 
 // DoctorOptions describes the project to the doctor.
@@ -121,13 +121,13 @@ func (p *Project) doctorProbes() []doctor.Probe {
 	return probes
 }
 
-// LimitsProject is what the limits package needs.
+// LimitsProject describes the project to the limits package.
 func (p *Project) LimitsProject() limits.Project {
 	configured := sandbox.Limits{NanoCPUs: p.Limits.NanoCPUs, MemoryBytes: p.Limits.MemoryBytes, PIDs: p.Limits.PIDs}
 	return limits.Project{Name: p.Project, Configured: limits.OfLimits(configured)}
 }
 
-// StorageCategories says what kind of files are in the places that storage.paths lists.
+// StorageCategories says what kind of files are in each directory that storage.paths lists.
 func (p *Project) StorageCategories() map[string]storage.Category {
 	categories := map[string]storage.Category{}
 	for path, category := range p.StoragePaths {
@@ -136,10 +136,10 @@ func (p *Project) StorageCategories() map[string]storage.Category {
 	return categories
 }
 
-// RefusalStore is where the requests that sandboxes were refused are saved.
+// RefusalStore is where the sandboxes' refused network requests are saved.
 func (*Project) RefusalStore() refusal.Store { return refusal.StoreBeside(history.DefaultPath()) }
 
-// Pinned returns the project with its name fixed, so that Reload follows every change to harness.yaml but a new name.
+// Pinned returns a copy of the project whose Reload ignores a new name in harness.yaml, and follows all other changes.
 func (p *Project) Pinned() *Project {
 	pinned := *p
 	pinned.options.Project = config.Override{Value: p.Project, Source: "--project"}

@@ -15,25 +15,28 @@ import (
 	"github.com/docker-harness/docker-harness/limits"
 )
 
+// settings collects the rows that "docker harness config" prints.
 type settings struct {
 	project *Project
 	list    []config.Setting
 }
 
 func (s *settings) add(key string, values ...string) {
-	s.list = append(s.list, config.Setting{Key: key, Value: strings.Join(values, ", "), Source: s.project.Source(key)})
+	setting := config.Setting{Key: key, Value: strings.Join(values, ", "), Source: s.project.Source(key)}
+	s.list = append(s.list, setting)
 }
 
-// Settings lists every resolved value, in the order of the manual.
+// Settings lists the value and the source of every key, in the same order as the manual.
 func (p *Project) Settings() []config.Setting {
 	s := &settings{project: p}
 	s.add("project", p.Project)
 	s.add("version", p.Version)
-	for _, spec := range p.Images {
-		s.addImage(spec)
+	for _, image := range p.Images {
+		s.addImage(image)
 	}
-	image, _, _ := p.SandboxImage("")
-	s.add("sandboxes.image", image)
+	// The value is empty if the project has no default image.
+	sandboxImage, _, _ := p.SandboxImage("")
+	s.add("sandboxes.image", sandboxImage)
 	s.add("sandboxes.user", p.Sandboxes.User)
 	s.add("sandboxes.protect", p.Sandboxes.Protect...)
 	s.add("sandboxes.min-age", units.Duration(p.Sandboxes.MinAge))
@@ -43,8 +46,9 @@ func (p *Project) Settings() []config.Setting {
 	for _, role := range slices.Sorted(maps.Keys(p.Sandboxes.RoleEnv)) {
 		s.add("sandboxes.roles."+role+".env", p.Sandboxes.RoleEnv[role]...)
 	}
-	for _, r := range limits.Resources() {
-		s.add("limits."+string(r), r.Format(p.LimitsProject().Configured[r]))
+	configured := p.LimitsProject().Configured
+	for _, resource := range limits.Resources() {
+		s.add("limits."+string(resource), resource.Format(configured[resource]))
 	}
 	if p.Network.Allow == nil {
 		s.add("network.allow", "any host")
@@ -57,23 +61,23 @@ func (p *Project) Settings() []config.Setting {
 		s.add("probes."+probe.Name+".expect", probe.Expect)
 		s.add("probes."+probe.Name+".key-env", probe.KeyEnv)
 	}
-	for _, place := range slices.Sorted(maps.Keys(p.StoragePaths)) {
-		s.add("storage.paths."+place, p.StoragePaths[place])
+	for _, path := range slices.Sorted(maps.Keys(p.StoragePaths)) {
+		s.add("storage.paths."+path, p.StoragePaths[path])
 	}
 	return s.list
 }
 
-func (s *settings) addImage(spec config.Image) {
-	key := "images." + spec.Name + "."
-	s.add(key+"repository", spec.Repository)
-	s.add(key+"context", s.relative(spec.Context))
-	s.add(key+"dockerfile", s.relative(spec.Dockerfile))
-	s.add(key+"target", spec.Target)
-	for _, name := range slices.Sorted(maps.Keys(spec.Args)) {
-		s.add(key+"args."+name, spec.Args[name])
+func (s *settings) addImage(image config.Image) {
+	key := "images." + image.Name + "."
+	s.add(key+"repository", image.Repository)
+	s.add(key+"context", s.relative(image.Context))
+	s.add(key+"dockerfile", s.relative(image.Dockerfile))
+	s.add(key+"target", image.Target)
+	for _, name := range slices.Sorted(maps.Keys(image.Args)) {
+		s.add(key+"args."+name, image.Args[name])
 	}
 	var secrets []string
-	for _, secret := range spec.Secrets {
+	for _, secret := range image.Secrets {
 		from := "$" + secret.Env
 		if secret.File != "" {
 			from = s.relative(secret.File)
@@ -82,12 +86,12 @@ func (s *settings) addImage(spec config.Image) {
 	}
 	s.add(key+"secrets", secrets...)
 	var agents []string
-	for _, agent := range spec.SSH {
+	for _, agent := range image.SSH {
 		agents = append(agents, agent.ID+" from "+cmp.Or(strings.Join(agent.Paths, " and "), "$SSH_AUTH_SOCK"))
 	}
 	s.add(key+"ssh", agents...)
-	for _, name := range slices.Sorted(maps.Keys(spec.Contexts)) {
-		source := spec.Contexts[name]
+	for _, name := range slices.Sorted(maps.Keys(image.Contexts)) {
+		source := image.Contexts[name]
 		if buildflag.IsDirectory(source) {
 			source = s.relative(source)
 		} else if strings.HasPrefix(source, "http") {
@@ -95,14 +99,16 @@ func (s *settings) addImage(spec config.Image) {
 		}
 		s.add(key+"contexts."+name, source)
 	}
-	s.add(key+"network", spec.Network)
-	s.add(key+"extra-hosts", spec.ExtraHosts...)
-	s.add(key+"requires", spec.Requires...)
-	s.add(key+"keep", strconv.Itoa(spec.Keep))
+	s.add(key+"network", image.Network)
+	s.add(key+"extra-hosts", image.ExtraHosts...)
+	s.add(key+"requires", image.Requires...)
+	s.add(key+"keep", strconv.Itoa(image.Keep))
 }
 
+// relative shortens a path that is inside the project's root.
 func (s *settings) relative(path string) string {
-	if relative, err := filepath.Rel(s.project.Root, path); err == nil && filepath.IsLocal(relative) {
+	relative, err := filepath.Rel(s.project.Root, path)
+	if err == nil && filepath.IsLocal(relative) {
 		return filepath.ToSlash(relative)
 	}
 	return path
