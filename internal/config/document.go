@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,8 +14,9 @@ import (
 
 // These limits apply after aliases are expanded, because a small file can expand to any size.
 const (
-	maxValues = 100_000
-	maxDepth  = 64
+	maxValues    = 100_000
+	maxDepth     = 64
+	maxTextBytes = 16 << 20
 )
 
 // document is a YAML file that is being read. It remembers its first mistake, so that the code
@@ -43,8 +43,9 @@ func (d *document) parse(content []byte) value {
 		case isNull(node.Content[0]):
 		case found:
 			top.child(&node, "").failf("a second YAML document starts here, but the file may have only one")
-		case !withinLimits(&node, new(maxValues), maxDepth):
-			top.failf("the file has more than %d values or %d levels after its aliases are expanded", maxValues, maxDepth)
+		case !new(size).add(&node, 1, 0):
+			top.failf("the file has more than %d values, %d levels or %d MiB of text after its aliases are expanded",
+				maxValues, maxDepth, maxTextBytes>>20)
 		default:
 			top, found = top.child(node.Content[0], ""), true
 		}
@@ -52,18 +53,30 @@ func (d *document) parse(content []byte) value {
 	return top
 }
 
-// withinLimits follows aliases, so it is false for an alias that contains itself.
-func withinLimits(node *yaml.Node, valuesLeft *int, levelsLeft int) bool {
-	*valuesLeft--
-	if *valuesLeft < 0 || levelsLeft == 0 {
+// size measures a document with its aliases expanded.
+type size struct{ values, textBytes int }
+
+// add counts a node and everything in it, and returns false as soon as a limit is exceeded. The full key
+// of each value counts as text too, because it is stored with the value's source.
+func (s *size) add(node *yaml.Node, depth, keyBytes int) bool {
+	s.values++
+	s.textBytes += keyBytes + len(node.Value)
+	if s.values > maxValues || s.textBytes > maxTextBytes || depth > maxDepth {
 		return false
 	}
 	if node.Alias != nil {
-		return withinLimits(node.Alias, valuesLeft, levelsLeft-1)
+		return s.add(node.Alias, depth+1, keyBytes)
 	}
-	return !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool {
-		return !withinLimits(child, valuesLeft, levelsLeft-1)
-	})
+	for i, child := range node.Content {
+		childKeyBytes := keyBytes
+		if node.Kind == yaml.MappingNode && i%2 == 1 {
+			childKeyBytes += len(node.Content[i-1].Value)
+		}
+		if !s.add(child, depth+1, childKeyBytes) {
+			return false
+		}
+	}
+	return true
 }
 
 var (

@@ -56,9 +56,11 @@ func (r reader) readSandboxes(v value) {
 }
 
 func readRoleEnv(roles value, env []string) map[string][]string {
+	sorted := slices.Sorted(slices.Values(env))
 	parseListedName := func(written string) (string, error) {
 		name, err := parseVariableName(written)
-		if err == nil && !slices.Contains(env, name) {
+		_, isListed := slices.BinarySearch(sorted, name)
+		if err == nil && !isListed {
 			return "", fmt.Errorf("%s is not in sandboxes.env: a role can get only the variables that are listed there", name)
 		}
 		return name, err
