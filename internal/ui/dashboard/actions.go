@@ -47,14 +47,12 @@ func (s *source) reread(project loadedProject, e entry) (containers.Survey, cont
 	return survey, survey.Sandboxes[0], survey.Sandboxes[0].Unreadable
 }
 
-func summarisePrune(items []prune.Item, err error) (string, error) {
+func summarisePrune(items []prune.Item) (string, error) {
+	var err error
 	for _, item := range items {
 		if item.Action == prune.Failed {
 			err = errors.Join(err, errors.New(item.Name+": "+item.Reason))
 		}
-	}
-	if len(items) == 0 {
-		return "", err
 	}
 	return prune.Summary(items), err
 }

@@ -46,7 +46,7 @@ func (s *source) planPrune(p loadedProject) (page, error) {
 	}
 	return page{
 		lines: table(rows), question: prune.Summary(plan.Items()) + ". Go ahead?",
-		onYes: s.applyPlan(p, func() (string, error) { return summarisePrune(plan.Apply(s.ctx), nil) }),
+		onYes: s.applyPlan(p, func() (string, error) { return summarisePrune(plan.Apply(s.ctx)) }),
 	}, nil
 }
 
