@@ -2,6 +2,7 @@ package refusal
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -20,4 +21,14 @@ func TestSweepTakesOnlyOldRecords(t *testing.T) {
 	store.Sweep()
 	assert.Check(t, store.Load("old").ReadTo.IsZero())
 	assert.Check(t, !store.Load("recent").ReadTo.IsZero())
+}
+
+func TestForgetRemovesOneRecord(t *testing.T) {
+	store := StoreBeside(filepath.Join(t.TempDir(), "history.jsonl"))
+	for _, id := range []string{"gone", "stays"} {
+		store.Save(id, Record{Refusals: []Refusal{{Host: "a.example", Count: 1}}})
+	}
+	store.Forget("gone")
+	assert.Equal(t, len(store.Load("gone").Refusals), 0)
+	assert.Equal(t, len(store.Load("stays").Refusals), 1)
 }

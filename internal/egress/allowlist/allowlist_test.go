@@ -1,15 +1,11 @@
-package egress
+package allowlist
 
 import (
-	"net/netip"
 	"regexp"
-	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
-
-	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
 func TestRulesAsPeopleTypeThem(t *testing.T) {
@@ -21,7 +17,7 @@ func TestRulesAsPeopleTypeThem(t *testing.T) {
 		"[2001:DB8::1]:22":         "[2001:db8::1]:22",
 		"203.0.113.7":              "203.0.113.7",
 	} {
-		rule, err := allowlist.ParseRule(typed)
+		rule, err := ParseRule(typed)
 		assert.Check(t, err)
 		assert.Check(t, is.Equal(rule.String(), want))
 	}
@@ -35,26 +31,9 @@ func TestRulesAsPeopleTypeThem(t *testing.T) {
 		"a.*.com":                      "not a host",
 		"a.com\nhttp_access allow all": "not a host",
 	} {
-		_, err := allowlist.ParseRule(typed)
+		_, err := ParseRule(typed)
 		assert.Check(t, is.ErrorContains(err, cause), typed)
 	}
-}
-
-func TestOnlyAListedAddressIsLetInside(t *testing.T) {
-	config := squidConfig(allowlist.ParseList("192.168.1.7:8443, a.example.com"))
-	blocked := func(address string) bool {
-		for _, match := range regexp.MustCompile(`acl inside dst (\S+)`).FindAllStringSubmatch(config, -1) {
-			if netip.MustParsePrefix(match[1]).Contains(netip.MustParseAddr(address)) {
-				return true
-			}
-		}
-		return false
-	}
-	for _, address := range strings.Fields("127.0.0.1 169.254.169.254 10.1.2.3 172.17.0.1 192.168.1.6 192.168.1.8 ::1 fe80::1 fd00::1") {
-		assert.Check(t, blocked(address), address)
-	}
-	assert.Check(t, !blocked("192.168.1.7") && !blocked("203.0.113.7"))
-	assert.Check(t, !strings.Contains(squidConfig(allowlist.List{}), "http_access allow"))
 }
 
 func FuzzRuleAddsNoDirective(f *testing.F) {
@@ -63,9 +42,23 @@ func FuzzRuleAddsNoDirective(f *testing.F) {
 	}
 	plain := regexp.MustCompile(`^(\*\.)?[a-z0-9_.:-]+$`)
 	f.Fuzz(func(t *testing.T, typed string) {
-		if rule, err := allowlist.ParseRule(typed); err == nil {
+		if rule, err := ParseRule(typed); err == nil {
 			assert.Assert(t, plain.MatchString(rule.Host), rule.Host)
-			assert.DeepEqual(t, allowlist.ParseList(rule.String()), allowlist.List{rule})
+			assert.DeepEqual(t, ParseList(rule.String()), List{rule})
 		}
 	})
+}
+
+func TestListIsSortedWithoutDuplicates(t *testing.T) {
+	assert.Equal(t, ParseList("b.example, not a host, a.example, b.example").Describe(), "a.example, b.example")
+	assert.Equal(t, List{}.Describe(), "nothing")
+	assert.Assert(t, List(nil).Rules() == nil)
+}
+
+func TestWhyRefused(t *testing.T) {
+	list := ParseList("*.example.org")
+	assert.Equal(t, list.WhyRefused("a.example.org", 443), ReasonPrivate)
+	assert.Equal(t, list.WhyRefused("a.example.org", 22), "the port is not allowed")
+	assert.Equal(t, list.WhyRefused("example.org", 443), "not on the allowlist")
+	assert.Equal(t, list.WhyRefused("203.0.113.7", 443), "a raw address that is not on the allowlist")
 }
