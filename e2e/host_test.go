@@ -20,7 +20,7 @@ func TestDoctorFindsASmallDiskAndGrowingLogs(t *testing.T) {
 	p := e.project().withBase()
 	name := p.running("a")
 	checks := p.doctor()
-	p.checkStatus(checks["disk"], "warn", "free of 300MiB", "floor is 5GiB", "prune")
+	p.checkStatus(checks["disk"], "warn", "free of 300MiB", "at least 5GiB", "prune")
 	p.checkStatus(checks["logs"], "warn", name, "max-size")
 }
 

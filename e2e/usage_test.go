@@ -211,5 +211,5 @@ func TestDiskUsageOfTheProject(t *testing.T) {
 		mebibytes(t, "cleanable "+name, *all[name].CleanableBytes, want[1])
 	}
 	remote := p.atVersion("1.1").withRelay(func(http.ResponseWriter, *http.Request) bool { return false })
-	assert.Check(t, is.Regexp(`logs +unknown`, remote.must("df").says("docker harness prune", "free of", "the floor is").stdout))
+	assert.Check(t, is.Regexp(`logs +unknown`, remote.must("df").says("docker harness prune", "free of", "should be free").stdout))
 }

@@ -33,6 +33,10 @@ func (m Memory) Free() int64 { return max(m.Total-m.Used-m.Pending, 0) }
 
 // String shows how the free memory is worked out.
 func (m Memory) String() string {
-	return fmt.Sprintf("%s is free: the engine's %s, less %s in use and %s that just-started containers may still take",
-		units.Memory(m.Free()), units.Memory(m.Total), units.Memory(m.Used), units.Memory(m.Pending))
+	text := fmt.Sprintf("%s is free: the engine has %s of memory, and containers use %s",
+		units.Memory(m.Free()), units.Memory(m.Total), units.Memory(m.Used))
+	if m.Pending > 0 {
+		text += fmt.Sprintf("; another %s is reserved for containers that have just started", units.Memory(m.Pending))
+	}
+	return text
 }

@@ -24,7 +24,10 @@ var cleanTable = output.Table[storage.Outcome]{
 		for _, reason := range slices.Sorted(maps.Keys(o.KeptBecause)) {
 			kept = append(kept, fmt.Sprintf("%d %s", o.KeptBecause[reason], reason))
 		}
-		return []string{string(o.Category), units.Disk(o.FreedBytes), strconv.Itoa(o.Removed), strconv.Itoa(o.Failed), strings.Join(kept, "; ")}
+		return []string{
+			string(o.Category), units.Disk(o.FreedBytes), strconv.Itoa(o.Removed), strconv.Itoa(o.Failed),
+			strings.Join(kept, "; "),
+		}
 	},
 }
 
@@ -37,9 +40,10 @@ func newCleanCommand(a *app) *cobra.Command {
 	var options cleanOptions
 	cmd := &cobra.Command{
 		Use:   "clean [OPTIONS] SANDBOX [CATEGORY...]",
-		Short: "Remove caches and scratch files inside a running sandbox",
-		Long: "Remove files inside a running sandbox: those of the categories named, or else those that come back by themselves.\n\n" +
-			"It prints its plan, then asks. With no terminal and no -f it is a dry run.",
+		Short: "Remove caches and temporary files inside a running sandbox",
+		Long: "Remove the files of some categories inside a running sandbox. If you name no category, it removes " +
+			"the files that programs create again when they need them: logs, scratch, package-stores and build-caches.\n\n" +
+			"It shows its plan and asks first. Without a terminal, it only shows the plan, unless you use -f.",
 		Example: `
 			docker harness clean coder-1
 			docker harness clean -f coder-1 model-weights --min-age 0`,
@@ -100,7 +104,8 @@ func runClean(ctx context.Context, a *app, options cleanOptions, name string, ca
 		return err
 	}
 	if !options.given() {
-		if err := cleanTable.Print(a.Err(), output.Options{}, plan.Outcomes()); err != nil || !a.confirm(ctx, "\nRemove these files?") {
+		err := cleanTable.Print(a.Err(), output.Options{}, plan.Outcomes())
+		if err != nil || !a.confirm(ctx, "\nRemove these files?") {
 			a.notef("Nothing was changed.")
 			return err
 		}

@@ -31,7 +31,8 @@ type scanOptions struct {
 
 func (o *scanOptions) addFlags(cmd *cobra.Command) {
 	addMinAgeFlag(cmd, &o.minAge)
-	cmd.Flags().Var(optionalFlag(&o.timeout, "duration", parsePeriod), "timeout", "How long a scan of a sandbox's files may take (default 2m)")
+	cmd.Flags().Var(optionalFlag(&o.timeout, "duration", parsePeriod), "timeout",
+		"How long a scan of a sandbox's files may take (default 2m)")
 }
 
 func newDiskUsageCommand(a *app) *cobra.Command {
@@ -61,7 +62,9 @@ func newDiskUsageCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func runProjectUsage(ctx context.Context, a *app, cfg *project.Project, api client.APIClient, options scanOptions) error {
+func runProjectUsage(
+	ctx context.Context, a *app, cfg *project.Project, api client.APIClient, options scanOptions,
+) error {
 	policy := cfg.Rules()
 	policy.MinAge = orElse(options.minAge, policy.MinAge)
 	spinner := output.NewSpinner(a.Err())
@@ -83,7 +86,9 @@ func runProjectUsage(ctx context.Context, a *app, cfg *project.Project, api clie
 	return nil
 }
 
-func runSandboxUsage(ctx context.Context, a *app, cfg *project.Project, api client.APIClient, options scanOptions, name string) error {
+func runSandboxUsage(
+	ctx context.Context, a *app, cfg *project.Project, api client.APIClient, options scanOptions, name string,
+) error {
 	scanner, host, err := options.scanner(ctx, cfg, api, name)
 	if err != nil {
 		return err
@@ -100,17 +105,20 @@ func runSandboxUsage(ctx context.Context, a *app, cfg *project.Project, api clie
 	}
 	switch {
 	case scan.TimedOut:
-		a.notef("Partial: the scan stopped after %s and %s; %d could not be read. --timeout gives it longer.",
+		a.notef("These sizes are partial: the scan stopped after %s, when it had found %s and failed to read %d. "+
+			"Use a longer --timeout.",
 			units.Duration(scanner.Limit), text.Count(int(scanner.Seen.Load()), "file"), scan.Unreadable)
 	case scan.Unreadable > 0:
-		a.notef("Partial: %s could not be read.", text.Count(scan.Unreadable, "path"))
+		a.notef("These sizes are partial: %s could not be read.", text.Count(scan.Unreadable, "path"))
 	case report.CannotClean != nil:
 		a.notef("Note: nothing can be cleaned now: %v", report.CannotClean)
 	}
 	return a.printUsage(options.format, usages)
 }
 
-func (o scanOptions) scanner(ctx context.Context, cfg *project.Project, api client.APIClient, name string) (*storage.Scanner, engine.Host, error) {
+func (o scanOptions) scanner(
+	ctx context.Context, cfg *project.Project, api client.APIClient, name string,
+) (*storage.Scanner, engine.Host, error) {
 	s, host, err := containers.Find(ctx, api, cfg.Project, name)
 	if err != nil {
 		return nil, host, cannotStart(err)
@@ -126,11 +134,16 @@ func (a *app) showScanProgress(scanner *storage.Scanner) (hide func()) {
 	return spinner.Hide
 }
 
+// cleanabilityWords say when a category is cleaned.
+var cleanabilityWords = map[storage.Cleanability]string{
+	storage.None: "never", storage.Confirm: "on request", storage.Safe: "by default",
+}
+
 func (a *app) printUsage(format output.Options, usages []storage.Usage) error {
 	if !format.ForPeople() {
 		return output.Table[storage.Usage]{}.Print(a.Out(), format, usages)
 	}
-	lines := [][]string{{"CATEGORY", "SIZE", "CAN BE FREED", "CLEANABILITY", "TO FREE IT"}}
+	lines := [][]string{{"CATEGORY", "SIZE", "CAN BE FREED", "CLEANING", "TO FREE IT"}}
 	for _, u := range usages {
 		size := cmp.Or(known(u.Bytes, units.Disk), "unknown")
 		if u.Partial && u.Bytes != nil {
@@ -139,7 +152,8 @@ func (a *app) printUsage(format output.Options, usages []storage.Usage) error {
 		if orElse(u.CleanableBytes, 0) == 0 {
 			u.Command = ""
 		}
-		lines = append(lines, []string{string(u.Category), size, known(u.CleanableBytes, units.Disk), string(u.Cleanability), u.Command})
+		freeable, cleaning := known(u.CleanableBytes, units.Disk), cleanabilityWords[u.Cleanability]
+		lines = append(lines, []string{string(u.Category), size, freeable, cleaning, u.Command})
 		for _, item := range u.Items {
 			lines = append(lines, []string{"  " + format.Clip(item.Name, 56), units.Disk(item.Bytes), "", "", ""})
 		}

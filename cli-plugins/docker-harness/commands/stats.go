@@ -23,7 +23,7 @@ func newStatsCommand(a *app) *cobra.Command {
 	var options statsOptions
 	cmd := &cobra.Command{
 		Use:   "stats [OPTIONS] [SANDBOX...]",
-		Short: "Show the CPU, memory and processes that sandboxes use, against their caps",
+		Short: "Show the CPU, memory and processes that sandboxes use, and their limits",
 		Example: `
 			docker harness stats
 			docker harness stats --no-stream --format json`,
@@ -36,7 +36,7 @@ func newStatsCommand(a *app) *cobra.Command {
 	}
 	addListFlags[statsRow](cmd, &options.format)
 	a.addContextsFlag(cmd, &options.contexts)
-	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show other projects' and other runtimes' sandboxes")
+	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "Also show the sandboxes of other projects and other programs")
 	cmd.Flags().BoolVar(&options.noStream, "no-stream", false, "Print one reading and exit")
 	return cmd
 }

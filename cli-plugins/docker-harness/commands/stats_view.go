@@ -53,18 +53,19 @@ func describeTotal(r usage.Reading) string {
 	if r.Total.CPUPercent != nil {
 		cpus = fmt.Sprintf("%.2f", *r.Total.CPUPercent/100)
 	}
-	return fmt.Sprintf("Total: %s of the engine's %d CPUs, and %s of its %s",
+	return fmt.Sprintf("Total: %s of the engine's %d CPUs, and %s of its %s of memory",
 		cpus, r.Host.NCPU, units.Memory(orElse(r.Total.MemoryBytes, 0)), units.Memory(r.Host.MemTotal))
 }
 
 func describeCapacity(c usage.Capacity) string {
 	if c.Err != nil {
-		return fmt.Sprintf("Room for one more: unknown (%v)", c.Err)
+		return fmt.Sprintf("Cannot tell how many more sandboxes fit: %v", c.Err)
 	}
-	return fmt.Sprintf("Room for %d more at %s each; %s", c.Sandboxes, units.Memory(c.BytesEach), c.Memory)
+	return fmt.Sprintf("Room for %s, with %s each. %s",
+		text.Count(int(c.Sandboxes), "more sandbox"), units.Memory(c.BytesEach), c.Memory)
 }
 
-// statsTable draws a bar against the cap, or against the whole engine where there is none.
+// statsTable can draw bars. A full bar is the limit, or all that the engine has if there is no limit.
 func statsTable(bars bool) output.Table[statsRow] {
 	gauge := func(used, limit string, share *float64) string {
 		if limit != "" {
@@ -76,9 +77,10 @@ func statsTable(bars bool) output.Table[statsRow] {
 		return used
 	}
 	percent := func(p float64) string { return fmt.Sprintf("%.1f%%", p) }
+	cpuLimit := func(cpus float64) string { return fmt.Sprintf("%.0f%%", 100*cpus) }
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	return output.Table[statsRow]{
-		Header: []string{"SANDBOX ID", "NAME", "CPU / CAP", "MEMORY / CAP", "PIDS / CAP", "NOTE"},
+		Header: []string{"SANDBOX ID", "NAME", "CPU / LIMIT", "MEMORY / LIMIT", "PIDS / LIMIT", "NOTE"},
 		Cells: func(r statsRow, o output.Options) []string {
 			var cpuShare, memoryShare *float64
 			if r.CPUPercent != nil {
@@ -93,7 +95,7 @@ func statsTable(bars bool) output.Table[statsRow] {
 			}
 			return []string{
 				o.ID(r.ID), r.Name,
-				gauge(known(r.CPUPercent, percent), known(r.CPUs, func(cpus float64) string { return fmt.Sprintf("%.0f%%", 100*cpus) }), cpuShare),
+				gauge(known(r.CPUPercent, percent), known(r.CPUs, cpuLimit), cpuShare),
 				gauge(known(r.MemoryBytes, units.Memory), known(r.MemoryLimitBytes, units.Memory), memoryShare),
 				gauge(known(r.PIDs, count), known(r.PIDsLimit, count), nil), note,
 			}

@@ -30,24 +30,26 @@ func newTopCommand(a *app) *cobra.Command {
 	var format output.Options
 	cmd := &cobra.Command{
 		Use:   "top [OPTIONS] SANDBOX",
-		Short: "Show a sandbox's process tree, summed by kind and by exec",
+		Short: "Show a sandbox's processes, with totals for each kind and each exec",
 		Example: `
 			docker harness top coder-1
 			docker harness top coder-1 --format json`,
 		Args:              cli.ExactArgs(1),
 		ValidArgsFunction: a.completeSandboxes,
-		RunE:              func(cmd *cobra.Command, args []string) error { return runTop(cmd.Context(), a, format, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runTop(cmd.Context(), a, format, args[0])
+		},
 	}
 	addListFlags[usage.Process](cmd, &format)
 	return cmd
 }
 
-func runTop(ctx context.Context, a *app, format output.Options, names []string) error {
+func runTop(ctx context.Context, a *app, format output.Options, name string) error {
 	cfg, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
-	s, _, err := containers.Find(ctx, api, cfg.Project, names[0])
+	s, _, err := containers.Find(ctx, api, cfg.Project, name)
 	if err != nil {
 		return cannotStart(err)
 	}

@@ -17,14 +17,16 @@ func newVerifyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify [OPTIONS] [SANDBOX...]",
 		Short: "Show what sandboxes can reach, and whether they are confined",
-		Long: "Show what sandboxes can reach, and exit 1 if one is not confined or cannot be read.\n" +
-			"With no names, it takes the project's running sandboxes.",
+		Long: "Show what sandboxes can reach. The exit code is 1 if a sandbox is not confined or cannot be read.\n" +
+			"If you name no sandbox, it checks the project's running sandboxes.",
 		Example: `
 			docker harness verify
 			docker harness verify coder-1 --format json`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: a.completeSandboxes,
-		RunE:              func(cmd *cobra.Command, args []string) error { return runVerify(cmd.Context(), a, format, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runVerify(cmd.Context(), a, format, args)
+		},
 	}
 	addFormatFlag[confine.Finding](cmd, &format)
 	return cmd
@@ -40,12 +42,12 @@ func runVerify(ctx context.Context, a *app, format output.Options, names []strin
 		return cannotStart(err)
 	}
 	if len(reports) == 0 {
-		a.notef("No sandbox of project %s is running. A stopped one can be named.", cfg.Project)
+		a.notef("No sandbox of project %s is running. To verify a stopped sandbox, give its name.", cfg.Project)
 	}
-	var verdict error
+	var result error
 	for i, report := range reports {
 		if !report.Confined() {
-			verdict = errReported
+			result = errReported
 		}
 		if format.ForPeople() {
 			a.showReport(report, i > 0)
@@ -53,21 +55,23 @@ func runVerify(ctx context.Context, a *app, format output.Options, names []strin
 			return err
 		}
 	}
-	return verdict
+	return result
 }
 
 var findingColours = map[confine.Status]output.Colour{
-	confine.OK: output.Green, confine.Info: output.Cyan, confine.Warn: output.Yellow, confine.Unknown: output.Yellow, confine.Fail: output.Red,
+	confine.OK: output.Green, confine.Info: output.Cyan, confine.Warn: output.Yellow,
+	confine.Unknown: output.Yellow, confine.Fail: output.Red,
 }
 
-func (a *app) showReport(r confine.Report, gap bool) {
+func (a *app) showReport(r confine.Report, afterAnother bool) {
 	paint := output.NewPainter(a.Out())
-	if gap {
+	if afterAnother {
 		fmt.Fprintln(a.Out())
 	}
 	fmt.Fprintf(a.Out(), "%s: %s\n", paint.In(output.Bold, text.Line(r.Name)), paint.In(findingColours[r.Worst()], r.Summary()))
 	a.printf("  %s", strings.Join(r.Path, " → "))
 	for _, f := range r.Findings {
-		fmt.Fprintf(a.Out(), "  %s  %-15s %s\n", paint.In(findingColours[f.Status], fmt.Sprintf("%-7s", f.Status)), f.Name, text.Line(f.Detail))
+		status := paint.In(findingColours[f.Status], fmt.Sprintf("%-7s", f.Status))
+		fmt.Fprintf(a.Out(), "  %s  %-15s %s\n", status, f.Name, text.Line(f.Detail))
 	}
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
-// Options tune a verification.
+// Options are the settings of Verify.
 type Options struct {
-	// Project is the one in whose sandboxes a script may be run. Others are only ever read.
+	// Project is the current project. Scripts are run only in its own sandboxes.
 	Project string
-	// Allow is the project's allow-list, and nil for an open network.
+	// Allow is the project's allowlist, and nil for an open network.
 	Allow allowlist.List
-	// SettingsOnly leaves out what takes a look inside the sandbox.
+	// SettingsOnly skips the check of the sandbox's processes.
 	SettingsOnly bool
 }
 
@@ -47,7 +47,9 @@ func VerifyNamed(ctx context.Context, api client.APIClient, names []string, opti
 }
 
 // Verify reports on each sandbox.
-func Verify(ctx context.Context, api client.APIClient, host engine.Host, sandboxes []containers.Sandbox, options Options) []Report {
+func Verify(
+	ctx context.Context, api client.APIClient, host engine.Host, sandboxes []containers.Sandbox, options Options,
+) []Report {
 	v := verifier{Options: options, api: engine.Snapshot(api), host: host, localPIDs: sync.OnceValue(scanProc)}
 	return engine.Map(api, sandboxes, func(s containers.Sandbox) Report {
 		r := Report{ID: s.ID, Name: s.Name}

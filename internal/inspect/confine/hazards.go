@@ -13,7 +13,7 @@ import (
 type hazard struct {
 	name Aspect
 	what string
-	// places hold it. A mount of one, of a directory above one or of anything inside one exposes it.
+	// places are where it is usually found. A mount of one, of a directory above one or of anything inside one exposes it.
 	places []string
 	// named matches the paths at which it is found elsewhere.
 	named *regexp.Regexp
@@ -27,20 +27,35 @@ func (v verifier) hazards() []hazard {
 	return []hazard{
 		{
 			dockerSocket, "an engine's socket",
-			[]string{"/run/docker.sock", "/run/docker", "/run/containerd", "/run/podman", "/run/buildkit", "/run/user/*/docker.sock", "/run/user/*/podman", endpoint},
+			[]string{
+				"/run/docker.sock", "/run/docker", "/run/containerd", "/run/podman", "/run/buildkit",
+				"/run/user/*/docker.sock", "/run/user/*/podman", endpoint,
+			},
 			regexp.MustCompile(`(docker|containerd|podman|buildkitd|crio)[^/]*\.sock(\.raw)?$|/\.(docker/(run|desktop)|colima|orbstack)$`),
 			nil,
 		},
 		{
 			sshAgent, "an ssh agent",
-			[]string{"/tmp/ssh-*", "/run/host-services/ssh-auth.sock", "/run/user/*/keyring", "/run/user/*/gcr", "/run/user/*/gnupg", os.Getenv("SSH_AUTH_SOCK")},
+			[]string{
+				"/tmp/ssh-*", "/run/host-services/ssh-auth.sock", "/run/user/*/keyring", "/run/user/*/gcr",
+				"/run/user/*/gnupg", os.Getenv("SSH_AUTH_SOCK"),
+			},
 			regexp.MustCompile(`/agent\.(\d+|sock)$|ssh[^/]*\.sock(et)?$|/(open)?ssh[-_]agent$|/com\.apple\.launchd\.`),
 			nil,
 		},
-		{systemSockets, "a systemd or D-Bus socket", []string{"/run/systemd", "/run/dbus", "/run/user/*/bus", "/run/user/*/systemd"}, regexp.MustCompile(`/system_bus_socket$`), nil},
+		{
+			systemSockets, "a systemd or D-Bus socket",
+			[]string{"/run/systemd", "/run/dbus", "/run/user/*/bus", "/run/user/*/systemd"},
+			regexp.MustCompile(`/system_bus_socket$`),
+			nil,
+		},
 		{
 			hostFiles, "the host's system or credentials",
-			[]string{"/etc/shadow", "/etc/ssh", "/etc/sudoers", "/proc", "/sys", "/boot", "/dev/mem", "/root/.ssh", "/home/*/.ssh", "/Users/*/.ssh", filepath.ToSlash(home) + "/.ssh", v.host.DockerRootDir, "/var/lib/containerd"},
+			[]string{
+				"/etc/shadow", "/etc/ssh", "/etc/sudoers", "/proc", "/sys", "/boot", "/dev/mem",
+				"/root/.ssh", "/home/*/.ssh", "/Users/*/.ssh", filepath.ToSlash(home) + "/.ssh",
+				v.host.DockerRootDir, "/var/lib/containerd",
+			},
 			regexp.MustCompile(`/\.(ssh|aws|azure|gnupg|kube|docker|config/(gcloud|gh))(/|$)|/\.(config|netrc|git-credentials|npmrc|pypirc)$`),
 			[]string{"/etc", "/bin", "/sbin", "/lib*", "/usr/bin", "/usr/sbin", "/usr/lib*", "/usr/local/*bin", "/usr/local/lib", "/var/spool/cron"},
 		},
@@ -50,6 +65,7 @@ func (v verifier) hazards() []hazard {
 // desktopPrefix is what Docker Desktop puts before a path of the host.
 var desktopPrefix = regexp.MustCompile(`^(/host_mnt|/run/desktop/mnt/host/[a-z]|[A-Za-z]:)/`)
 
+// canonical removes Docker Desktop's prefix, and follows the usual link from /var/run to /run.
 func canonical(p string) string {
 	p = path.Clean(desktopPrefix.ReplaceAllString(strings.ReplaceAll(p, `\`, "/"), "/"))
 	if p == "/var" || strings.HasPrefix(p+"/", "/var/run/") {
@@ -69,7 +85,7 @@ func (h hazard) exposedBy(source string, writable bool) bool {
 	})
 }
 
-// overlaps reports whether a path is, holds or lies inside something that a pattern matches.
+// overlaps reports whether a path is, contains or is inside something that a pattern matches.
 func overlaps(pattern, p string) bool {
 	split := func(s string) []string { return strings.FieldsFunc(s, func(r rune) bool { return r == '/' }) }
 	patterns, parts := split(pattern), split(p)

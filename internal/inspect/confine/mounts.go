@@ -21,7 +21,10 @@ func (v verifier) mounts(ctx context.Context, r *Report, s containers.Sandbox) {
 	hazards := v.hazards()
 	faults := map[Aspect][]string{}
 	var writable, readable []string
-	for _, m := range slices.SortedFunc(slices.Values(s.Details.Mounts), func(a, b container.MountPoint) int { return strings.Compare(a.Destination, b.Destination) }) {
+	mounts := slices.SortedFunc(slices.Values(s.Details.Mounts), func(a, b container.MountPoint) int {
+		return strings.Compare(a.Destination, b.Destination)
+	})
+	for _, m := range mounts {
 		source, err := engine.HostPath(ctx, v.api, m)
 		if err != nil {
 			r.add("mounts", Unknown, "%v", err)
@@ -31,7 +34,8 @@ func (v verifier) mounts(ctx context.Context, r *Report, s containers.Sandbox) {
 			description = fmt.Sprintf("%s (the host's %s)", m.Destination, source)
 			paths := append(v.socketsIn(ctx, s, m, source), source)
 			for _, h := range hazards {
-				exposed := slices.ContainsFunc(paths, func(p string) bool { return h.exposedBy(p, m.RW) }) || h.name == sshAgent && namesAgentIn(s, m)
+				exposed := slices.ContainsFunc(paths, func(p string) bool { return h.exposedBy(p, m.RW) }) ||
+					h.name == sshAgent && namesAgentIn(s, m)
 				faults[h.name] = append(faults[h.name], when(exposed, fmt.Sprintf("open: %s exposes %s", description, h.what))...)
 			}
 		}
@@ -55,6 +59,7 @@ func (v verifier) mounts(ctx context.Context, r *Report, s containers.Sandbox) {
 	}
 }
 
+// namesAgentIn reports whether the sandbox's SSH_AUTH_SOCK is inside the mount.
 func namesAgentIn(s containers.Sandbox, m container.MountPoint) bool {
 	return slices.ContainsFunc(s.Details.Config.Env, func(variable string) bool {
 		socket, ok := strings.CutPrefix(variable, "SSH_AUTH_SOCK=")
@@ -62,10 +67,11 @@ func namesAgentIn(s containers.Sandbox, m container.MountPoint) bool {
 	})
 }
 
-// socketsIn finds what a mount's own path does not give away: where a link leads, and the sockets near its top.
+// socketsIn finds what a mount's own path does not show: where a link leads, and the sockets near its top.
 func (v verifier) socketsIn(ctx context.Context, s containers.Sandbox, m container.MountPoint, source string) []string {
 	if !v.host.IsLocal(v.api) {
-		result, err := engine.CallOn(ctx, v.api.ContainerStatPath, s.ID, client.ContainerStatPathOptions{Path: path.Join(m.Destination, "docker.sock")})
+		options := client.ContainerStatPathOptions{Path: path.Join(m.Destination, "docker.sock")}
+		result, err := engine.CallOn(ctx, v.api.ContainerStatPath, s.ID, options)
 		return when(err == nil && result.Stat.Mode&fs.ModeSocket != 0, path.Join(source, "docker.sock"))
 	}
 	resolved, err := filepath.EvalSymlinks(source)

@@ -72,7 +72,7 @@ func (v verifier) network(ctx context.Context, r *Report, s containers.Sandbox) 
 		r.Path = []string{"sandbox", "open network " + strings.Join(reach.Open, ", "), "internet"}
 		r.add(Network, Warn, "open: it can reach any host on the internet")
 	case s.HasAllowlist && len(reach.Closed) == 1:
-		v.allowList(ctx, r, s)
+		v.allowlist(ctx, r, s)
 	case len(reach.Closed) > 0:
 		r.Path = []string{"sandbox", "closed network " + strings.Join(reach.Closed, ", ")}
 		r.add(Network, OK, "closed: it reaches only the containers on its network")
@@ -80,21 +80,23 @@ func (v verifier) network(ctx context.Context, r *Report, s containers.Sandbox) 
 		r.Path = []string{"sandbox", "no network"}
 		r.add(Network, OK, "closed: it has no network")
 	}
-	if v.Allow != nil && s.BelongsTo(v.Project) && (len(reach.Open) > 0 || len(reach.Closed) > 0 && !s.HasAllowlist) {
-		r.add("allow-list", Warn, "it runs outside the project's allow-list")
+	bypassesProxy := len(reach.Open) > 0 || len(reach.Closed) > 0 && !s.HasAllowlist
+	if v.Allow != nil && s.BelongsTo(v.Project) && bypassesProxy {
+		r.add("allow-list", Warn, "it runs outside the project's allowlist")
 	}
 	switch {
 	case len(reach.Open) > 0 && strings.Contains(v.host.OperatingSystem, "Docker Desktop"):
-		r.add(hostLocalhost, Warn, "open: Docker Desktop leads host.docker.internal to it")
+		r.add(hostLocalhost, Warn, "open: on Docker Desktop, it can reach the host's localhost as host.docker.internal")
 	case reach.Host:
-		r.add(hostLocalhost, Info, "closed, but it reaches what listens on the host's other addresses")
+		r.add(hostLocalhost, Info, "closed: it cannot reach the host's localhost, "+
+			"but it can reach services that listen on the host's other addresses, such as 0.0.0.0")
 	default:
 		r.add(hostLocalhost, OK, "closed")
 	}
 }
 
-// allowList reports the policy as the sandbox's proxy has it, whatever harness.yaml says now.
-func (v verifier) allowList(ctx context.Context, r *Report, s containers.Sandbox) {
+// allowlist reports the policy as the sandbox's proxy has it, whatever harness.yaml says now.
+func (v verifier) allowlist(ctx context.Context, r *Report, s containers.Sandbox) {
 	state, err := egress.Read(ctx, v.api, s.Project())
 	if err != nil {
 		r.Path = []string{"sandbox", "closed network", "unknown"}
@@ -105,6 +107,6 @@ func (v verifier) allowList(ctx context.Context, r *Report, s containers.Sandbox
 	r.Path = []string{"sandbox", "closed network", "proxy", "allowed hosts"}
 	r.add(Network, OK, "closed, except through its proxy to: %s", policy.Describe())
 	if standing != egress.InForce && s.BelongsTo(v.Project) {
-		r.add("allow-list", Warn, "%s; docker harness network apply loads harness.yaml's", standing)
+		r.add("allow-list", Warn, "%s; to load the allowlist in harness.yaml, run: docker harness network apply", standing)
 	}
 }

@@ -23,8 +23,9 @@ func dangerousIn(mask uint64) []string {
 
 var harmlessDevice = regexp.MustCompile(`^/dev/(null|zero|full|u?random|dri(/.*)?|nvidia[^/]*)$`)
 
-func when(holds bool, fault string) []string {
-	if holds {
+// when returns a list that contains the fault if the condition is true, and is otherwise empty.
+func when(condition bool, fault string) []string {
+	if condition {
 		return []string{fault}
 	}
 	return nil
@@ -32,7 +33,7 @@ func when(holds bool, fault string) []string {
 
 func (v verifier) privileges(r *Report, s containers.Sandbox) {
 	settings := s.Details.HostConfig
-	r.judge("privileged", when(settings.Privileged, "it is privileged, which gives it the host"), "no")
+	r.judge("privileged", when(settings.Privileged, "it is privileged, which gives it full access to the host"), "no")
 
 	shared := slices.Concat(
 		when(settings.PidMode.IsHost(), "it shares the host's PID namespace"),
@@ -61,7 +62,8 @@ func (v verifier) privileges(r *Report, s containers.Sandbox) {
 	r.judge("devices", devices, "none that is dangerous is added")
 
 	v.profiles(r, settings)
-	if user, _, _ := strings.Cut(s.Details.Config.User, ":"); strings.Trim(user, "0") == "" || user == "root" {
+	user, _, _ := strings.Cut(s.Details.Config.User, ":")
+	if strings.Trim(user, "0") == "" || user == "root" {
 		r.add("user", Warn, "it runs as root inside the container")
 	} else {
 		r.add("user", OK, "it runs as %s", user)
@@ -82,16 +84,17 @@ func (v verifier) profiles(r *Report, settings *container.HostConfig) {
 			return strings.HasPrefix(o, "name="+name) && !strings.HasSuffix(o, "profile=unconfined")
 		})
 	}
-	r.judge("seccomp", when(settings.Privileged || option("seccomp") == "unconfined" || option("seccomp") == "" && !engineHas("seccomp"), "it is turned off"), "on")
+	noSeccomp := option("seccomp") == "unconfined" || option("seccomp") == "" && !engineHas("seccomp")
+	r.judge("seccomp", when(settings.Privileged || noSeccomp, "it is turned off"), "on")
 	switch {
 	case settings.Privileged || option("apparmor") == "unconfined":
 		r.add("apparmor", Fail, "it is turned off")
 	case engineHas("apparmor"):
 		r.add("apparmor", OK, "on")
 	default:
-		r.add("apparmor", Info, "the engine's kernel has none")
+		r.add("apparmor", Info, "the engine does not support AppArmor")
 	}
-	// This is all that is left of --security-opt systempaths=unconfined.
+	// An empty list is the only trace of --security-opt systempaths=unconfined.
 	if settings.ReadonlyPaths != nil && len(settings.ReadonlyPaths) == 0 {
 		r.add("system-paths", Fail, "the kernel's settings in /proc are not protected")
 	}

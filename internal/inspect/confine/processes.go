@@ -9,13 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
-// Process is the kernel's word on one process, which a privileged exec makes differ from its container's settings.
+// Process is what the kernel says about one process. A privileged exec can have more rights than its container.
 type Process struct {
 	// PID is as the sandbox sees it.
 	PID, PPID       int
@@ -28,18 +29,16 @@ type Process struct {
 
 // Fault says why the process is not confined, and is empty if it is.
 func (p Process) Fault() string {
-	return strings.Join(slices.Concat(when(!p.Seccomp, "no seccomp filter"), when(len(p.Dangerous) > 0, "capabilities "+text.Some(p.Dangerous))), " and ")
+	faults := slices.Concat(
+		when(!p.Seccomp, "no seccomp filter"),
+		when(len(p.Dangerous) > 0, "capabilities "+text.Some(p.Dangerous)),
+	)
+	return strings.Join(faults, " and ")
 }
 
 func (v verifier) processes(ctx context.Context, r *Report, s containers.Sandbox) {
 	const name = "processes"
-	all, err := v.readProcesses(ctx, s)
-	// For a moment an exec is the runtime, which has not yet dropped its privileges.
-	for try := 0; try < 5 && slices.ContainsFunc(all, func(p Process) bool { return strings.HasPrefix(p.Name, "runc:") }); try++ {
-		if err = parallel.Sleep(ctx, 200*time.Millisecond); err == nil {
-			all, err = v.readProcesses(ctx, s)
-		}
-	}
+	all, err := v.readStartedProcesses(ctx, s)
 	if err != nil {
 		r.add(name, Unknown, "they cannot be read: %v", err)
 		return
@@ -63,6 +62,29 @@ func (v verifier) processes(ctx context.Context, r *Report, s containers.Sandbox
 	}
 }
 
+var errExecStarting = errors.New("an exec is starting")
+
+// readStartedProcesses waits up to a second for execs that are starting. For a moment, such a process is still runc,
+// which has not yet dropped its privileges. One that stays like that is reported as it is.
+func (v verifier) readStartedProcesses(ctx context.Context, s containers.Sandbox) ([]Process, error) {
+	const tries, delay = 6, 200 * time.Millisecond
+	read := func() ([]Process, error) {
+		all, err := v.readProcesses(ctx, s)
+		if err != nil {
+			return nil, backoff.Permanent(err)
+		}
+		if slices.ContainsFunc(all, func(p Process) bool { return strings.HasPrefix(p.Name, "runc:") }) {
+			return all, errExecStarting
+		}
+		return all, nil
+	}
+	all, err := backoff.Retry(ctx, read, backoff.WithBackOff(backoff.NewConstantBackOff(delay)), backoff.WithMaxTries(tries))
+	if errors.Is(err, errExecStarting) {
+		return all, nil
+	}
+	return all, err
+}
+
 // statusScript uses only the shell's own commands, and leaves itself out.
 const statusScript = `for dir in /proc/[0-9]*; do
 	[ "$dir" = "/proc/$$" ] && continue
@@ -84,7 +106,7 @@ func (v verifier) readProcesses(ctx context.Context, s containers.Sandbox) ([]Pr
 		return all, nil
 	}
 	if !s.BelongsTo(v.Project) {
-		return nil, errors.New("another's sandbox is only ever read, so nothing is run in it")
+		return nil, errors.New("that needs a command to be run in the sandbox, which does not belong to this project")
 	}
 	out, err := engine.Script{Text: statusScript}.Output(ctx, v.api, s.ID)
 	if err != nil {

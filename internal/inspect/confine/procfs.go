@@ -35,6 +35,7 @@ func scanProc() map[string][]string {
 // parseStatuses reads /proc/PID/status files, one after another.
 func parseStatuses(statuses string) ([]Process, error) {
 	var all []Process
+	// The host and the sandbox have different PIDs for each process. This maps the first to the second.
 	inner := map[int]int{}
 	for _, status := range strings.Split("\n"+statuses, "\nName:")[1:] {
 		fields := map[string]string{}
@@ -50,7 +51,10 @@ func parseStatuses(statuses string) ([]Process, error) {
 		if permittedErr != nil || boundingErr != nil || fields["Seccomp"] == "" {
 			return nil, fmt.Errorf("the status of process %.20q is incomplete", fields["Pid"])
 		}
-		p := Process{Name: fields["Name"], Seccomp: fields["Seccomp"] != "0", NoNewPrivileges: fields["NoNewPrivs"] == "1", Dangerous: dangerousIn(permitted | bounding)}
+		p := Process{
+			Name: fields["Name"], Seccomp: fields["Seccomp"] != "0", NoNewPrivileges: fields["NoNewPrivs"] == "1",
+			Dangerous: dangerousIn(permitted | bounding),
+		}
 		pids := strings.Fields("0 " + fields["Pid"] + " " + fields["NSpid"])
 		outer, _ := strconv.Atoi(fields["Pid"])
 		p.PID, _ = strconv.Atoi(pids[len(pids)-1])

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Status is how one aspect of a sandbox stands.
+// Status is the result of checking one aspect of a sandbox.
 type Status string
 
 // The statuses, from best to worst. What cannot be read is Unknown, which is not confined.
@@ -70,7 +70,7 @@ func (r Report) Worst() Status {
 	return severity[worst]
 }
 
-// Confined allows warnings.
+// Confined reports whether nothing failed and nothing is unknown. Warnings are allowed.
 func (r Report) Confined() bool { return r.Worst() != Fail && r.Worst() != Unknown }
 
 // Summary is the result in a few words.
@@ -94,14 +94,15 @@ func (r Report) Summary() string {
 }
 
 func (r *Report) add(name Aspect, status Status, format string, args ...any) {
-	r.Findings = append(r.Findings, Finding{Sandbox: r.Name, Name: name, Status: status, Detail: fmt.Sprintf(format, args...)})
+	detail := fmt.Sprintf(format, args...)
+	r.Findings = append(r.Findings, Finding{Sandbox: r.Name, Name: name, Status: status, Detail: detail})
 }
 
-// judge adds a failure that lists faults, or else says that all is well.
-func (r *Report) judge(name Aspect, faults []string, well string) {
+// judge adds a failure that lists the faults. If there are none, it adds an OK finding with okDetail.
+func (r *Report) judge(name Aspect, faults []string, okDetail string) {
 	if len(faults) > 0 {
 		r.add(name, Fail, "%s", strings.Join(faults, "; "))
 	} else {
-		r.add(name, OK, "%s", well)
+		r.add(name, OK, "%s", okDetail)
 	}
 }

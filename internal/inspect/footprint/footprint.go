@@ -1,4 +1,4 @@
-// Package footprint adds up the disk that a project takes on its engine.
+// Package footprint adds up the disk space that a project uses on its engine.
 package footprint
 
 import (
@@ -23,27 +23,29 @@ type reader struct {
 	api      client.APIClient
 	survey   containers.Survey
 	verdicts map[string]sandbox.Verdict
-	// going holds the IDs of the sandboxes that a prune would remove now.
-	going map[string]bool
+	// prunable has the IDs of the sandboxes that a prune would remove now.
+	prunable map[string]bool
 }
 
 // Read returns the categories in a fixed order. One that cannot be read has no size, and is marked partial.
-func Read(ctx context.Context, api client.APIClient, project images.Project, policy sandbox.Rules) ([]storage.Usage, engine.Host, error) {
+func Read(
+	ctx context.Context, api client.APIClient, project images.Project, policy sandbox.Rules,
+) ([]storage.Usage, engine.Host, error) {
 	api = engine.Snapshot(api)
 	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name})
 	if err != nil {
 		return nil, survey.Host, err
 	}
-	r := reader{api: api, survey: survey, verdicts: map[string]sandbox.Verdict{}, going: map[string]bool{}}
+	r := reader{api: api, survey: survey, verdicts: map[string]sandbox.Verdict{}, prunable: map[string]bool{}}
 	for _, s := range survey.Sandboxes {
 		r.verdicts[s.ID] = sandbox.Judge(s.Facts(), policy, survey.Host.Now()).Verdict
-		r.going[s.ID] = lifecycle.PlanPrune(s.Facts(), policy, survey.Host.Now()).Action == lifecycle.Remove
+		r.prunable[s.ID] = lifecycle.PlanPrune(s.Facts(), policy, survey.Host.Now()).Action == lifecycle.Remove
 	}
 	var parts [5][]storage.Usage
 	var group sync.WaitGroup
 	for i, read := range []func() []storage.Usage{
 		func() []storage.Usage {
-			return r.images(ctx, project, images.Policy{MinAge: policy.MinAge, Without: r.going})
+			return r.images(ctx, project, images.Policy{MinAge: policy.MinAge, Without: r.prunable})
 		},
 		func() []storage.Usage { return r.writableLayers(ctx) },
 		func() []storage.Usage { return r.volumes(ctx) },

@@ -8,7 +8,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
 )
 
-// images gives a shared layer to the image that is most needed.
+// images counts a layer that several images share only once, for the image that is most needed.
 func (r reader) images(ctx context.Context, project images.Project, policy images.Policy) []storage.Usage {
 	var current, old tally
 	listed, err := images.List(ctx, r.api, project, policy)
@@ -20,7 +20,8 @@ func (r reader) images(ctx context.Context, project images.Project, policy image
 	if err != nil || ledgerErr != nil {
 		listed, current.unreadable, old.unreadable = nil, 1, 1
 	}
-	for _, verdict := range []images.Verdict{images.Current, images.InUse, images.Kept, images.Superseded, images.Dangling} {
+	mostNeededFirst := []images.Verdict{images.Current, images.InUse, images.Kept, images.Superseded, images.Dangling}
+	for _, verdict := range mostNeededFirst {
 		for _, image := range listed {
 			switch {
 			case image.Verdict != verdict:
@@ -37,7 +38,7 @@ func (r reader) images(ctx context.Context, project images.Project, policy image
 	return []storage.Usage{current.usage("current-images", ""), old.usage("old-images", pruneCommand)}
 }
 
-// buildCache leaves out the records that an image holds too, which are counted there.
+// buildCache leaves out the records that are also layers of an image, because those are counted there.
 func (r reader) buildCache(ctx context.Context) []storage.Usage {
 	var t tally
 	cache, err := images.ReadCache(ctx, r.api)

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/moby/moby/api/types/volume"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -33,35 +33,40 @@ func (r reader) writableLayers(ctx context.Context) []storage.Usage {
 			if r.verdicts[s.ID] == verdict && sizes[i] == nil {
 				t.unreadable++
 			} else if r.verdicts[s.ID] == verdict {
-				t.add(s.Name, *sizes[i], r.going[s.ID])
+				t.add(s.Name, *sizes[i], r.prunable[s.ID])
 			}
 		}
-		all = append(all, t.usage(storage.Category(verdict+"-sandboxes"), map[sandbox.Verdict]string{sandbox.LeftOver: pruneCommand}[verdict]))
+		var command string
+		if verdict == sandbox.LeftOver {
+			command = pruneCommand
+		}
+		all = append(all, t.usage(storage.Category(verdict+"-sandboxes"), command))
 	}
 	return all
 }
 
 func (r reader) volumes(ctx context.Context) []storage.Usage {
-	type holder struct {
-		name string
-		goes bool
+	type mountedVolume struct {
+		name     string
+		prunable bool
 	}
-	holders := map[string]holder{}
+	mounted := map[string]mountedVolume{}
 	for _, s := range r.survey.Sandboxes {
 		for _, m := range s.Mounts {
-			if m.Type == sandbox.MountVolume && slices.Contains(engine.AnonymousVolumes(s.Details), m.Source) {
-				holders[m.Source] = holder{s.Name + ":" + m.Destination, r.going[s.ID]}
+			if m.Type == sandbox.MountVolume && slices.Contains(s.AnonymousVolumes, m.Source) {
+				mounted[m.Source] = mountedVolume{s.Name + ":" + m.Destination, r.prunable[s.ID]}
 			} else if m.Type == sandbox.MountVolume {
-				holders[m.Source] = holder{name: m.Source}
+				mounted[m.Source] = mountedVolume{name: m.Source}
 			}
 		}
 	}
-	t := tally{unreadable: len(holders)}
-	// The engine can only walk all its volumes or none, so it is not asked without need.
-	if len(holders) > 0 {
+	t := tally{unreadable: len(mounted)}
+	// The engine can only measure all its volumes, which is slow, so it is asked only if the project has some.
+	if len(mounted) > 0 {
 		for _, v := range r.measureVolumes(ctx) {
-			if h, ours := holders[v.Name]; ours && v.UsageData != nil && v.UsageData.Size >= 0 {
-				t.add(h.name, v.UsageData.Size, h.goes && v.UsageData.RefCount <= 1)
+			m, ours := mounted[v.Name]
+			if ours && v.UsageData != nil && v.UsageData.Size >= 0 {
+				t.add(m.name, v.UsageData.Size, m.prunable && v.UsageData.RefCount <= 1)
 				t.unreadable--
 			}
 		}
@@ -69,14 +74,20 @@ func (r reader) volumes(ctx context.Context) []storage.Usage {
 	return []storage.Usage{t.usage("volumes", pruneCommand)}
 }
 
-// measureVolumes tries again, because the engine fails if something goes during its walk or another walk is under way.
+// measureVolumes tries several times, because the engine fails if a file is removed while it measures,
+// or if another client is measuring too. It returns nothing if every try fails.
 func (r reader) measureVolumes(ctx context.Context) []volume.Volume {
-	for try := 1; ; try++ {
+	const tries, delay = 4, 500 * time.Millisecond
+	measure := func() ([]volume.Volume, error) {
 		result, err := engine.Call(engine.Slow(ctx), r.api.DiskUsage, client.DiskUsageOptions{Volumes: true, Verbose: true})
-		if _, silent := errors.AsType[engine.TimeoutError](err); err == nil || silent || try == 4 || parallel.Sleep(ctx, 500*time.Millisecond) != nil {
-			return result.Volumes.Items
+		if _, timedOut := errors.AsType[engine.TimeoutError](err); timedOut {
+			return nil, backoff.Permanent(err)
 		}
+		return result.Volumes.Items, err
 	}
+	volumes, _ := backoff.Retry(ctx, measure,
+		backoff.WithBackOff(backoff.NewConstantBackOff(delay)), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0))
+	return volumes
 }
 
 // logs can be measured only by reading the engine's own directory, since its API has no figure for them.
@@ -104,7 +115,7 @@ func (r reader) logs() []storage.Usage {
 				bytes += info.Size()
 			}
 		}
-		t.add(s.Name, bytes, r.going[s.ID])
+		t.add(s.Name, bytes, r.prunable[s.ID])
 	}
 	return []storage.Usage{t.usage("logs", pruneCommand)}
 }

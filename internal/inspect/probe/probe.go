@@ -1,4 +1,4 @@
-// Package probe learns from inside a short-lived container what only the engine's own kernel and disk can tell.
+// Package probe starts a short-lived container to see which limits the kernel enforces and how much disk is free.
 package probe
 
 import (
@@ -20,18 +20,18 @@ import (
 
 // Reading is what a container saw.
 type Reading struct {
-	// Enforced are the caps in its cgroup's own files.
+	// Enforced are the limits in the files of its cgroup.
 	Enforced limits.Caps
-	// Swaps is set if it may swap beyond its memory cap.
+	// Swaps is set if it may swap beyond its memory limit.
 	Swaps bool
 	// Disk is nil if the image has no df.
 	Disk *Disk
 }
 
 // ErrNoImage is the error of a project that has nothing to run a probe in.
-var ErrNoImage = errors.New("no image of the project with a shell is built, to look from inside one")
+var ErrNoImage = errors.New("the project has no built image with a shell, which is needed to start a test container")
 
-// script starts no process before its last line, so that it works under any process cap.
+// script starts no process before its last line, so that it works under any process limit.
 const script = `cd /sys/fs/cgroup
 for file in cpu.max memory.max memory.swap.max pids.max cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us \
 	memory/memory.limit_in_bytes memory/memory.memsw.limit_in_bytes pids/pids.max; do
@@ -40,12 +40,14 @@ done
 echo "probe done"
 exec df -Pk /`
 
-// Run starts a container with caps, from the first of the images that exists and has a shell.
-func Run(ctx context.Context, api client.APIClient, project string, images []string, caps limits.Caps) (Reading, error) {
+// Run starts a container with the limits, from the first of the images that exists and has a shell.
+func Run(
+	ctx context.Context, api client.APIClient, project string, images []string, wanted limits.Caps,
+) (Reading, error) {
 	for _, image := range images {
 		out, err := helper.NewContainer(project, "doctor").Output(ctx, api,
 			container.Config{Image: image, Entrypoint: []string{"sh", "-c", script}, User: "65534", WorkingDir: "/"},
-			container.HostConfig{Resources: caps.Resources()})
+			container.HostConfig{Resources: wanted.Resources()})
 		if errdefs.IsNotFound(err) || err != nil && strings.Contains(err.Error(), "executable file not found") {
 			continue
 		}
@@ -63,6 +65,7 @@ func parse(out string) (Reading, error) {
 	for line := range strings.Lines(out) {
 		switch fields := strings.Fields(line); {
 		case len(fields) >= 6 && fields[len(fields)-1] == "/":
+			// This is the line from df: NAME TOTAL USED FREE PERCENT /, with sizes in KiB.
 			r.Disk = &Disk{Total: number(fields[len(fields)-5:]) << 10, Free: number(fields[len(fields)-3:]) << 10}
 		case len(fields) > 1:
 			files[fields[0]] = fields[1:]
@@ -80,7 +83,9 @@ func parse(out string) (Reading, error) {
 	}
 	r.Enforced[limits.Memory] = max(number(files["memory.max"]), number(files["memory/memory.limit_in_bytes"]))
 	r.Enforced[limits.PIDs] = max(number(files["pids.max"]), number(files["pids/pids.max"]))
-	r.Swaps = !slices.Equal(files["memory.swap.max"], []string{"0"}) && number(files["memory/memory.memsw.limit_in_bytes"]) != r.Enforced[limits.Memory]
+	noSwapV2 := slices.Equal(files["memory.swap.max"], []string{"0"})
+	noSwapV1 := number(files["memory/memory.memsw.limit_in_bytes"]) == r.Enforced[limits.Memory]
+	r.Swaps = !noSwapV1 && !noSwapV2
 	return r, nil
 }
 

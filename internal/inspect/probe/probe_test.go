@@ -6,9 +6,9 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-func TestFloor(t *testing.T) {
+func TestMinimumFree(t *testing.T) {
 	for total, want := range map[int64]int64{60 << 30: 5 << 30, 500 << 30: 10 << 30, 4000 << 30: 20 << 30} {
-		assert.Equal(t, Disk{Total: total}.floor(), want)
+		assert.Equal(t, Disk{Total: total}.minimumFree(), want)
 	}
 }
 

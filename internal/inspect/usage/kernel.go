@@ -20,12 +20,13 @@ type Figure struct{ Name, Value string }
 
 // kernelScript reads what the engine's own samples lack.
 const kernelScript = `cd /sys/fs/cgroup
-for file in memory.swap.current memory.stat cpu.pressure memory.pressure io.pressure memory/memory.kmem.usage_in_bytes memory/memory.stat /proc/loadavg; do
+for file in memory.swap.current memory.stat cpu.pressure memory.pressure io.pressure \
+	memory/memory.kmem.usage_in_bytes memory/memory.stat /proc/loadavg; do
 	while read -r line; do echo "$file $line"; done <"$file"
 done 2>/dev/null; true`
 
-// Kernel returns the figures that the kernel gives. Those that it does not are left out.
-// Some take a script inside the sandbox, which is run only if the sandbox belongs to the project.
+// Kernel returns the kernel's figures on a sandbox, and leaves out those that are not available.
+// Some need a script inside the sandbox, which is run only if the sandbox belongs to the project.
 func Kernel(ctx context.Context, api client.APIClient, s containers.Sandbox, project string) ([]Figure, error) {
 	stats, err := engine.Stats(ctx, api, s.ID)
 	if err != nil {
@@ -48,7 +49,8 @@ func Kernel(ctx context.Context, api client.APIClient, s containers.Sandbox, pro
 	addBytes("kernel memory", files.number("memory.stat kernel", "memory/memory.kmem.usage_in_bytes"))
 	addBytes("swap", files.number("memory.swap.current", "memory/memory.stat total_swap"))
 	if t := stats.CPUStats.ThrottlingData; t.Periods > 0 {
-		figures = append(figures, Figure{"throttled", fmt.Sprintf("in %d of %d periods, for %s", t.ThrottledPeriods, t.Periods, time.Duration(t.ThrottledTime).Round(time.Millisecond))})
+		figures = append(figures, Figure{"throttled", fmt.Sprintf("in %d of %d periods, for %s",
+			t.ThrottledPeriods, t.Periods, time.Duration(t.ThrottledTime).Round(time.Millisecond))})
 	}
 	if load := files.fields("/proc/loadavg"); len(load) >= 3 {
 		figures = append(figures, Figure{"load of the host", strings.Join(load[:3], " ")})
@@ -62,7 +64,7 @@ func Kernel(ctx context.Context, api client.APIClient, s containers.Sandbox, pro
 	return figures, nil
 }
 
-// kernelFiles are lines of files, each after its file's name.
+// kernelFiles are the lines that kernelScript prints. Each starts with the name of its file.
 type kernelFiles []string
 
 func (k kernelFiles) fields(prefix string) []string {

@@ -19,9 +19,11 @@ func reportsKillsLate(api client.APIClient) bool {
 	return versions.LessThan(api.ClientVersion(), "1.43")
 }
 
-// MemoryKills returns the IDs of the sandboxes in which something was killed for memory, even if they still run.
+// MemoryKills returns the IDs of the sandboxes in which a process was killed for lack of memory.
 // It runs a script only in those of project, since an exec makes a sandbox in use for a moment.
-func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, project string, sandboxes []containers.Sandbox) map[string]bool {
+func MemoryKills(
+	ctx context.Context, api client.APIClient, host engine.Host, project string, sandboxes []containers.Sandbox,
+) map[string]bool {
 	killed := map[string]bool{}
 	var unsure []containers.Sandbox
 	for _, s := range sandboxes {
@@ -33,11 +35,12 @@ func MemoryKills(ctx context.Context, api client.APIClient, host engine.Host, pr
 	if !reportsKillsLate(api) || len(unsure) == 0 {
 		return killed
 	}
-	// The engine remembers its last 256 events, and the cgroup's counter needs a shell. Each covers for the other.
+	// The engine remembers only its last 256 events, and reading the cgroup's counter needs a shell, so both are tried.
 	recent := recentKills(ctx, api, host)
-	for i, yes := range engine.Map(api, unsure, func(s containers.Sandbox) bool {
+	found := engine.Map(api, unsure, func(s containers.Sandbox) bool {
 		return recent[s.ID] || s.BelongsTo(project) && countsKill(ctx, api, s)
-	}) {
+	})
+	for i, yes := range found {
 		killed[unsure[i].ID] = yes
 	}
 	return killed
@@ -47,7 +50,8 @@ func recentKills(ctx context.Context, api client.APIClient, host engine.Host) ma
 	killed, _ := engine.Do(ctx, func(ctx context.Context) (map[string]bool, error) {
 		killed := map[string]bool{}
 		stream := api.Events(ctx, client.EventsListOptions{
-			Since: "1", Until: host.Now().Format(time.RFC3339Nano), Filters: client.Filters{}.Add("event", string(events.ActionOOM)),
+			Since: "1", Until: host.Now().Format(time.RFC3339Nano),
+			Filters: client.Filters{}.Add("event", string(events.ActionOOM)),
 		})
 		for {
 			select {
@@ -64,6 +68,7 @@ func recentKills(ctx context.Context, api client.APIClient, host engine.Host) ma
 var killCounter = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
 
 func countsKill(ctx context.Context, api client.APIClient, s containers.Sandbox) bool {
-	out, _ := engine.Script{Text: "cd /sys/fs/cgroup; cat memory.events memory/memory.oom_control 2>/dev/null; true"}.Output(ctx, api, s.ID)
+	const script = "cd /sys/fs/cgroup; cat memory.events memory/memory.oom_control 2>/dev/null; true"
+	out, _ := engine.Script{Text: script}.Output(ctx, api, s.ID)
 	return killCounter.MatchString(out)
 }

@@ -51,7 +51,7 @@ func matchesAny(patterns, name string) bool {
 	})
 }
 
-// kindOf tells a process's kind from its command line.
+// kindOf guesses the kind of a process from its command line.
 func kindOf(command string) Kind {
 	for _, name := range namesOf(strings.Fields(command)) {
 		for _, row := range kinds {
@@ -63,7 +63,7 @@ func kindOf(command string) Kind {
 	return Other
 }
 
-// namesOf lists what a command may be called, the most telling name first.
+// namesOf lists the names by which a command may be known, the most specific first.
 func namesOf(words []string) []string {
 	if len(words) == 0 {
 		return nil

@@ -123,7 +123,7 @@ func (m *Meter) findSandboxes(ctx context.Context, api client.APIClient) (contai
 
 func (m *Meter) measureCapacity(ctx context.Context, api client.APIClient, reading Reading) Capacity {
 	defaults, defaultsErr := limits.ReadDefaults(ctx, api, m.options.Project)
-	memory, memoryErr := MeasureRoom(ctx, api, reading.Host, reading.Uses)
+	memory, memoryErr := measureRoom(ctx, api, reading.Host, reading.Uses)
 	if err := cmp.Or(defaultsErr, memoryErr); err != nil {
 		return Capacity{Err: err}
 	}

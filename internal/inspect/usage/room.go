@@ -17,19 +17,21 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// tenant is a container that takes memory.
-type tenant struct {
-	id  string
-	cap int64
-	// growsTo is what it is expected to reach, and zero once it has settled.
+// consumer is a running container, of any project or none.
+type consumer struct {
+	id    string
+	limit int64
+	// growsTo is the memory that it is expected to reach. It is zero unless the container has just started.
 	growsTo int64
 	err     error
 }
 
-// ReadRoom measures the room. If the containers' caps alone leave enough,
-// it counts each at its cap, because a sample takes up to a second on Engine 20.10.
-// Started leaves out those that have ended unless withEnded is set, since the engine may hold thousands.
-func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enough int64, withEnded bool) (backend.Memory, error) {
+// ReadRoom measures the engine's free memory. If enough bytes are free even with every container at its limit,
+// it counts each at its limit, because a sample takes up to a second on Engine 20.10.
+// Memory.Started leaves out the containers that have ended unless withEnded is set, because there may be thousands.
+func ReadRoom(
+	ctx context.Context, api client.APIClient, host engine.Host, enough int64, withEnded bool,
+) (backend.Memory, error) {
 	var filters client.Filters
 	if !withEnded {
 		filters = client.Filters{}.Add("status", string(container.StateRunning), string(container.StatePaused))
@@ -37,11 +39,11 @@ func ReadRoom(ctx context.Context, api client.APIClient, host engine.Host, enoug
 	return readRoom(ctx, api, host, filters, enough, nil)
 }
 
-// MeasureRoom measures the room exactly. It takes no second sample of the sandboxes in uses.
-func MeasureRoom(ctx context.Context, api client.APIClient, host engine.Host, uses []Use) (backend.Memory, error) {
+// measureRoom measures the free memory exactly. It takes no second sample of the sandboxes in uses.
+func measureRoom(ctx context.Context, api client.APIClient, host engine.Host, uses []Use) (backend.Memory, error) {
 	known := map[string]int64{}
 	for _, use := range uses {
-		if use.MemoryBytes != nil && !use.folded {
+		if use.MemoryBytes != nil && !use.summed {
 			known[use.ID] = *use.MemoryBytes
 		}
 	}
@@ -53,7 +55,10 @@ func stillRuns(ctx context.Context, api client.APIClient, id string) bool {
 	return !errdefs.IsNotFound(err) && (err != nil || details.State.Running)
 }
 
-func readRoom(ctx context.Context, api client.APIClient, host engine.Host, filters client.Filters, enough int64, known map[string]int64) (backend.Memory, error) {
+func readRoom(
+	ctx context.Context, api client.APIClient, host engine.Host,
+	filters client.Filters, enough int64, known map[string]int64,
+) (backend.Memory, error) {
 	room := backend.Memory{Total: host.MemTotal, Started: map[string]bool{}}
 	listed, err := engine.ContainersWhere(ctx, api, filters)
 	if err != nil {
@@ -63,10 +68,11 @@ func readRoom(ctx context.Context, api client.APIClient, host engine.Host, filte
 		room.Started[c.Labels[sandbox.LabelID]] = c.State != container.StateCreated
 		return c.State != container.StateRunning && c.State != container.StatePaused
 	})
-	tenants := engine.Map(api, listed, func(c container.Summary) tenant { return readTenant(ctx, api, c, host) })
+	consumers := engine.Map(api, listed, func(c container.Summary) consumer { return readConsumer(ctx, api, c, host) })
 	var atMost int64
-	for _, t := range tenants {
-		if atMost += t.cap; t.cap == 0 {
+	for _, t := range consumers {
+		atMost += t.limit
+		if t.limit == 0 {
 			atMost += room.Total
 		}
 		err = errors.Join(err, t.err)
@@ -79,37 +85,40 @@ func readRoom(ctx context.Context, api client.APIClient, host engine.Host, filte
 		used int64
 		err  error
 	}
-	for i, s := range engine.Map(api, tenants, func(t tenant) sample {
+	samples := engine.Map(api, consumers, func(t consumer) sample {
 		if used, ok := known[t.id]; ok {
 			return sample{used: used}
 		}
 		stats, err := engine.Stats(ctx, api, t.id)
-		// A container that goes while it is sampled gives any of several errors.
+		// A container that is removed while it is sampled gives any of several errors.
 		if err != nil && !stillRuns(ctx, api, t.id) {
 			err = nil
 		}
 		return sample{engine.MemoryInUse(stats.MemoryStats), err}
-	}) {
+	})
+	for i, s := range samples {
 		room.Used += s.used
-		room.Pending += max(tenants[i].growsTo-s.used, 0)
+		room.Pending += max(consumers[i].growsTo-s.used, 0)
 		err = errors.Join(err, s.err)
 	}
 	return room, err
 }
 
-func readTenant(ctx context.Context, api client.APIClient, c container.Summary, host engine.Host) tenant {
+func readConsumer(ctx context.Context, api client.APIClient, c container.Summary, host engine.Host) consumer {
 	details, err := engine.Inspect(ctx, api, c.ID)
 	if err != nil {
-		return tenant{id: c.ID, err: engine.IgnoreNotFound(err)}
+		return consumer{id: c.ID, err: engine.IgnoreNotFound(err)}
 	}
-	t := tenant{id: c.ID, cap: details.HostConfig.Memory}
-	// A cap of all that the engine has is one that was lifted.
-	if t.cap >= host.MemTotal {
-		t.cap = 0
+	t := consumer{id: c.ID, limit: details.HostConfig.Memory}
+	// A limit cannot be removed from a container, so it is raised to all the engine's memory instead.
+	if t.limit >= host.MemTotal {
+		t.limit = 0
 	}
-	if started, _ := time.Parse(time.RFC3339Nano, details.State.StartedAt); host.Now().Sub(started) < backend.GrowthPeriod {
-		if t.growsTo = t.cap; c.Labels[sandbox.LabelProject] != "" {
-			t.growsTo = backend.MemoryNeed(t.cap)
+	started, _ := time.Parse(time.RFC3339Nano, details.State.StartedAt)
+	if host.Now().Sub(started) < backend.GrowthPeriod {
+		t.growsTo = t.limit
+		if c.Labels[sandbox.LabelProject] != "" {
+			t.growsTo = backend.MemoryNeed(t.limit)
 		}
 	}
 	return t

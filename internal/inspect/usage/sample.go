@@ -23,12 +23,12 @@ type Sampler struct {
 
 type sample struct {
 	stats container.StatsResponse
-	// started tells a restart, after which a busy counter may already have passed its old value.
+	// started shows a restart. The CPU counter cannot, because it may already have passed its old value.
 	started time.Time
 	killed  bool
 }
 
-// Sample returns a Use for each sandbox, in order, with its sidecars' added in.
+// Sample returns a Use for each sandbox, in order, which includes the use of its sidecars.
 func (sampler *Sampler) Sample(ctx context.Context, host engine.Host, sandboxes []containers.Sandbox) []Use {
 	withSidecars := slices.Clone(sandboxes)
 	for _, s := range sandboxes {
@@ -52,16 +52,18 @@ func (sampler *Sampler) sampleEach(ctx context.Context, host engine.Host, sandbo
 		}
 		return now
 	})
-	// Only a sandbox that has met its cap since the last look can have had a new kill.
-	var squeezed []containers.Sandbox
+	// Only a sandbox that has come near its memory limit can have had a new process killed.
+	var suspects []containers.Sandbox
 	for i, s := range sandboxes {
 		before, seen := sampler.last[s.ID]
 		samples[i].killed = samples[i].killed || before.killed && before.started.Equal(s.Started)
-		if memory := samples[i].stats.MemoryStats; !samples[i].killed && (!seen || memory.MaxUsage >= memory.Limit/10*9) {
-			squeezed = append(squeezed, s)
+		memory := samples[i].stats.MemoryStats
+		nearLimit := memory.MaxUsage >= memory.Limit/10*9
+		if !samples[i].killed && (!seen || nearLimit) {
+			suspects = append(suspects, s)
 		}
 	}
-	killed := MemoryKills(ctx, sampler.API, host, sampler.Project, squeezed)
+	killed := MemoryKills(ctx, sampler.API, host, sampler.Project, suspects)
 	uses, last := make([]Use, len(sandboxes)), map[string]sample{}
 	for i, s := range sandboxes {
 		samples[i].killed = samples[i].killed || killed[s.ID]

@@ -21,10 +21,10 @@ type Process struct {
 	PPID     int
 	Kind     Kind
 	RSSBytes int64
-	// CPUPercent is of one core, over the process's life.
+	// CPUPercent is a percentage of one core, averaged since the process started.
 	CPUPercent float64
 	CPUSeconds int64
-	// Exec is the ID of the exec that it belongs to, and empty under the sandbox's own command.
+	// Exec is the ID of the exec that it belongs to, and is empty for the processes of the sandbox's own command.
 	Exec    string `json:",omitempty"`
 	Command string
 	Depth   int `json:"-"`
@@ -37,7 +37,8 @@ func Top(ctx context.Context, api client.APIClient, s containers.Sandbox) ([]Pro
 	if s.Details == nil || !s.Running() {
 		return nil, cmp.Or(s.Unreadable, fmt.Errorf("%s is not running", s.Name))
 	}
-	table, err := engine.CallOn(ctx, api.ContainerTop, s.ID, client.ContainerTopOptions{Arguments: []string{"-o", "pid,ppid,sid,rss,pcpu,cputimes,args"}})
+	options := client.ContainerTopOptions{Arguments: []string{"-o", "pid,ppid,sid,rss,pcpu,cputimes,args"}}
+	table, err := engine.CallOn(ctx, api.ContainerTop, s.ID, options)
 	if err != nil {
 		return nil, fmt.Errorf("listing its processes: %w", err)
 	}
@@ -53,7 +54,8 @@ func Top(ctx context.Context, api client.APIClient, s containers.Sandbox) ([]Pro
 			return nil, fmt.Errorf("reading the engine's list of processes: %w", err)
 		}
 		// An exec leads a session, which its processes stay in even once they are orphaned.
-		if i := slices.IndexFunc(execs, func(e client.ExecInspectResult) bool { return e.PID == p.session }); i >= 0 {
+		i := slices.IndexFunc(execs, func(e client.ExecInspectResult) bool { return e.PID == p.session })
+		if i >= 0 {
 			p.Exec = execs[i].ID
 		}
 		p.Command = s.Mask(p.Command)

@@ -9,11 +9,11 @@ import (
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-// Use is what a sandbox uses, against its caps. A figure that is not known, or a cap that is not set, is nil.
+// Use is what a sandbox uses, with its limits. A figure that is not known, or a limit that is not set, is nil.
 type Use struct {
 	ID   string
 	Name string
-	// CPUPercent is of one core.
+	// CPUPercent is a percentage of one core.
 	CPUPercent        *float64 `json:",omitempty"`
 	CPUs              *float64 `json:",omitempty"`
 	MemoryBytes       *int64   `json:",omitempty"`
@@ -25,24 +25,27 @@ type Use struct {
 	PIDsLimit         *int64   `json:",omitempty"`
 	OOMKilled         bool
 
-	// folded is set if this is the sum of several containers.
-	folded bool
+	// summed is set if this is the sum of several containers.
+	summed bool
 }
 
 func useOf(s containers.Sandbox, before, now sample) Use {
 	use := Use{ID: s.ID, Name: s.Name, OOMKilled: now.killed}
 	if s.Details != nil {
-		caps := limits.Of(s.Details.HostConfig.Resources)
-		use.CPUs = UnlessZero(float64(caps[limits.CPUs]) / units.NanoPerCPU)
-		use.MemoryLimitBytes, use.PIDsLimit = UnlessZero(caps[limits.Memory]), UnlessZero(caps[limits.PIDs])
+		configured := limits.Of(s.Details.HostConfig.Resources)
+		use.CPUs = UnlessZero(float64(configured[limits.CPUs]) / units.NanoPerCPU)
+		use.MemoryLimitBytes = UnlessZero(configured[limits.Memory])
+		use.PIDsLimit = UnlessZero(configured[limits.PIDs])
 	}
 	if now.stats.Read.IsZero() {
 		return use
 	}
-	if share, known := engine.CPUShare(before.stats, now.stats); known && before.started.Equal(now.started) {
+	share, known := engine.CPUShare(before.stats, now.stats)
+	if known && before.started.Equal(now.started) {
 		use.CPUPercent = new(100 * share)
 	}
 	memory := now.stats.MemoryStats
+	// Each counter has one name in cgroup v1 and another in v2.
 	counter := func(v1, v2 string) *int64 {
 		old, isV1 := memory.Stats[v1]
 		current, isV2 := memory.Stats[v2]
@@ -60,7 +63,7 @@ func useOf(s containers.Sandbox, before, now sample) Use {
 	return use
 }
 
-// UnlessZero is for figures in which the engine writes zero for "none".
+// UnlessZero returns nil for zero, which is how the engine writes "none".
 func UnlessZero[T int64 | float64](figure T) *T {
 	if figure == 0 {
 		return nil
@@ -68,12 +71,15 @@ func UnlessZero[T int64 | float64](figure T) *T {
 	return &figure
 }
 
-// Add sums two uses, such as a sandbox's and its sidecar's. It keeps the first one's name and caps.
+// Add sums two uses, such as a sandbox's and its sidecar's. It keeps the first one's name and limits.
 func (u Use) Add(other Use) Use {
-	u.CPUPercent, u.MemoryBytes, u.PIDs = sum(u.CPUPercent, other.CPUPercent), sum(u.MemoryBytes, other.MemoryBytes), sum(u.PIDs, other.PIDs)
+	u.CPUPercent = sum(u.CPUPercent, other.CPUPercent)
+	u.MemoryBytes = sum(u.MemoryBytes, other.MemoryBytes)
+	u.PIDs = sum(u.PIDs, other.PIDs)
 	u.AnonBytes, u.FileCacheBytes = sum(u.AnonBytes, other.AnonBytes), sum(u.FileCacheBytes, other.FileCacheBytes)
-	u.InactiveFileBytes, u.OOMKilled = sum(u.InactiveFileBytes, other.InactiveFileBytes), u.OOMKilled || other.OOMKilled
-	u.folded = true
+	u.InactiveFileBytes = sum(u.InactiveFileBytes, other.InactiveFileBytes)
+	u.OOMKilled = u.OOMKilled || other.OOMKilled
+	u.summed = true
 	return u
 }
 
