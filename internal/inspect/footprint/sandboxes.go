@@ -27,37 +27,42 @@ func (r reader) writableLayers(ctx context.Context) []storage.Usage {
 			if r.verdicts[s.ID] == verdict && sizes[i] == nil {
 				t.unreadable++
 			} else if r.verdicts[s.ID] == verdict {
-				t.add(s.Name, *sizes[i], r.going[s.ID])
+				t.add(s.Name, *sizes[i], r.prunable[s.ID])
 			}
 		}
-		all = append(all, t.usage(storage.Category(verdict+"-sandboxes"), map[sandbox.Verdict]string{sandbox.LeftOver: pruneCommand}[verdict]))
+		var command string
+		if verdict == sandbox.LeftOver {
+			command = pruneCommand
+		}
+		all = append(all, t.usage(storage.Category(verdict+"-sandboxes"), command))
 	}
 	return all
 }
 
 func (r reader) volumes(ctx context.Context) []storage.Usage {
-	type holder struct {
-		name string
-		goes bool
+	type mountedVolume struct {
+		name     string
+		prunable bool
 	}
-	holders := map[string]holder{}
+	mounted := map[string]mountedVolume{}
 	for _, s := range r.survey.Sandboxes {
 		for _, m := range s.Mounts {
-			if m.Type == sandbox.MountVolume && slices.Contains(engine.AnonymousVolumes(s.Details), m.Source) {
-				holders[m.Source] = holder{s.Name + ":" + m.Destination, r.going[s.ID]}
+			if m.Type == sandbox.MountVolume && slices.Contains(s.AnonymousVolumes, m.Source) {
+				mounted[m.Source] = mountedVolume{s.Name + ":" + m.Destination, r.prunable[s.ID]}
 			} else if m.Type == sandbox.MountVolume {
-				holders[m.Source] = holder{name: m.Source}
+				mounted[m.Source] = mountedVolume{name: m.Source}
 			}
 		}
 	}
-	t := tally{unreadable: len(holders)}
-	// The engine can only walk all its volumes or none, so it is not asked without need.
-	if len(holders) > 0 {
+	t := tally{unreadable: len(mounted)}
+	// The engine can only measure all its volumes, which is slow, so it is asked only if the project has some.
+	if len(mounted) > 0 {
 		// After a failure, every volume counts as unreadable.
 		measured, _ := engine.MeasureVolumes(ctx, r.api)
 		for _, v := range measured {
-			if h, ours := holders[v.Name]; ours && v.UsageData != nil && v.UsageData.Size >= 0 {
-				t.add(h.name, v.UsageData.Size, h.goes && v.UsageData.RefCount <= 1)
+			m, ours := mounted[v.Name]
+			if ours && v.UsageData != nil && v.UsageData.Size >= 0 {
+				t.add(m.name, v.UsageData.Size, m.prunable && v.UsageData.RefCount <= 1)
 				t.unreadable--
 			}
 		}
@@ -90,7 +95,7 @@ func (r reader) logs() []storage.Usage {
 				bytes += info.Size()
 			}
 		}
-		t.add(s.Name, bytes, r.going[s.ID])
+		t.add(s.Name, bytes, r.prunable[s.ID])
 	}
 	return []storage.Usage{t.usage("logs", pruneCommand)}
 }
