@@ -8,11 +8,6 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 )
 
-func (p *project) git(args ...string) {
-	p.t.Helper()
-	p.with("GIT_CONFIG_GLOBAL="+os.DevNull).try("git", append([]string{"-c", "user.name=t", "-c", "user.email=t@example.com"}, args...)...).exits(0)
-}
-
 // checkoutAt writes the harness.yaml of a checkout, and returns the project as it is seen from there.
 func (p *project) checkoutAt(dir, version string) *project {
 	there := p.with()

@@ -13,12 +13,17 @@ import (
 	"gotest.tools/v3/poll"
 )
 
-// screen is the dashboard in a tmux of its own, which keeps the screen as a person would see it.
+// screen is a program in a tmux of its own, which keeps the screen as a person would see it.
 type screen struct{ p *project }
 
 func (p *project) dashboard() screen {
+	return p.window("docker harness ui; echo ended with $?; sleep 600")
+}
+
+// window runs a shell command in a terminal window, which a test can also close.
+func (p *project) window(command string) screen {
 	s := screen{p.with("LC_ALL=C.UTF-8")}
-	s.tmux("new-session", "-d", "-x", "100", "-y", "40", "docker harness ui; echo ended with $?; sleep 600").exits(0)
+	s.tmux("new-session", "-d", "-x", "100", "-y", "40", command).exits(0)
 	p.t.Cleanup(func() { s.tmux("kill-server") })
 	return s
 }

@@ -96,9 +96,17 @@ func (p *project) hasOnly(shorts ...string) {
 	assert.Check(p.t, is.DeepEqual(slices.Sorted(slices.Values(found)), slices.Sorted(slices.Values(shorts))))
 }
 
+// marks returns the kinds of the project's marks. It leaves out the records of its checkouts' rules, which are meant
+// to outlive every sandbox.
 func (p *project) marks() []string {
 	p.t.Helper()
-	return strings.Fields(p.docker("network", "ls", "-q", "--filter", "label=harness.mark.project="+p.name))
+	kinds := p.docker("network", "ls", "--format", `{{or (.Label "harness.mark") "none"}}`, "--filter", "label=harness.mark.project="+p.name)
+	return slices.DeleteFunc(strings.Fields(kinds), func(kind string) bool { return kind == "project" })
+}
+
+func (p *project) isRunning(name string) bool {
+	p.t.Helper()
+	return p.inspect(name, "{{.State.Status}}") == "running"
 }
 
 func (p *project) awaitLog(name, phrase string) {

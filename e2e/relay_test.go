@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/moby/moby/client"
 	"gotest.tools/v3/assert"
@@ -53,6 +55,35 @@ func (p *project) withRelayHandler(serve func(w http.ResponseWriter, r *http.Req
 		server.Close()
 	})
 	return p.with("DOCKER_HOST=tcp://"+server.Listener.Addr().String(), "DOCKER_TLS_VERIFY=", "DOCKER_CERT_PATH=")
+}
+
+// withEngineInfo returns the same project on an engine that describes itself differently, for example with a later
+// clock or less memory. intercept is as for withRelay, and may be nil.
+func (p *project) withEngineInfo(change func(info map[string]any), intercept func(http.ResponseWriter, *http.Request) bool) *project {
+	return p.withRelayHandler(func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+		if intercept != nil && intercept(w, r) {
+			return
+		}
+		if !strings.HasSuffix(r.URL.Path, "/info") {
+			engine.ServeHTTP(w, r)
+			return
+		}
+		answer := httptest.NewRecorder()
+		engine.ServeHTTP(answer, r)
+		var info map[string]any
+		if json.Unmarshal(answer.Body.Bytes(), &info) != nil {
+			answerWithError(w)
+			return
+		}
+		change(info)
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(info)
+	})
+}
+
+// after returns the same project as it is seen once a long time has passed on the engine's clock.
+func (p *project) after(period time.Duration) *project {
+	return p.withEngineInfo(func(info map[string]any) { info["SystemTime"] = time.Now().Add(period) }, nil)
 }
 
 // relay passes requests on to the project's engine.
