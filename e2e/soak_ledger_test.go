@@ -46,6 +46,8 @@ type ledgerEntry struct {
 
 	owner                                        *process
 	leased, kept, protected, released, bystander bool
+	// promised is set if the way in which its run ended is a reason for it to stay.
+	promised bool
 	// plain is set if it has neither an owner nor a lease, so that it is in use for as long as it runs.
 	plain bool
 	// runsIn is the epoch in which it was started. It is reset to 0 once anything is allowed to stop it.
@@ -56,7 +58,7 @@ type ledgerEntry struct {
 }
 
 func (e *ledgerEntry) needed(epoch int64) bool {
-	return e.bystander || e.kept || e.protected || !e.released && (e.owner != nil || e.leased || e.plain && e.runsIn == epoch)
+	return e.bystander || e.promised || e.kept || e.protected || !e.released && (e.owner != nil || e.leased || e.plain && e.runsIn == epoch)
 }
 
 func (s *soak) recordLoss(format string, args ...any) {
@@ -141,18 +143,26 @@ func (s *soak) hasProxy(network string) bool {
 	return false
 }
 
+func (p *soakProject) giveUpEverything() {
+	if ids := p.must("sandboxes", "ls", "-q").lines(); len(ids) > 0 {
+		for _, verb := range []string{"unkeep", "release"} {
+			p.must(append([]string{"sandboxes", verb}, ids...)...)
+		}
+	}
+	p.must("prune", "-f", "--min-age", "0")
+}
+
 // leftBehind releases every sandbox, prunes once, and lists what is then on the engine and was not there at first.
 func (s *soak) leftBehind() []string {
 	var left []string
 	expected := []string{base, debian, "bridge", "host", "none"}
+	for _, p := range s.privateProjects {
+		p.withBase()
+		p.giveUpEverything()
+	}
 	for _, p := range s.projects {
 		p.configure("")
-		for _, verb := range []string{"unkeep", "release"} {
-			if ids := p.must("sandboxes", "ls", "-q").lines(); len(ids) > 0 {
-				p.must(append([]string{"sandboxes", verb}, ids...)...)
-			}
-		}
-		p.must("prune", "-f", "--min-age", "0")
+		p.giveUpEverything()
 		if tags := strings.Fields(p.docker("images", "--format", "{{.Repository}}:{{.Tag}}", p.name+"-*:mine")); len(tags) > 0 {
 			p.docker(append([]string{"rmi"}, tags...)...)
 			p.must("images", "prune", "-f")
@@ -165,6 +175,12 @@ func (s *soak) leftBehind() []string {
 		assert.Check(s.t, s.hasImage(p.current), "the current image is gone")
 	}
 	p := s.projects[0]
+	// The rules of a checkout stay on record, once, for as long as the checkout exists.
+	for _, recorded := range slices.Concat(s.projects, s.privateProjects) {
+		records := strings.Fields(p.docker("network", "ls", "--format", "{{.Name}}",
+			"--filter", "label=harness.mark=project", "--filter", "label=harness.mark.project="+recorded.name))
+		expected = append(expected, records[:min(len(records), 1)]...)
+	}
 	for _, list := range [][]string{
 		{"ps", "-a", "--format", "{{.Names}}"},
 		{"images", "-a", "--format", "{{.Repository}}:{{.Tag}}"},

@@ -29,20 +29,30 @@ type soak struct {
 	projects []*soakProject
 	// pruneFlags are added to every prune.
 	pruneFlags []string
+	// situations are played in place of one in situationOdds of the operations.
+	situations    []situation
+	situationOdds int
+	orphan        *restartingOrphan
 
 	// epoch is increased when a crash begins and again when it is over, so it is an even number while the engine is up.
 	epoch   atomic.Int64
 	done    atomic.Int64
 	crashes []time.Time
+	// noCrash is read-locked during the few commands that a crash must not cut short.
+	noCrash sync.RWMutex
 
 	mutex   sync.Mutex
 	counts  map[string]int
 	lost    []string
 	volumes map[string]bool
+	// due are the situations that have not been played yet.
+	due             []situation
+	privateProjects []*soakProject
 }
 
 func TestSoak(t *testing.T) {
 	s := newSoak(t)
+	s.chooseSituations()
 	s.run(intFromEnv(t, "HARNESS_SOAK_OPERATIONS", 200))
 	assert.Check(t, is.Len(s.lost, 0))
 	assert.Check(t, is.Len(s.leftBehind(), 0))
@@ -83,7 +93,7 @@ func (s *soak) run(operations int) {
 	busy := func() bool {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		return s.done.Load() < int64(operations) && len(s.lost) == 0
+		return (s.done.Load() < int64(operations) || len(s.due) > 0) && len(s.lost) == 0
 	}
 	var actors sync.WaitGroup
 	var streams uint64
@@ -96,7 +106,11 @@ func (s *soak) run(operations int) {
 		spawn(func(random *rand.Rand) {
 			w := &worker{soak: s, random: random, name: fmt.Sprint("w", i)}
 			for ; busy(); s.done.Add(1) {
-				w.step()
+				if next, found := w.nextSituation(); found {
+					w.play(next)
+				} else {
+					w.step()
+				}
 			}
 			w.finish()
 		})
@@ -122,11 +136,14 @@ func (s *soak) run(operations int) {
 }
 
 func (s *soak) crash() {
+	s.noCrash.Lock()
+	defer s.noCrash.Unlock()
 	s.count("engine crashes")
 	s.crashes = append(s.crashes, time.Now())
 	s.epoch.Add(1)
 	s.engine.crash()
 	s.epoch.Add(1)
+	s.auditRestartingOrphan()
 }
 
 // awaitEngine waits for the engine, and returns its epoch.

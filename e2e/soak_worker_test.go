@@ -22,6 +22,8 @@ type worker struct {
 	name    string
 	made    int
 	entries []*ledgerEntry
+	// privateProject is made when a situation first needs it.
+	privateProject *soakProject
 }
 
 func (w *worker) oneChanceIn(oneIn int) bool { return w.random.IntN(oneIn) == 0 }
@@ -178,7 +180,7 @@ func (w *worker) killRun(p *soakProject) {
 
 func (w *worker) change(e *ledgerEntry) {
 	switch roll := w.random.IntN(100); {
-	case e.bystander, roll < 4:
+	case e.bystander, e.promised, roll < 4:
 		w.remove(e)
 	case roll < 12:
 		epoch := w.awaitEngine()
