@@ -17,6 +17,9 @@ func (c *Client) ApplyAllowlist(ctx context.Context) ([]Result, error) {
 	if hosts == nil {
 		return nil, errors.New("harness.yaml has no allowlist: add network.allow to it. Without one, only new sandboxes get an open network")
 	}
+	if err := c.checkPolicy(ctx); err != nil {
+		return nil, err
+	}
 	api, err := c.engineToChange(ctx, "changing an allowlist")
 	if err != nil {
 		return nil, err

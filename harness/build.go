@@ -48,6 +48,9 @@ func (c *Client) Build(ctx context.Context, options BuildOptions) (BuildResult, 
 	if err != nil {
 		return result, err
 	}
+	if err := c.checkBuildPolicy(ctx); err != nil {
+		return result, failure.WithKind(images.ErrNotStarted, err)
+	}
 	// What goes straight from a builder to a registry changes nothing on the engine, which need not even exist.
 	usesEngine := options.Builder == nil || !options.Push
 	if usesEngine {

@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/moby/moby/client"
 
@@ -45,6 +46,8 @@ type Options struct {
 // Client acts on one project's sandboxes and images. It is safe to use from several goroutines.
 type Client struct {
 	project *project.Project
+	// policyAccepted is set once these settings have passed checkPolicy.
+	policyAccepted atomic.Bool
 
 	*connection
 }

@@ -22,6 +22,7 @@ import (
 //
 // The sandbox always gets the project's labels, limits and allowlist, and no build or prune removes its image while
 // it is being created. If Create fails, it leaves nothing behind.
+// If a sandbox could have widened harness.yaml, the error matches [ErrPolicyNotApproved].
 func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, err error) {
 	creation, err := c.creation(options)
 	if err != nil {
@@ -29,6 +30,10 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, 
 	}
 	image, err := c.chooseImage(options.Image)
 	if err != nil {
+		return "", err
+	}
+
+	if err := c.checkPolicy(ctx); err != nil {
 		return "", err
 	}
 
@@ -72,6 +77,7 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, 
 		return "", err
 	}
 	pending.sandbox = created.Sandbox
+	c.recordWriter(created.Sandbox.ID, creation.Binds)
 	// From here on, the sandbox itself is what protects its image.
 	pending.background.Go(pending.releaseImage)
 	c.report(ctx, created, pending, options.Terminal)
@@ -88,6 +94,7 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, 
 func (c *Client) readAndClaim(ctx context.Context, image chosenImage, needsProxy bool, pending *createdSandbox) (limits.Defaults, error) {
 	var defaults limits.Defaults
 	var group errgroup.Group
+	group.Go(func() error { c.updateWriters(ctx); return nil })
 	group.Go(func() (err error) { defaults, pending.host, err = c.readDefaults(ctx); return err })
 	group.Go(func() (err error) { pending.imageClaim, err = c.claimImages(ctx, image, needsProxy); return err })
 	group.Go(func() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/docker-harness/docker-harness/doctor"
 	"github.com/docker-harness/docker-harness/internal/base/text"
@@ -29,6 +30,8 @@ type Project struct {
 	options     config.Options
 	nameSource  record.NameSource
 	hasSettings bool
+	// readAt is a moment just before the file was read.
+	readAt time.Time
 }
 
 // Options say where the project is, and override its configuration.
@@ -53,12 +56,13 @@ func Load(options Options) (*Project, error) {
 }
 
 func load(options config.Options) (*Project, error) {
+	readAt := time.Now()
 	cfg, err := config.Load(options, parsers)
 	if err != nil {
 		return nil, err
 	}
 	return &Project{
-		Config: cfg, Dir: options.Dir, options: options,
+		Config: cfg, Dir: options.Dir, options: options, readAt: readAt,
 		nameSource: nameSourceOf(cfg, options), hasSettings: hasSettings(cfg.File),
 	}, nil
 }

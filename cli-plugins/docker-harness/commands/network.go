@@ -77,7 +77,7 @@ func runNetworkApply(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	results, err := c.ApplyAllowlist(ctx)
+	results, err := withApproval(ctx, a, c, func() ([]harness.Result, error) { return c.ApplyAllowlist(ctx) })
 	if err == nil && len(results) == 0 {
 		a.notef("No sandbox has an allowlist yet. Sandboxes that you start with docker harness run will get it.")
 	}

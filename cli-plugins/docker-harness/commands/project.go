@@ -19,6 +19,7 @@ func newProjectCommand(a *app) *cobra.Command {
 		docker harness project adopt`,
 		newProjectListCommand(a),
 		newProjectAdoptCommand(a),
+		newProjectApproveCommand(a),
 	)
 }
 

@@ -48,7 +48,7 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 		return interruptedOr(ctx, err)
 	}
 	c := a.clientOn(p, api)
-	id, err := c.Create(ctx, create)
+	id, err := withApproval(ctx, a, c, func() (string, error) { return c.Create(ctx, create) })
 	if err != nil {
 		return interruptedOr(ctx, err)
 	}

@@ -134,6 +134,16 @@ func (l List) Rules() []string {
 	return slices.Compact(rules)
 }
 
+// Includes reports whether the list already allows all that a rule allows.
+func (l List) Includes(rule Rule) bool {
+	for _, port := range rule.Ports() {
+		if !slices.ContainsFunc(l, func(r Rule) bool { return r.covers(rule.Host) && slices.Contains(r.Ports(), port) }) {
+			return false
+		}
+	}
+	return true
+}
+
 // ParseList reads what String wrote. It skips any rule that is not valid.
 func ParseList(s string) List {
 	list := List{}

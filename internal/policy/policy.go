@@ -1,0 +1,109 @@
+// Package policy notices when harness.yaml gives sandboxes or builds more than it did before, and whether a sandbox
+// could have made that change.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
+)
+
+// Policy is the settings of harness.yaml that give something to a sandbox or a build. It is stored as JSON.
+// It has the names of environment variables and secrets, and never their values.
+type Policy struct {
+	// Project is empty if a flag or an environment variable overrides the name.
+	Project string
+	// Allow is nil if there is no allowlist.
+	Allow                       []string
+	ProxyImage, Image, User     string
+	Env                         []string
+	RoleEnv                     map[string][]string
+	NanoCPUs, MemoryBytes, PIDs int64
+	Protect                     []string
+	MinAge, KeepFailed          time.Duration
+	// Builds lists what builds get from outside the project, each as a sentence.
+	Builds []string
+}
+
+// WiderThan describes each way in which p gives more than the earlier policy did.
+func (p Policy) WiderThan(old Policy) []string {
+	var changes []string
+	addIf := func(isWider bool, format string, args ...any) {
+		if isWider {
+			changes = append(changes, fmt.Sprintf(format, args...))
+		}
+	}
+	addList := func(names []string, sentence string) { addIf(len(names) > 0, "%s %s", sentence, strings.Join(names, ", ")) }
+	addChange := func(isWider bool, key, before, now string) {
+		addIf(isWider, "%s was %s, and is now %s", key, cmp.Or(before, "not set"), cmp.Or(now, "not set"))
+	}
+	addLimit := func(key string, before, now int64, format func(int64) string) {
+		addIf(before != 0 && now == 0, "%s was %s, and has been removed", key, format(before))
+		addChange(before != 0 && now > before, key, format(before), format(now))
+	}
+
+	addIf(old.Allow != nil && p.Allow == nil, "network.allow has been removed, so sandboxes can reach any host")
+	addList(addedHosts(old.Allow, p.Allow), "network.allow adds")
+	addChange(old.Allow != nil && p.Allow != nil && p.ProxyImage != old.ProxyImage,
+		"network.proxy-image", old.ProxyImage, p.ProxyImage)
+
+	addList(added(old.Env, p.Env), "sandboxes.env adds")
+	roles := slices.Concat(slices.Collect(maps.Keys(old.RoleEnv)), slices.Collect(maps.Keys(p.RoleEnv)))
+	for _, role := range added(nil, roles) {
+		addList(added(old.envFor(role), p.envFor(role)), "the role "+role+" now gets")
+	}
+	addChange(p.Image != old.Image, "sandboxes.image", old.Image, p.Image)
+	addChange(p.User != old.User, "sandboxes.user", old.User, p.User)
+
+	addLimit("limits.cpus", old.NanoCPUs, p.NanoCPUs, func(n int64) string { return fmt.Sprint(float64(n) / 1e9) })
+	addLimit("limits.memory", old.MemoryBytes, p.MemoryBytes, units.Memory)
+	addLimit("limits.pids", old.PIDs, p.PIDs, func(n int64) string { return strconv.FormatInt(n, 10) })
+
+	addList(added(p.Protect, old.Protect), "sandboxes.protect no longer has")
+	addChange(p.MinAge < old.MinAge, "sandboxes.min-age", units.Duration(old.MinAge), units.Duration(p.MinAge))
+	addChange(p.KeepFailed < old.KeepFailed,
+		"sandboxes.keep-failed", units.Duration(old.KeepFailed), units.Duration(p.KeepFailed))
+	// Under another name, the limits and rules that are recorded on the engine would no longer apply.
+	addChange(p.Project != old.Project && p.Project != "" && old.Project != "", "project", old.Project, p.Project)
+
+	return append(changes, p.BuildsWiderThan(old)...)
+}
+
+// BuildsWiderThan is the part of WiderThan that is about builds.
+func (p Policy) BuildsWiderThan(old Policy) []string { return added(old.Builds, p.Builds) }
+
+func (p Policy) envFor(role string) []string {
+	if names, ok := p.RoleEnv[role]; ok {
+		return names
+	}
+	return p.Env
+}
+
+// added returns the items that only now has, sorted and without duplicates.
+func added(before, now []string) []string {
+	before = slices.Sorted(slices.Values(before))
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(now))), func(item string) bool {
+		_, wasThere := slices.BinarySearch(before, item)
+		return wasThere
+	})
+}
+
+// addedHosts leaves out the rules that allow nothing new, such as one host in place of a wildcard that covered it.
+func addedHosts(before, now []string) []string {
+	candidates := added(before, now)
+	if before == nil || len(candidates) == 0 {
+		return nil
+	}
+	earlier := allowlist.ParseList(strings.Join(before, ", "))
+	return slices.DeleteFunc(candidates, func(written string) bool {
+		rule, err := allowlist.ParseRule(written)
+		return err == nil && earlier.Includes(rule)
+	})
+}
