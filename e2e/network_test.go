@@ -122,3 +122,14 @@ func TestManySandboxesShareAProxy(t *testing.T) {
 	p.with("HARNESS_ENGINE_TIMEOUT=5m").must(append([]string{"sandboxes", "rm", "-f"}, p.must("sandboxes", "ls", "-q").lines()...)...)
 	p.leftNothing()
 }
+
+func TestVerifyWarnsOfASecondNetworkBesideTheProxy(t *testing.T) {
+	e, p := alone(t)
+	e.startMockInternet(p)
+	p.allow("ok.example.com")
+	id := p.must("run", "-d", "sleep", "3600").lines()[0]
+	p.must("verify").says(": confined").omits("outside")
+	p.docker("network", "create", "--internal", p.container("second"))
+	p.docker("network", "connect", p.container("second"), id)
+	p.must("verify").says(": outside the allowlist", p.container("second")).omits("confined")
+}

@@ -75,3 +75,39 @@ func TestWhatVerifyCannotReadIsUnknown(t *testing.T) {
 	remote := p.withRelay(func(http.ResponseWriter, *http.Request) bool { return false })
 	p.checkStatus(remote.verify(name, 1)["processes"], "unknown", "shell")
 }
+
+func TestVerifyWarnsOfAWritableGitDirectory(t *testing.T) {
+	p := parallel(t).withBase()
+	p.git("init", "-q")
+	p.git("commit", "-q", "--allow-empty", "-m", "first")
+	p.git("worktree", "add", "-q", "../trees/fix")
+	start := func(mounts string) string {
+		return p.must(strings.Fields("run -d " + mounts + " sleep 3600")...).lines()[0]
+	}
+	remote := p.withRelay(func(http.ResponseWriter, *http.Request) bool { return false })
+	for mounts, writable := range map[string]string{
+		"-v .:/w":                      "/w/.git",
+		"-v ../trees/fix:/w":           "/w/.git",
+		"-v ./.git/hooks:/hooks":       "/hooks",
+		"-v ./.git/config:/git-config": "/git-config",
+	} {
+		id := start(mounts)
+		p.checkStatus(p.verify(id, 0)["git"], "warn", writable)
+		p.checkStatus(remote.verify(id, 0)["git"], "warn", writable)
+	}
+	p.must("verify", start("-v ../trees:/w")).says("able to change what git runs on the host", "/w/fix/.git").omits("confined")
+
+	id := start("-v .:/w -v ./.git:/w/.git:ro -v ./harness.yaml:/file")
+	p.checkStatus(p.verify(id, 0)["git"], "ok")
+	p.checkStatus(remote.verify(id, 0)["git"], "ok")
+	p.try("docker", "exec", id, "touch", "/w/.git/hooks/pre-commit").exits(1).says("Read-only")
+}
+
+func TestVerifyWarnsOfASandboxOutsideTheAllowlist(t *testing.T) {
+	p := parallel(t).withBase()
+	id := p.must("run", "-d", "sleep", "3600").lines()[0]
+	p.must("verify").says(": confined")
+	p.withBase("network: {allow: []}")
+	p.checkStatus(p.verify(id, 0)["allow-list"], "warn", "outside the project's allowlist")
+	p.must("verify").says(": outside the allowlist").omits("confined")
+}

@@ -21,6 +21,7 @@ func (v verifier) mounts(ctx context.Context, r *Report, s containers.Sandbox) {
 	hazards := v.hazards()
 	faults := map[Aspect][]string{}
 	var writable, readable []string
+	var git gitAccess
 	mounts := slices.SortedFunc(slices.Values(s.Details.Mounts), func(a, b container.MountPoint) int {
 		return strings.Compare(a.Destination, b.Destination)
 	})
@@ -32,6 +33,9 @@ func (v verifier) mounts(ctx context.Context, r *Report, s containers.Sandbox) {
 		description := fmt.Sprintf("%s (%s %.24s)", m.Destination, m.Type, m.Name)
 		if source != "" {
 			description = fmt.Sprintf("%s (the host's %s)", m.Destination, source)
+			if m.RW {
+				git.add(v.gitPathsIn(ctx, s, m, source))
+			}
 			paths := append(v.socketsIn(ctx, s, m, source), source)
 			for _, h := range hazards {
 				exposed := slices.ContainsFunc(paths, func(p string) bool { return h.exposedBy(p, m.RW) }) ||
@@ -48,6 +52,7 @@ func (v verifier) mounts(ctx context.Context, r *Report, s containers.Sandbox) {
 	for _, h := range hazards {
 		r.judge(h.name, faults[h.name], "closed")
 	}
+	git.report(r)
 	if s.Details.HostConfig.ReadonlyRootfs {
 		readable = append(readable, "its own files")
 	} else {
@@ -78,17 +83,25 @@ func (v verifier) socketsIn(ctx context.Context, s containers.Sandbox, m contain
 	if err != nil {
 		return nil
 	}
-	const depth = 3
 	found := []string{resolved}
-	_ = filepath.WalkDir(resolved, func(p string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case entry.Type()&fs.ModeSocket != 0:
+	walkTop(ctx, resolved, func(p string, entry fs.DirEntry) {
+		if entry.Type()&fs.ModeSocket != 0 {
 			found = append(found, p)
-		case entry.IsDir() && strings.Count(p[len(resolved):], "/") >= depth:
-			return fs.SkipDir
+		}
+	})
+	return found
+}
+
+// walkTop visits the top three levels of a directory on this machine.
+func walkTop(ctx context.Context, root string, visit func(path string, entry fs.DirEntry)) {
+	const depth = 3
+	_ = filepath.WalkDir(root, func(p string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			visit(p, entry)
+			if entry.IsDir() && strings.Count(p[len(root):], "/") >= depth {
+				return fs.SkipDir
+			}
 		}
 		return ctx.Err()
 	})
-	return found
 }

@@ -80,9 +80,10 @@ func (v verifier) network(ctx context.Context, r *Report, s containers.Sandbox) 
 		r.Path = []string{"sandbox", "no network"}
 		r.add(Network, OK, "closed: it has no network")
 	}
-	bypassesProxy := len(reach.Open) > 0 || len(reach.Closed) > 0 && !s.HasAllowlist
-	if v.Allow != nil && s.BelongsTo(v.Project) && bypassesProxy {
-		r.add("allow-list", Warn, "it runs outside the project's allowlist")
+	if v.isOutsideAllowlist(s, reach) {
+		networks := strings.Join(slices.Concat(reach.Open, reach.Closed), ", ")
+		r.add(allowList, Warn, "it runs outside the project's allowlist, on: %s", networks)
+		r.gaps = append(r.gaps, "outside the allowlist")
 	}
 	switch {
 	case len(reach.Open) > 0 && strings.Contains(v.host.OperatingSystem, "Docker Desktop"):
@@ -93,6 +94,14 @@ func (v verifier) network(ctx context.Context, r *Report, s containers.Sandbox) 
 	default:
 		r.add(hostLocalhost, OK, "closed")
 	}
+}
+
+// isOutsideAllowlist reports whether a sandbox that should have an allowlist has a way out besides its proxy.
+func (v verifier) isOutsideAllowlist(s containers.Sandbox, reach Reach) bool {
+	if s.HasAllowlist {
+		return len(reach.Open) > 0 || len(reach.Closed) > 1
+	}
+	return v.Allow != nil && s.BelongsTo(v.Project) && len(reach.Open)+len(reach.Closed) > 0
 }
 
 // allowlist reports the policy as the sandbox's proxy has it, whatever harness.yaml says now.
@@ -107,6 +116,6 @@ func (v verifier) allowlist(ctx context.Context, r *Report, s containers.Sandbox
 	r.Path = []string{"sandbox", "closed network", "proxy", "allowed hosts"}
 	r.add(Network, OK, "closed, except through its proxy to: %s", policy.Describe())
 	if standing != egress.InForce && s.BelongsTo(v.Project) {
-		r.add("allow-list", Warn, "%s; to load the allowlist in harness.yaml, run: docker harness network apply", standing)
+		r.add(allowList, Warn, "%s; to load the allowlist in harness.yaml, run: docker harness network apply", standing)
 	}
 }

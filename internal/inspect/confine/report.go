@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,6 +38,8 @@ const (
 	sshAgent      Aspect = "ssh-agent"
 	systemSockets Aspect = "system-sockets"
 	hostFiles     Aspect = "host-files"
+	allowList     Aspect = "allow-list"
+	gitFiles      Aspect = "git"
 )
 
 // WayOut reports whether the aspect leads to the network or the host, and so is worth showing even when it is closed.
@@ -59,6 +62,9 @@ type Report struct {
 	Path      []string
 	Findings  []Finding
 	Processes []Process
+
+	// gaps describe the warnings that are too serious for the sandbox to be called confined.
+	gaps []string
 }
 
 // Worst is the status of its worst finding.
@@ -72,6 +78,9 @@ func (r Report) Worst() Status {
 
 // Confined reports whether nothing failed and nothing is unknown. Warnings are allowed.
 func (r Report) Confined() bool { return r.Worst() != Fail && r.Worst() != Unknown }
+
+// HasGaps reports whether the sandbox is outside its allowlist, or can change what git runs on the host.
+func (r Report) HasGaps() bool { return len(r.gaps) > 0 }
 
 // Summary is the result in a few words.
 func (r Report) Summary() string {
@@ -87,7 +96,7 @@ func (r Report) Summary() string {
 	case Unknown:
 		return "not known to be confined (" + list + ")"
 	case Warn:
-		return "confined, with warnings (" + list + ")"
+		return cmp.Or(strings.Join(r.gaps, " and "), "confined") + ", with warnings (" + list + ")"
 	default:
 		return "confined"
 	}

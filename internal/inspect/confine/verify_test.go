@@ -12,6 +12,7 @@ import (
 	is "gotest.tools/v3/assert/cmp"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockertest"
+	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -85,4 +86,18 @@ func TestWhatCannotBeReadIsUnknown(t *testing.T) {
 	assert.Equal(t, verify(t, api, "shop").Summary(), "not known to be confined (network, host-localhost)")
 	api.Fail("ContainerInspect", errors.New("broken"))
 	assert.Equal(t, verify(t, api, "shop", "box").Summary(), "not known to be confined (settings)")
+}
+
+func TestASandboxOutsideTheAllowlistIsNotCalledConfined(t *testing.T) {
+	for network, want := range map[container.NetworkMode]string{
+		"bridge": "outside the allowlist, with warnings (network, allow-list)",
+		"closed": "outside the allowlist, with warnings (allow-list)",
+		"none":   "confined",
+	} {
+		api := newEngine(container.HostConfig{NetworkMode: network}, processStatus("sh", "0"))
+		reports, err := VerifyNamed(t.Context(), api, nil, Options{Project: "shop", Allow: allowlist.List{}})
+		assert.NilError(t, err)
+		assert.Check(t, is.Equal(reports[0].Summary(), want))
+		assert.Check(t, reports[0].Confined(), "a warning does not change the exit code")
+	}
 }

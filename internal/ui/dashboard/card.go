@@ -117,6 +117,8 @@ func (m *model) badges(e entry) string {
 	}
 	report, verified := m.verified[e.ID]
 	switch {
+	case verified && report.Confined() && report.HasGaps():
+		badges = append(badges, paint(warning, "has warnings"))
 	case verified && report.Confined():
 		badges = append(badges, paint(good, "verified"))
 	case verified:
