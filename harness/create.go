@@ -94,7 +94,7 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, 
 func (c *Client) readAndClaim(ctx context.Context, image chosenImage, needsProxy bool, pending *createdSandbox) (limits.Defaults, error) {
 	var defaults limits.Defaults
 	var group errgroup.Group
-	group.Go(func() error { c.updateWriters(ctx); return nil })
+	group.Go(func() error { c.noteEndedWriters(ctx); return nil })
 	group.Go(func() (err error) { defaults, pending.host, err = c.readDefaults(ctx); return err })
 	group.Go(func() (err error) { pending.imageClaim, err = c.claimImages(ctx, image, needsProxy); return err })
 	group.Go(func() error {

@@ -14,15 +14,13 @@ import (
 // ApprovePolicy accepts harness.yaml as this client read it, and returns the ways in which it gives more than the
 // checkout's previous sandbox got. Call it only after a person has seen an error that matches [ErrPolicyNotApproved].
 func (c *Client) ApprovePolicy(ctx context.Context) ([]string, error) {
-	review, err := c.reviewPolicy(ctx, policy.Policy.WiderThan)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.project.PolicyStore().Accept(c.project.Policy()); err != nil {
+	store, now := c.project.PolicyStore(), c.project.Policy()
+	review := store.Review(now)
+	if err := store.Accept(now); err != nil {
 		return nil, fmt.Errorf("the approval cannot be saved: %w", err)
 	}
 	c.policyAccepted.Store(true)
-	c.updateWriters(ctx)
+	c.noteEndedWriters(ctx)
 	return review.Wider, nil
 }
 
@@ -32,9 +30,13 @@ func (c *Client) checkPolicy(ctx context.Context) error {
 	if c.policyAccepted.Load() {
 		return nil
 	}
-	review, err := c.reviewPolicy(ctx, policy.Policy.WiderThan)
-	if err = cmp.Or(err, c.refuseIfWritable(review)); err != nil {
-		return err
+	store, now := c.project.PolicyStore(), c.project.Policy()
+	review := store.Review(now)
+	if len(review.Wider) > 0 {
+		onEngine, err := c.writersOnEngine(ctx)
+		if err = cmp.Or(err, c.refuseIfBySandbox(review, onEngine)); err != nil {
+			return err
+		}
 	}
 	if c.policyAccepted.Swap(true) {
 		return nil
@@ -43,27 +45,29 @@ func (c *Client) checkPolicy(ctx context.Context) error {
 		c.notifyf(Warning, "harness.yaml gives more than the previous sandbox got: %s.", change)
 	}
 	// A store that cannot be written is reported by recordWriter, for the sandboxes for which that matters.
-	_ = c.project.PolicyStore().Accept(c.project.Policy())
+	_ = store.Accept(now)
 	return nil
 }
 
-// checkBuildPolicy is checkPolicy for the settings of builds. It accepts nothing, since it has not seen the others.
+// checkBuildPolicy fails if a sandbox could have given a build more. It leaves the warnings to the next sandbox.
 func (c *Client) checkBuildPolicy(ctx context.Context) error {
 	if c.policyAccepted.Load() {
 		return nil
 	}
-	review, err := c.reviewPolicy(ctx, policy.Policy.BuildsWiderThan)
-	return cmp.Or(err, c.refuseIfWritable(review))
+	review := c.project.PolicyStore().Review(c.project.Policy())
+	if !review.ForBuilds {
+		return nil
+	}
+	// A build on another builder needs no engine. Without one, each recorded sandbox counts as still running.
+	onEngine, _ := c.writersOnEngine(ctx)
+	return c.refuseIfBySandbox(review, onEngine)
 }
 
-func (c *Client) reviewPolicy(ctx context.Context, compare func(now, old policy.Policy) []string) (policy.Review, error) {
-	return c.project.PolicyStore().Review(c.project.Policy(), compare, func() ([]policy.Writer, error) {
-		return c.writersOnEngine(ctx)
-	})
-}
-
-func (c *Client) refuseIfWritable(review policy.Review) error {
-	if !review.Writable {
+// refuseIfBySandbox lists every change, even for a build, because an approval accepts them all.
+func (c *Client) refuseIfBySandbox(review policy.Review, onEngine []policy.Writer) error {
+	bySandbox, err := review.CouldBeBySandbox(onEngine)
+	c.warn(err)
+	if !bySandbox {
 		return nil
 	}
 	var list strings.Builder
@@ -73,5 +77,5 @@ func (c *Client) refuseIfWritable(review policy.Review) error {
 	return failure.New(ErrPolicyNotApproved,
 		"the settings in %s give more than the previous sandbox got, and a sandbox could have changed them:\n%s"+
 			"If you did not make these changes, undo them. To approve them, run: docker harness project approve",
-		cmp.Or(c.project.File, c.project.Root), list.String())
+		text.Line(cmp.Or(c.project.File, c.project.Root)), list.String())
 }

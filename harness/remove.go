@@ -36,6 +36,7 @@ func (c *Client) Remove(ctx context.Context, selection Selection, options Remove
 		remover.VolumeSizes = lifecycle.MeasureVolumes(ctx, c.backend, going)
 	}
 	outcomes, err := remover.Remove(ctx, survey.Sandboxes, options.Force)
+	c.noteEndedWriters(ctx)
 	return c.resultsOf(outcomes, err, remover.History.Err(), context.Cause(ctx))
 }
 
@@ -48,6 +49,7 @@ func (c *Client) Stop(ctx context.Context, selection Selection) ([]Result, error
 	}
 	remover := c.remover(survey.Host, survey.rules)
 	outcomes, err := remover.Stop(ctx, survey.Sandboxes)
+	c.noteEndedWriters(ctx)
 	return c.resultsOf(outcomes, err, remover.History.Err(), context.Cause(ctx))
 }
 

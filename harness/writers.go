@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/moby/moby/client"
+
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/policy"
@@ -24,71 +26,51 @@ func (c *Client) recordWriter(id string, binds []string) {
 	}
 }
 
-// endWriter records that a sandbox has stopped or is gone. It needs no request to the engine.
-func (c *Client) endWriter(id string, ending Ending) {
-	writer, found := c.project.PolicyStore().Writer(id)
-	switch {
-	case found && ending.Removed:
-		c.setWriterStates([]policy.Writer{writer}, nil)
-	case found && ending.Sandbox.ID != "":
-		c.setWriterStates([]policy.Writer{writer}, map[string]policy.State{id: writerState(ending.Sandbox.State)})
-	}
-}
-
-// updateWriters finds out which of the recorded sandboxes have ended. It makes one request, and only if there are any.
-// If that fails, they still count as able to write.
-func (c *Client) updateWriters(ctx context.Context) {
-	writers := c.project.PolicyStore().Writers(c.engineAddress())
+// noteEndedWriters is called when sandboxes may have ended. It reads harness.yaml again at once, because later a
+// sandbox's edit cannot be told from the user's. It does nothing unless a sandbox with a writable mount is recorded.
+func (c *Client) noteEndedWriters(ctx context.Context) {
+	store := c.project.PolicyStore()
+	writers := store.Writers(c.engineAddress())
 	if len(writers) == 0 {
 		return
 	}
-	if states, err := c.readWriterStates(ctx); err == nil {
-		c.setWriterStates(writers, states)
-	}
-}
-
-func (c *Client) setWriterStates(writers []policy.Writer, states map[string]policy.State) {
-	store, someEnded := c.project.PolicyStore(), false
-	for _, writer := range writers {
-		ended, err := store.SetState(writer, states[writer.ID])
-		c.warn(err)
-		someEnded = someEnded || ended
-	}
-	if !someEnded {
+	existing, err := c.existingIDs(ctx, writers)
+	if err != nil {
+		// They still count as able to write, which can only cause one more question.
 		return
 	}
-	// The file is read again now, because afterwards a sandbox's edit cannot be told from the user's.
+	for _, writer := range writers {
+		if !existing[writer.ID] {
+			c.warn(store.EndWriter(writer))
+		}
+	}
 	if now, err := c.project.Reload(); err == nil {
 		c.warn(store.NoteIfNotWider(now.Policy()))
 	}
 }
 
-func (c *Client) readWriterStates(ctx context.Context) (map[string]policy.State, error) {
-	states := map[string]policy.State{}
+func (c *Client) existingIDs(ctx context.Context, writers []policy.Writer) (map[string]bool, error) {
+	existing := map[string]bool{}
 	// Docker's own listing is one request, while List inspects each sandbox.
 	if api, isDocker := c.dockerAPI(); isDocker {
-		listed, err := engine.Containers(ctx, api)
-		for _, container := range listed {
-			states[container.ID] = writerState(sandbox.State(container.State))
+		filters := client.Filters{}
+		for _, writer := range writers {
+			filters.Add("id", writer.ID)
 		}
-		return states, err
+		listed, err := engine.ContainersWhere(ctx, api, filters)
+		for _, container := range listed {
+			existing[container.ID] = true
+		}
+		return existing, err
 	}
 	survey, err := c.backend.List(ctx, backend.Query{Project: c.Project(), Others: true})
 	for _, s := range survey.Sandboxes {
-		states[s.ID] = writerState(s.State)
+		existing[s.ID] = true
 	}
-	return states, err
+	return existing, err
 }
 
-// writerState counts a sandbox that has not started yet as active, because it is about to.
-func writerState(state sandbox.State) policy.State {
-	if state == sandbox.StateExited || state == sandbox.StateDead {
-		return policy.Stopped
-	}
-	return policy.Active
-}
-
-// writersOnEngine finds the sandboxes that another program or user has created, or has started again.
+// writersOnEngine lists the sandboxes of every project and program, with the time at which each one stopped.
 func (c *Client) writersOnEngine(ctx context.Context) ([]policy.Writer, error) {
 	survey, err := c.backend.List(ctx, backend.Query{Project: c.Project(), Others: true})
 	if err != nil {
@@ -97,7 +79,7 @@ func (c *Client) writersOnEngine(ctx context.Context) ([]policy.Writer, error) {
 	var writers []policy.Writer
 	for _, s := range survey.Sandboxes {
 		writer := policy.Writer{ID: s.ID}
-		if writerState(s.State) == policy.Stopped {
+		if s.State == sandbox.StateExited && !s.Finished.IsZero() {
 			// The engine's clock may differ from this machine's.
 			writer.Until = time.Now().Add(s.Finished.Sub(survey.Host.Now()))
 		}

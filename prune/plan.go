@@ -50,6 +50,8 @@ type Options struct {
 	// Record is set by package harness, and other modules leave it nil. Protect and KeepFailed are made stricter by the
 	// rules that are recorded on the engine in either case.
 	Record *record.Record
+	// AfterApply, if it is set, is called when a plan has been carried out.
+	AfterApply func(context.Context)
 }
 
 // Rules returns the rules in the options. Those that are recorded on the engine are added to them.
@@ -186,6 +188,9 @@ func (p *Plan) Apply(ctx context.Context) []Item {
 	var all []Item
 	for _, s := range p.stages {
 		all = append(all, s.apply(ctx, rules)...)
+	}
+	if p.options.AfterApply != nil {
+		p.options.AfterApply(ctx)
 	}
 	return withHistoryFailure(all, p.history)
 }

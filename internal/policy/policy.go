@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
@@ -26,8 +25,6 @@ type Policy struct {
 	Env                         []string
 	RoleEnv                     map[string][]string
 	NanoCPUs, MemoryBytes, PIDs int64
-	Protect                     []string
-	MinAge, KeepFailed          time.Duration
 	// Builds lists what builds get from outside the project, each as a sentence.
 	Builds []string
 }
@@ -40,7 +37,9 @@ func (p Policy) WiderThan(old Policy) []string {
 			changes = append(changes, fmt.Sprintf(format, args...))
 		}
 	}
-	addList := func(names []string, sentence string) { addIf(len(names) > 0, "%s %s", sentence, strings.Join(names, ", ")) }
+	addList := func(names []string, sentence string) {
+		addIf(len(names) > 0, "%s %s", sentence, strings.Join(names, ", "))
+	}
 	addChange := func(isWider bool, key, before, now string) {
 		addIf(isWider, "%s was %s, and is now %s", key, cmp.Or(before, "not set"), cmp.Or(now, "not set"))
 	}
@@ -66,18 +65,11 @@ func (p Policy) WiderThan(old Policy) []string {
 	addLimit("limits.memory", old.MemoryBytes, p.MemoryBytes, units.Memory)
 	addLimit("limits.pids", old.PIDs, p.PIDs, func(n int64) string { return strconv.FormatInt(n, 10) })
 
-	addList(added(p.Protect, old.Protect), "sandboxes.protect no longer has")
-	addChange(p.MinAge < old.MinAge, "sandboxes.min-age", units.Duration(old.MinAge), units.Duration(p.MinAge))
-	addChange(p.KeepFailed < old.KeepFailed,
-		"sandboxes.keep-failed", units.Duration(old.KeepFailed), units.Duration(p.KeepFailed))
 	// Under another name, the limits and rules that are recorded on the engine would no longer apply.
 	addChange(p.Project != old.Project && p.Project != "" && old.Project != "", "project", old.Project, p.Project)
 
-	return append(changes, p.BuildsWiderThan(old)...)
+	return append(changes, added(old.Builds, p.Builds)...)
 }
-
-// BuildsWiderThan is the part of WiderThan that is about builds.
-func (p Policy) BuildsWiderThan(old Policy) []string { return added(old.Builds, p.Builds) }
 
 func (p Policy) envFor(role string) []string {
 	if names, ok := p.RoleEnv[role]; ok {

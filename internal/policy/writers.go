@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,83 +15,49 @@ type Writer struct {
 	Paths []string
 	// Policy is the one that the sandbox was created with.
 	Policy Policy
-	// Until is the time from which it could no longer write. It is zero while it still can.
-	Until time.Time
+	// Since and Until enclose the time in which it could write. Until is zero if it still can, or if that is not known.
+	Since, Until time.Time
 }
 
-// State is what is known about a writer's sandbox.
-type State int
-
-// The states of a writer. Gone is the zero State, so it is what a map gives for a sandbox that is not listed.
-const (
-	Gone State = iota
-	Stopped
-	Active
-)
+// fileClockLag is how far the times of files can be behind the clock, because the kernel updates them once each tick.
+const fileClockLag = 10 * time.Millisecond
 
 // AddWriter records a sandbox. Call it before the sandbox starts.
 func (s Store) AddWriter(w Writer) error {
-	w.Paths = slices.Clone(w.Paths)
+	w.Since, w.Paths = time.Now().Add(-fileClockLag), slices.Clone(w.Paths)
 	for i, path := range w.Paths {
 		w.Paths[i] = RealPath(path)
 	}
-	return s.write(writersDir, w.ID, w)
+	return s.writers().put(w.ID, w)
 }
-
-// Writer returns the record of one sandbox, if it has one.
-func (s Store) Writer(id string) (Writer, bool) { return read[Writer](s, writersDir, id) }
 
 // Writers lists the recorded sandboxes of one engine that are not known to be gone.
 func (s Store) Writers(engine string) []Writer {
-	return slices.DeleteFunc(readAll[Writer](s, writersDir), func(w Writer) bool { return w.Engine != engine })
+	// A record that cannot be read is reported when it matters, by CouldBeBySandbox.
+	writers, _ := s.writers().all()
+	return slices.DeleteFunc(writers, func(w Writer) bool { return w.Engine != engine })
 }
 
-// SetState records what has become of a writer, and reports whether it has just been found to have ended.
-func (s Store) SetState(w Writer, state State) (ended bool, err error) {
-	switch {
-	case state == Active && !w.Until.IsZero():
-		w.Until = time.Time{}
-		return false, s.write(writersDir, w.ID, w)
-	case state == Stopped && w.Until.IsZero():
-		w.Until = time.Now()
-		return true, s.write(writersDir, w.ID, w)
-	case state != Gone:
-		return false, nil
-	}
-	// A harness.yaml that the sandbox left in a subdirectory may be used much later, so each path is remembered.
-	// The time is now even for a sandbox that was seen stopped, because it may have been started again since.
+// EndWriter records that a sandbox is gone. Its paths are remembered, because a harness.yaml that it left in one of
+// their subdirectories may be used much later.
+func (s Store) EndWriter(w Writer) error {
 	for _, path := range w.Paths {
-		past := Writer{ID: w.ID, Paths: []string{path}, Policy: w.Policy, Until: time.Now()}
-		if err := s.write(pastWritersDir, path, past); err != nil {
-			return false, err
+		past := Writer{Paths: []string{path}, Policy: w.Policy, Since: w.Since, Until: time.Now()}
+		if earlier, found, _ := s.pastWriters().get(path); found && earlier.Since.Before(past.Since) {
+			past.Since = earlier.Since
+		}
+		if err := s.pastWriters().put(path, past); err != nil {
+			return err
 		}
 	}
-	s.remove(writersDir, w.ID)
-	return true, nil
+	s.writers().remove(w.ID)
+	return nil
 }
 
-// Tidy forgets the checkouts and the past mounts whose directories no longer exist.
-func (s Store) Tidy() {
-	removeIfGone := func(kind, path string) {
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-			s.remove(kind, path)
-		}
-	}
-	for _, c := range readAll[Checkout](s, baselinesDir) {
-		removeIfGone(baselinesDir, c.Root)
-	}
-	for _, w := range readAll[Writer](s, pastWritersDir) {
-		for _, path := range w.Paths {
-			removeIfGone(pastWritersDir, path)
-		}
-	}
-}
+func (w Writer) ranAfter(moment time.Time) bool { return w.Until.IsZero() || w.Until.After(moment) }
 
-// couldChange reports whether the sandbox could write to a checkout's harness.yaml, or replace it, after it was read.
-func (w Writer) couldChange(c Checkout) bool {
-	if !w.Until.IsZero() && w.Until.Before(c.ReadAt) {
-		return false
-	}
+// reaches reports whether the sandbox's mounts let it write to a checkout's harness.yaml, or replace it.
+func (w Writer) reaches(c Checkout) bool {
 	return slices.ContainsFunc(w.Paths, func(path string) bool { return contains(path, c.Root) || contains(path, c.File) })
 }
 

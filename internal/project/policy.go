@@ -23,7 +23,6 @@ func (p *Project) Policy() policy.Checkout {
 		Allow: p.Network.Allow.Rules(), ProxyImage: p.Network.ProxyImage,
 		Image: s.Image, User: s.User, Env: s.Env, RoleEnv: s.RoleEnv,
 		NanoCPUs: p.Limits.NanoCPUs, MemoryBytes: p.Limits.MemoryBytes, PIDs: p.Limits.PIDs,
-		Protect: s.Protect, MinAge: s.MinAge, KeepFailed: s.KeepFailed,
 	}
 	if p.options.Project.Source == "" {
 		given.Project = p.Project

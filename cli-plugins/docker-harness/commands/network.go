@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -78,6 +79,9 @@ func runNetworkApply(ctx context.Context, a *app) error {
 		return err
 	}
 	results, err := withApproval(ctx, a, c, func() ([]harness.Result, error) { return c.ApplyAllowlist(ctx) })
+	if errors.Is(err, harness.ErrPolicyNotApproved) {
+		return cannotStart(err)
+	}
 	if err == nil && len(results) == 0 {
 		a.notef("No sandbox has an allowlist yet. Sandboxes that you start with docker harness run will get it.")
 	}

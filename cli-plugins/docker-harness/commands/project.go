@@ -14,7 +14,7 @@ import (
 )
 
 func newProjectCommand(a *app) *cobra.Command {
-	return group("project", "See and change what the engine has recorded about the project", `
+	return group("project", "See and change what is recorded about the project", `
 		docker harness project ls
 		docker harness project adopt`,
 		newProjectListCommand(a),

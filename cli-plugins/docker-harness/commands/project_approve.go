@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
@@ -47,7 +48,7 @@ func withApproval[T any](ctx context.Context, a *app, c *harness.Client, act fun
 	}
 	fmt.Fprintln(a.Err(), "Warning:", text.Lines(err.Error()))
 	if !a.confirm(ctx, "\nApprove these changes now?") {
-		return result, errors.New("the changes were not approved, so nothing was done")
+		return result, failure.New(harness.ErrPolicyNotApproved, "the changes were not approved, so nothing was done")
 	}
 	if _, err := c.ApprovePolicy(ctx); err != nil {
 		return result, err
