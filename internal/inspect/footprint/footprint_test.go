@@ -37,7 +37,7 @@ func newEngine() *dockertest.Engine {
 // read returns "SIZE, FREEABLE" or "unknown" for each category.
 func read(t *testing.T, api *dockertest.Engine) map[storage.Category]string {
 	t.Helper()
-	usages, _, err := Read(t.Context(), api, images.Project{Name: "shop"}, sandbox.Rules{MinAge: time.Hour})
+	usages, _, err := Read(t.Context(), api, images.Project{Name: "shop"}, sandbox.Rules{Project: "shop", MinAge: time.Hour})
 	assert.NilError(t, err)
 	sizes := map[storage.Category]string{}
 	for _, u := range usages {
