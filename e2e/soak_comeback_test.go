@@ -22,7 +22,8 @@ func (c *scene) startAnOrphanAgain() {
 
 // workInAnOrphan has one orphan that only its output protects, and one that only an exec protects.
 func (c *scene) workInAnOrphan() {
-	const minAge = 5 * time.Second
+	// A loaded machine can take some seconds between reading the output and judging it.
+	const minAge = 10 * time.Second
 	p := c.private()
 	talking, entered := c.entry(p), c.entry(p)
 	if !c.startOrphan(talking, "trap exit TERM; while :; do echo working; sleep 0.3; done") ||
@@ -64,12 +65,13 @@ func (s *soak) startRestartingOrphan() {
 
 // auditRestartingOrphan checks, after a crash, that the orphan is still as old as it was.
 func (s *soak) auditRestartingOrphan() {
-	if s.orphan == nil || !s.orphan.project.isRunning(s.orphan.project.container("restarting")) {
+	if s.orphan == nil {
 		return
 	}
+	until(s.t, "the engine has started the orphan", func() bool { return s.orphan.project.isRunning(s.orphan.project.container("restarting")) })
 	s.count("audits of the restarted orphan")
 	age := (time.Since(s.orphan.made) - time.Second).Truncate(time.Second)
 	if row := s.orphan.project.sandboxes("--min-age", age.String())["restarting"]; row.Verdict != "left-over" {
-		s.recordLoss("after the engine restarted, %s is %s: %s", row.Name, row.Verdict, row.Reason)
+		s.recordViolation("after the engine restarted, %s is %s: %s", row.Name, row.Verdict, row.Reason)
 	}
 }

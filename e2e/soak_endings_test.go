@@ -24,8 +24,11 @@ func (c *scene) awaitExit(proc *process) bool {
 }
 
 func (c *scene) stopAnAttachedRun() {
-	e := c.entry(c.private())
-	run, working := c.startAttached(e, "-v", "/data")
+	e, flags := c.entry(c.private()), []string{"-v", "/data"}
+	if c.oneChanceIn(2) {
+		flags = append(flags, "--keep-on-failure")
+	}
+	run, working := c.startAttached(e, flags...)
 	defer run.kill()
 	if working && c.must(e, e.project.try(plugin, "sandboxes", "stop", e.name)) && c.awaitExit(run) {
 		e.promised = true
@@ -33,14 +36,30 @@ func (c *scene) stopAnAttachedRun() {
 	}
 }
 
-func (c *scene) cutARunShort() {
-	e := c.entry(c.projects[0])
-	run, working := c.startAttached(e, "--keep-on-failure")
+// signalARun ends an attached run with a signal, and reports whether the scene can go on.
+func (c *scene) signalARun(e *ledgerEntry, signal os.Signal, flags ...string) bool {
+	run, working := c.startAttached(e, flags...)
 	defer run.kill()
-	signal := []os.Signal{syscall.SIGTERM, syscall.SIGHUP}[c.random.IntN(2)]
-	if working && run.cmd.Process.Signal(signal) == nil && c.awaitExit(run) {
-		e.promised, e.past = true, append(e.past, signal.String())
-		c.handOver(e)
+	e.past = append(e.past, signal.String())
+	return working && run.cmd.Process.Signal(signal) == nil && c.awaitExit(run)
+}
+
+// cutARunShort has one run that keep-failed keeps, and one that --keep-on-failure keeps. Each gets another signal.
+func (c *scene) cutARunShort() {
+	signals, first := []os.Signal{syscall.SIGTERM, syscall.SIGHUP}, c.random.IntN(2)
+	byRule, byFlag := c.entry(c.private()), c.entry(c.projects[0])
+	if byRule.promised = c.signalARun(byRule, signals[first]); byRule.promised {
+		c.pruneFrom(byRule.project.project, byRule, "--min-age", "0")
+	}
+	if byFlag.promised = c.signalARun(byFlag, signals[1-first], "--keep-on-failure"); byFlag.promised {
+		c.handOver(byFlag)
+	}
+}
+
+// interruptARun checks the opposite of a loss: that keep-failed does not keep a run which a person has ended.
+func (c *scene) interruptARun() {
+	if e := c.entry(c.private()); c.signalARun(e, os.Interrupt) && c.audit(e) && c.undisturbed() {
+		c.recordViolation("%s is still there after Ctrl-C", e.name)
 	}
 }
 

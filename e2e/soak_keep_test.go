@@ -118,6 +118,6 @@ func (c *scene) buildWhileARunWaits() {
 	}
 	c.build(p)
 	if c.pruneFrom(p.project, tenant, "--min-age", "0") && !c.hasImage(image) && !isClosed(ended) && c.undisturbed() {
-		c.recordLoss("the image of a run that waits for memory was removed")
+		c.recordViolation("the image of a run that waits for memory was removed")
 	}
 }

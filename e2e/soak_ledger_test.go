@@ -61,10 +61,10 @@ func (e *ledgerEntry) needed(epoch int64) bool {
 	return e.bystander || e.promised || e.kept || e.protected || !e.released && (e.owner != nil || e.leased || e.plain && e.runsIn == epoch)
 }
 
-func (s *soak) recordLoss(format string, args ...any) {
+func (s *soak) recordViolation(format string, args ...any) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.lost = append(s.lost, time.Now().Format(time.TimeOnly+" ")+fmt.Sprintf(format, args...))
+	s.violations = append(s.violations, time.Now().Format(time.TimeOnly+" ")+fmt.Sprintf(format, args...))
 }
 
 // askBetweenCrashes repeats a request until the engine answers without crashing meanwhile, and returns that epoch.
@@ -77,7 +77,7 @@ func (s *soak) askBetweenCrashes(ask func() error) (epoch int64, found bool) {
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-	s.recordLoss("the engine does not answer: %v", err)
+	s.recordViolation("the engine does not answer: %v", err)
 	return epoch, false
 }
 
@@ -118,7 +118,7 @@ func (s *soak) audit(e *ledgerEntry) bool {
 	}
 	// If the engine has crashed since the first request, the container may no longer be needed.
 	if missing != "" && e.needed(s.epoch.Load()) {
-		s.recordLoss("%s %s after: %s", e.name, missing, strings.Join(e.past, ", "))
+		s.recordViolation("%s %s after: %s", e.name, missing, strings.Join(e.past, ", "))
 	}
 	return found
 }

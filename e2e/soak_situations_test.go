@@ -24,14 +24,20 @@ type situation struct {
 var families = map[string][]situation{
 	"rules": {
 		{"a prune from elsewhere", (*scene).pruneFromElsewhere},
-		{"a prune with weaker rules", (*scene).pruneWithWeakerRules},
+		{"a prune from an older commit", (*scene).pruneFromAnOlderCommit},
+		{"the file is emptied under watch", (*scene).emptyTheFileUnderWatch},
+		{"an edit withdraws a rule", (*scene).withdrawARule},
 	},
 	"identity": {
 		{"a project with the same name", (*scene).meetANamesake},
+		{"a second project in the repository", (*scene).meetASecondProjectInTheRepository},
+		{"other checkouts of the project", (*scene).workInOtherCheckouts},
+		{"a project is renamed", (*scene).renameAProject},
 	},
 	"endings": {
 		{"an attached run is stopped", (*scene).stopAnAttachedRun},
 		{"an attached run is cut short", (*scene).cutARunShort},
+		{"an attached run gets Ctrl-C", (*scene).interruptARun},
 		{"an attached run has a lease", (*scene).leaseAnAttachedRun},
 	},
 	"comeback": {
@@ -140,7 +146,7 @@ func (c *scene) note(e *ledgerEntry, r result) bool {
 func (c *scene) must(e *ledgerEntry, r result) bool {
 	succeeded := c.note(e, r)
 	if !succeeded && c.undisturbed() {
-		c.recordLoss("%s could not be played: %s: %s", c.title, r.command, r.stderr)
+		c.recordViolation("%s could not be played: %s: %s", c.title, r.command, r.stderr)
 	}
 	return succeeded
 }
@@ -149,7 +155,7 @@ func (c *scene) must(e *ledgerEntry, r result) bool {
 func (c *scene) await(what string, happened func() bool) bool {
 	for began := time.Now(); c.undisturbed() && !happened(); time.Sleep(250 * time.Millisecond) {
 		if time.Since(began) > 2*time.Minute {
-			c.recordLoss("%s: waited in vain until %s", c.title, what)
+			c.recordViolation("%s: waited in vain until %s", c.title, what)
 			return false
 		}
 	}
@@ -189,16 +195,34 @@ func (c *scene) startOrphan(e *ledgerEntry, script string, flags ...string) bool
 // pruneFrom prunes at once, so that a scene does not depend on when the next of the regular prunes comes.
 func (c *scene) pruneFrom(there *project, e *ledgerEntry, flags ...string) bool {
 	r := there.try(plugin, append([]string{"prune", "-f"}, flags...)...)
+	if e.project == c.privateProject {
+		return c.must(e, r)
+	}
+	// In a shared project, a prune may fail on something that another worker changes meanwhile.
 	if r.code != 0 {
 		c.recordFailure(c.begunIn, c.title, r.stderr)
 	}
 	return c.note(e, r)
 }
 
-// newPrivateProject returns a git repository whose latest commit protects a role. No regular prune runs in it.
+// pruneTakes checks that one prune removes a sandbox that nothing needs.
+func (c *scene) pruneTakes(there *project, e *ledgerEntry, flags ...string) {
+	if c.pruneFrom(there, e, append(flags, "--min-age", "0")...) && c.audit(e) && c.undisturbed() {
+		c.recordViolation("%s is still there after: %s", e.name, strings.Join(e.past, ", "))
+	}
+}
+
+// pruneALeftOver prunes from a directory. That a new left-over sandbox goes shows that the prune had the project in view.
+func (c *scene) pruneALeftOver(p *soakProject, there *project) {
+	if e := c.entry(p); c.makeSandbox(e, "create", "true") {
+		c.pruneTakes(there, e)
+	}
+}
+
+// newPrivateProject returns a git repository whose latest commit adds its rules. No regular prune runs in it.
 func (s *soak) newPrivateProject() *soakProject {
 	p := &soakProject{project: s.engine.project().withBase().newRepository()}
-	p.withBase(protectArchitect).commit(0)
+	p.withBase(protectArchitect, keepFailed).commit(0)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.privateProjects = append(s.privateProjects, p)

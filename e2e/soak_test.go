@@ -41,10 +41,11 @@ type soak struct {
 	// noCrash is read-locked during the few commands that a crash must not cut short.
 	noCrash sync.RWMutex
 
-	mutex   sync.Mutex
-	counts  map[string]int
-	lost    []string
-	volumes map[string]bool
+	mutex  sync.Mutex
+	counts map[string]int
+	// violations are the promises that were broken, and the situations that could not be played.
+	violations []string
+	volumes    map[string]bool
 	// due are the situations that have not been played yet.
 	due             []situation
 	privateProjects []*soakProject
@@ -54,17 +55,17 @@ func TestSoak(t *testing.T) {
 	s := newSoak(t)
 	s.chooseSituations()
 	s.run(intFromEnv(t, "HARNESS_SOAK_OPERATIONS", 200))
-	assert.Check(t, is.Len(s.lost, 0))
+	assert.Assert(t, len(s.violations) == 0, "\n%s", strings.Join(s.violations, "\n"))
 	assert.Check(t, is.Len(s.leftBehind(), 0))
-	t.Logf("seed %d: %v", s.seed, s.counts)
+	t.Logf("seed %d, %d operations: %v", s.seed, s.done.Load(), s.counts)
 }
 
 func TestSoakNoticesABrokenRule(t *testing.T) {
 	s := newSoak(t)
 	s.pruneFlags = []string{"--include-kept"}
 	s.run(2000)
-	assert.Assert(t, len(s.lost) > 0, "the prunes took kept things, and the ledger did not notice")
-	t.Log(s.lost[0])
+	assert.Assert(t, len(s.violations) > 0, "the prunes took kept things, and the ledger did not notice")
+	t.Log(s.violations[0])
 }
 
 func newSoak(t *testing.T) *soak {
@@ -88,12 +89,12 @@ func newSoak(t *testing.T) *soak {
 	return s
 }
 
-// run performs the given number of operations, and ends early if something that is needed gets lost.
+// run performs the given number of operations, and ends early at the first violation.
 func (s *soak) run(operations int) {
 	busy := func() bool {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		return (s.done.Load() < int64(operations) || len(s.due) > 0) && len(s.lost) == 0
+		return (s.done.Load() < int64(operations) || len(s.due) > 0) && len(s.violations) == 0
 	}
 	var actors sync.WaitGroup
 	var streams uint64

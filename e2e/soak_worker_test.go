@@ -274,7 +274,7 @@ func (w *worker) build(p *soakProject) {
 	supersede := func() {
 		p.using.Lock()
 		if !w.hasImage(p.current) {
-			w.recordLoss("the current image of %s was removed", p.name)
+			w.recordViolation("the current image of %s was removed", p.name)
 		}
 	}
 	if !beside {
