@@ -168,10 +168,10 @@ func (s *soak) leftBehind() []string {
 			p.must("images", "prune", "-f")
 		}
 		expected = append(expected, p.agentImage(fmt.Sprint("1.", p.version)))
-		// The project's directory still names its current version, so the mark that says so belongs there.
+		// The project's directory is still a checkout. Its mark has the version that was last run, which may be an older one.
 		expected = append(expected, strings.Fields(p.docker("network", "ls", "--format", "{{.Name}}",
 			"--filter", "label=harness.mark=checkout", "--filter", "label=harness.mark.project="+p.name,
-			"--filter", fmt.Sprint("label=harness.mark.image-version=1.", p.version)))...)
+			"--filter", "label=harness.mark.path="+p.dir))...)
 		assert.Check(s.t, s.hasImage(p.current), "the current image is gone")
 	}
 	p := s.projects[0]
