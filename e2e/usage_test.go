@@ -194,6 +194,64 @@ func TestCleanSparesWhatOnlyLooksRemovable(t *testing.T) {
 	assert.Check(t, is.Equal(p.docker("exec", name, "sh", "-c", "find /root /tmp /work -type f | sort | xargs"), spared))
 }
 
+func TestCleanListsItsPathsAndSparesWhatIsWorkedInOrLinked(t *testing.T) {
+	p := parallel(t)
+	const awkward = "/tmp/odd\n\x1b[2J name"
+	name := p.runningScript("a", `
+		mkdir -p /tmp/job/src/deep /tmp/venv/bin /tmp/v2 /tmp/junk /root/.npm/a /root/.cache/go-build "$AWKWARD"
+		touch /tmp/job/Makefile /tmp/venv/bin/python /tmp/venv/lib /tmp/v2/data /tmp/junk/a /root/.npm/a/b /root/.npm/c
+		touch /root/.cache/go-build/a "$AWKWARD/a" "$AWKWARD.old"
+		ln -s v2 /tmp/current; echo ready; `+idleScript,
+		"-e", "AWKWARD="+awkward, "-w", "/work", "-v", p.dir+":/work")
+	for link, target := range map[string]string{
+		"python": "/tmp/venv/bin/python", "data": "../tmp/current/data", "package": "/root/.npm/a", "caches": "/root/.cache",
+		"odd\nlink": awkward,
+	} {
+		assert.NilError(t, os.Symlink(target, p.dir+"/"+link))
+	}
+	p.awaitLog(name, "ready")
+	p.docker("exec", "-d", "-u", "1000", "-w", "/tmp/job/src/deep", name, "sleep", "3600")
+	until(t, "the process runs", func() bool { return strings.Contains(p.docker("exec", name, "ps"), "1000 ") })
+	type path struct{ Path, Action, Reason string }
+	clean := func(flag string) map[string]path {
+		listed := rows[path](p.must("clean", flag, "--paths", "--min-age", "0", "--format", "json", name))
+		return byKey(listed, func(r path) string { return r.Path })
+	}
+
+	p.must("clean", "--paths", "--min-age", "0", name).omits("\x1b").
+		says(`/tmp/odd\n\x1b[2J name.old`, "works in /tmp/job/src/deep", "(/work/data -> ../tmp/current/data)", "Would remove 2 files")
+	p.must("clean", "--paths", "--min-age", "0", "--format", "{{.Action}} {{.Path}}", name).says("remove /tmp/junk/a\n").omits("\x1b")
+	p.harness("clean", "--format", "{{.Path}}", name).exits(125).says("--format: ")
+	planned, done := clean("--dry-run"), clean("-f")
+	for _, file := range []string{"/tmp/junk/a", awkward + ".old"} {
+		assert.Check(t, planned[file].Action == "remove" && done[file].Action == "removed", "%q", file)
+		p.try("docker", "exec", name, "test", "-e", file).exits(1)
+	}
+	const linked = "linked from the workspace"
+	for file, reason := range map[string]string{
+		"/tmp/job/Makefile": "in a directory that a process works in", "/root/.npm/c": "in a store with a file that is " + linked,
+		"/tmp/venv/lib": linked, "/tmp/current": linked, "/tmp/v2/data": linked, "/root/.cache/go-build/a": linked,
+		awkward + "/a": linked,
+	} {
+		assert.Check(t, is.Equal(done[file], path{file, "keep", reason}))
+		p.docker("exec", name, "test", "-e", file)
+	}
+	p.docker("exec", name, "test", "-d", "/tmp/job/src/deep")
+
+	p.docker("kill", name)
+	p.harness("clean", "-f", "--paths", name).exits(1).says("not running")
+}
+
+func TestCleanKeepsEverythingIfItCannotReadTheWorkspace(t *testing.T) {
+	p := parallel(t)
+	name := p.runningScript("a", "touch /tmp/junk; mkdir -m 0 /elsewhere /work/private; echo ready; "+idleScript,
+		"-w", "/work", "--cap-drop", "ALL")
+	p.awaitLog(name, "ready")
+	p.must("clean", "-f", "--paths", "--min-age", "0", name).says("may not read /work/private", "Nothing to clean")
+	p.docker("exec", name, "rmdir", "/work/private")
+	p.must("clean", "-f", "--min-age", "0", name).says("Removed 1 file")
+}
+
 func TestDiskUsageOfTheProject(t *testing.T) {
 	p := parallel(t)
 	p.writeRandomFile("shared", 8<<20)

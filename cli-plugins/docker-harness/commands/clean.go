@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -31,9 +32,43 @@ var cleanTable = output.Table[storage.Outcome]{
 	},
 }
 
+var cleanPathsTable = output.Table[storage.Path]{
+	Header: []string{"ACTION", "CATEGORY", "SIZE", "PATH", "REASON"},
+	Cells: func(p storage.Path, _ output.Options) []string {
+		reason := p.Reason
+		if p.Cause != "" {
+			reason += " (" + p.Cause + ")"
+		}
+		return []string{string(p.Action), string(p.Category), units.Disk(p.Bytes), p.Path, reason}
+	},
+}
+
 type cleanOptions struct {
 	scanOptions
 	consent
+
+	paths bool
+}
+
+// cleaning is a plan or its result.
+type cleaning interface {
+	Outcomes() []storage.Outcome
+	Paths() []storage.Path
+}
+
+// checkFormat runs after all flags are read, because the fields that a template may use depend on --paths.
+func (o cleanOptions) checkFormat() error {
+	if o.paths {
+		return output.Check[storage.Path](o.format)
+	}
+	return output.Check[storage.Outcome](o.format)
+}
+
+func (o cleanOptions) printRows(w io.Writer, format output.Options, c cleaning) error {
+	if o.paths {
+		return cleanPathsTable.Print(w, format, c.Paths())
+	}
+	return cleanTable.Print(w, format, c.Outcomes())
 }
 
 func newCleanCommand(a *app) *cobra.Command {
@@ -43,9 +78,11 @@ func newCleanCommand(a *app) *cobra.Command {
 		Short: "Remove caches and temporary files inside a running sandbox",
 		Long: "Remove the files of some categories inside a running sandbox. If you name no category, it removes " +
 			"the files that programs create again when they need them: logs, scratch, package-stores and build-caches.\n\n" +
+			"It keeps the files that are open, that are in a process's working directory, or that the workspace links to.\n\n" +
 			"It shows its plan and asks first. Without a terminal, it only shows the plan, unless you use -f.",
 		Example: `
 			docker harness clean coder-1
+			docker harness clean --dry-run --paths coder-1
 			docker harness clean -f coder-1 model-weights --min-age 0`,
 		Args: cli.RequiresMinArgs(1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -64,11 +101,15 @@ func newCleanCommand(a *app) *cobra.Command {
 	}
 	options.consent.addFlags(cmd.Flags())
 	options.scanOptions.addFlags(cmd)
-	addFormatFlag[storage.Outcome](cmd, &options.format)
+	cmd.Flags().BoolVar(&options.paths, "paths", false, "List each file, and the reason for each one that is kept")
+	cmd.Flags().StringVar(&options.format.Format, "format", "", formatHelp)
 	return cmd
 }
 
 func runClean(ctx context.Context, a *app, options cleanOptions, name string, categoryNames []string) error {
+	if err := options.checkFormat(); err != nil {
+		return withCode(exitUsage, fmt.Errorf("--format: %w", err))
+	}
 	categories, err := storage.ParseCleanable(categoryNames)
 	if err != nil {
 		return withCode(exitUsage, err)
@@ -102,32 +143,32 @@ func runClean(ctx context.Context, a *app, options cleanOptions, name string, ca
 		if plan.Empty() {
 			summary = "Nothing to clean (%s, %s)"
 		}
-		err := a.printCleaned(options.format, summary, plan.Outcomes())
+		err := a.printCleaned(options, summary, plan)
 		if !plan.Empty() {
 			a.notef("%s", options.dryRunNote())
 		}
 		return err
 	}
 	if !options.given() {
-		err := cleanTable.Print(a.Err(), output.Options{}, plan.Outcomes())
+		err := options.printRows(a.Err(), output.Options{}, plan)
 		if err != nil || !a.confirm(ctx, "\nRemove these files?") {
 			a.notef("Nothing was changed.")
 			return err
 		}
 	}
-	outcomes, err := scanner.Clean(ctx, plan)
+	result, err := scanner.Clean(ctx, plan)
 	if err != nil {
 		return err
 	}
-	return a.printCleaned(options.format, "Removed %s; freed %s", outcomes)
+	return a.printCleaned(options, "Removed %s; freed %s", result)
 }
 
-func (a *app) printCleaned(format output.Options, summary string, outcomes []storage.Outcome) error {
-	if err := cleanTable.Print(a.Out(), format, outcomes); err != nil {
+func (a *app) printCleaned(options cleanOptions, summary string, c cleaning) error {
+	if err := options.printRows(a.Out(), options.format, c); err != nil {
 		return err
 	}
-	total := storage.Sum(outcomes)
-	a.printTotal(format, fmt.Sprintf(summary, text.Count(total.Removed, "file"), units.Disk(total.FreedBytes)))
+	total := storage.Sum(c.Outcomes())
+	a.printTotal(options.format, fmt.Sprintf(summary, text.Count(total.Removed, "file"), units.Disk(total.FreedBytes)))
 	if total.Failed > 0 {
 		return errReported
 	}

@@ -91,11 +91,13 @@ func addLimitFlags(flags *pflag.FlagSet, values limits.Caps) {
 	}
 }
 
+const formatHelp = `Format the output: "table", "json", or a Go template`
+
 // addFormatFlag adds --format for rows of type T.
 func addFormatFlag[T any](cmd *cobra.Command, options *output.Options) {
 	cmd.Flags().Var(valueFlag(&options.Format, "string", func(format string) (string, error) {
 		return format, output.Check[T](output.Options{Format: format})
-	}), "format", `Format the output: "table", "json", or a Go template`)
+	}), "format", formatHelp)
 }
 
 // addListFlags adds the flags that docker ps has for its output.

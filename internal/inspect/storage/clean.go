@@ -19,23 +19,29 @@ files() { enter "$1" && shift && rm -f -- "$@"; }
 dirs() { enter "$1" && shift && rmdir -- "$@"; }
 `
 
+// Result is a plan that has been applied.
+type Result struct {
+	plan   *Plan
+	isGone func(removal) bool
+}
+
 // Clean scans the sandbox again, and removes the planned files that may still be removed.
 // It then scans once more, to see which of them are gone.
-func (sc *Scanner) Clean(ctx context.Context, approved *Plan) ([]Outcome, error) {
+func (sc *Scanner) Clean(ctx context.Context, approved *Plan) (Result, error) {
 	plan, err := sc.recheck(ctx, approved)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	// The removal is not interrupted, so that no package store is left half removed.
 	_, err = engine.Do(engine.Slow(context.WithoutCancel(ctx)), func(ctx context.Context) (int, error) {
 		return engine.Script{Text: "exec sh", User: rootUser, Stdin: plan.script()}.Run(ctx, sc.API, sc.Sandbox.ID)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("removing files: %w", err)
+		return Result{}, fmt.Errorf("removing files: %w", err)
 	}
 	after, err := sc.Scan(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("files were removed, but the result could not be checked: %w", err)
+		return Result{}, fmt.Errorf("files were removed, but the result could not be checked: %w", err)
 	}
 	remaining := map[string]inode{}
 	for f, where := range after.tree.all {
@@ -43,10 +49,10 @@ func (sc *Scanner) Clean(ctx context.Context, approved *Plan) ([]Outcome, error)
 			remaining[f.path()] = f.inode
 		}
 	}
-	return plan.outcomes(func(r removal) bool {
+	return Result{plan: plan, isGone: func(r removal) bool {
 		current, exists := remaining[r.path()]
 		return !after.TimedOut && (!exists || current != r.inode)
-	}), nil
+	}}, nil
 }
 
 // recheck makes a new plan from a new scan. It contains no file that was not in the approved plan.

@@ -19,7 +19,11 @@ const removalScript = "exec sh"
 
 func (s *fakeSandbox) clean(t *testing.T, plan *Plan) ([]Outcome, error) {
 	scanner, _ := s.scanner(t)
-	return scanner.Clean(t.Context(), plan)
+	result, err := scanner.Clean(t.Context(), plan)
+	if err != nil {
+		return nil, err
+	}
+	return result.Outcomes(), nil
 }
 
 // afterRemoval calls a function as soon as the files have been removed.

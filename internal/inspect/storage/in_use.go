@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,9 +21,12 @@ const ownersScript = `for dir in /proc/[0-9]*; do
 done 2>/dev/null; true`
 
 // openScript takes PIDs, and prints the inode number of each file that those processes have open or mapped.
+// Between two NULs, it prints "PID PATH" for each working directory. The dot keeps a newline at the end of that path.
 // It prints "denied PID" for a process that is alive but whose files it may not see.
-const openScript = `for pid; do
-	if stat -L -c %i "/proc/$pid/cwd" "/proc/$pid/exe"; then
+const openScript = `command -v readlink >/dev/null || exit 127
+for pid; do
+	if stat -L -c %i "/proc/$pid/cwd" "/proc/$pid/exe" && dir=$(readlink "/proc/$pid/cwd" && echo .); then
+		printf '\0%s %s\0' "$pid" "${dir%??}"
 		stat -L -c %i "/proc/$pid/fd/"*
 		while read -r _ _ _ _ number _; do echo "$number"; done <"/proc/$pid/maps"
 	elif read -r state <"/proc/$pid/stat"; then
@@ -30,10 +34,20 @@ const openScript = `for pid; do
 	fi
 done 2>/dev/null; true`
 
-// openInodes returns the inode numbers of the files that a sandbox's processes have open.
-// It runs a script as each of their users, because root in a container may not look into other users' processes.
-// The numbers of different file systems are not told apart. At worst, that keeps a file that could have been removed.
-func openInodes(ctx context.Context, api client.APIClient, id string) (map[uint64]bool, error) {
+// inUse is what a sandbox's processes are using.
+type inUse struct {
+	// inodes are the numbers of the open files. Those of different file systems are not told apart.
+	// At worst, that keeps a file that could have been removed.
+	inodes   map[uint64]bool
+	workdirs []processDir
+}
+
+// processDir is the working directory of a process.
+type processDir struct{ pid, path string }
+
+// readInUse runs a script as each user that has a process,
+// because root in a container may not look into other users' processes.
+func readInUse(ctx context.Context, api client.APIClient, id string) (*inUse, error) {
 	out, err := engine.Script{Text: ownersScript, User: rootUser}.Output(ctx, api, id)
 	if err != nil {
 		return nil, err
@@ -47,22 +61,52 @@ func openInodes(ctx context.Context, api client.APIClient, id string) (map[uint6
 	if len(pidsByUser) == 0 {
 		return nil, errors.New("its processes cannot be listed")
 	}
-	open := map[uint64]bool{}
+	used := &inUse{inodes: map[uint64]bool{}}
 	for _, user := range slices.Sorted(maps.Keys(pidsByUser)) {
 		out, err := engine.Script{Text: openScript, Args: pidsByUser[user], User: user}.Output(ctx, api, id)
 		if err != nil {
 			return nil, err
 		}
-		for line := range strings.Lines(out) {
-			if pid, denied := strings.CutPrefix(line, "denied "); denied {
-				return nil, fmt.Errorf("process %s does not show its open files", strings.TrimSpace(pid))
-			}
-			if number, err := strconv.ParseUint(strings.TrimSpace(line), 10, 64); err == nil {
-				open[number] = true
-			}
+		if err := used.add(out); err != nil {
+			return nil, err
 		}
 	}
-	return open, nil
+	return used, nil
+}
+
+// add reads what openScript prints.
+func (u *inUse) add(out string) error {
+	for i, part := range strings.Split(out, "\x00") {
+		read := u.addInodes
+		if i%2 == 1 {
+			read = u.addWorkdir
+		}
+		if err := read(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *inUse) addInodes(lines string) error {
+	for line := range strings.Lines(lines) {
+		if pid, denied := strings.CutPrefix(line, "denied "); denied {
+			return fmt.Errorf("process %s does not show its open files", strings.TrimSpace(pid))
+		}
+		if number, err := strconv.ParseUint(strings.TrimSpace(line), 10, 64); err == nil {
+			u.inodes[number] = true
+		}
+	}
+	return nil
+}
+
+func (u *inUse) addWorkdir(record string) error {
+	pid, dir, _ := strings.Cut(record, " ")
+	if !path.IsAbs(dir) || len(dir) > maxPath {
+		return fmt.Errorf("process %.20s does not show its working directory", pid)
+	}
+	u.workdirs = append(u.workdirs, processDir{pid, path.Clean(dir)})
+	return nil
 }
 
 // sharedVolumes returns the names of the volumes that other containers mount.

@@ -45,6 +45,11 @@ func (sc *Scanner) resolveMounts(ctx context.Context, scan *Scan) error {
 		}
 	}
 	sortMounts(scan.mounts)
+	scan.fileSystems = slices.DeleteFunc(kernelMounts, func(point string) bool { return !path.IsAbs(point) })
+	for _, m := range scan.mounts {
+		scan.fileSystems = append(scan.fileSystems, m.path)
+	}
+	slices.Sort(scan.fileSystems)
 	return nil
 }
 

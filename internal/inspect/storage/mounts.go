@@ -71,6 +71,16 @@ func (s *Scan) mountOf(p string) *mountPoint {
 	return nil
 }
 
+// fileSystemOf returns the path at which the file system that contains a path is mounted.
+func (s *Scan) fileSystemOf(p string) string {
+	for _, point := range slices.Backward(s.fileSystems) {
+		if within(p, point) {
+			return point
+		}
+	}
+	return "/"
+}
+
 // protectMounts protects the files that only the mounts show to be valuable.
 func (s *Scan) protectMounts() {
 	for _, m := range s.mounts {

@@ -25,6 +25,9 @@ func Sum(outcomes []Outcome) (total Outcome) {
 // Outcomes says what the plan would do, in the order of Categories.
 func (p *Plan) Outcomes() []Outcome { return p.outcomes(func(removal) bool { return true }) }
 
+// Outcomes says what was done, in the order of Categories.
+func (r Result) Outcomes() []Outcome { return r.plan.outcomes(r.isGone) }
+
 // outcomes counts the planned files as removed or failed.
 func (p *Plan) outcomes(isGone func(removal) bool) []Outcome {
 	totals := map[Category]*Outcome{}

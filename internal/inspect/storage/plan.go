@@ -17,8 +17,9 @@ import (
 type Plan struct {
 	rules Rules
 	// kept counts the files that stay, for each category that is being cleaned.
-	kept     map[Category]*Outcome
-	removals []removal
+	kept      map[Category]*Outcome
+	keptFiles []keptFile
+	removals  []removal
 	// dirs are the directories to remove if they end up empty.
 	dirs []*file
 }
@@ -28,6 +29,14 @@ type removal struct {
 	*file
 
 	category Category
+}
+
+// keptFile is a file that stays, although its category is being cleaned.
+type keptFile struct {
+	*file
+
+	category Category
+	why      reason
 }
 
 // Empty reports whether the plan removes no file.
@@ -74,7 +83,7 @@ func (sc *Scanner) newJudge(ctx context.Context, scan *Scan, rules Rules) (*judg
 		return nil, errors.New("the scan reached its time limit, so it may have missed a repository or a new file: " +
 			"use a longer --timeout")
 	}
-	open, err := openInodes(ctx, sc.API, sc.Sandbox.ID)
+	used, err := readInUse(ctx, sc.API, sc.Sandbox.ID)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell which files are open: %w", err)
 	}
@@ -82,8 +91,12 @@ func (sc *Scanner) newJudge(ctx context.Context, scan *Scan, rules Rules) (*judg
 	if err != nil {
 		return nil, err
 	}
+	needed, err := sc.findNeeded(ctx, scan, used.workdirs)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell what the workspace links to: %w", err)
+	}
 	return &judge{
-		scan: scan, rules: rules, openInodes: open, sharedVolumes: shared,
+		scan: scan, rules: rules, openInodes: used.inodes, needed: needed, sharedVolumes: shared,
 		lacksDACOverride: lacksDACOverride(sc.Sandbox.Details.HostConfig),
 	}, nil
 }
@@ -103,7 +116,7 @@ func (j *judge) plan() *Plan {
 			p.kept[category] = &Outcome{Category: category, KeptBecause: map[string]int{}}
 		}
 	}
-	var storeReasons map[string]string
+	var storeReasons map[string]reason
 	if p.cleans(PackageStores) {
 		storeReasons = j.storeKeepReasons()
 	}
@@ -111,23 +124,24 @@ func (j *judge) plan() *Plan {
 		if !p.cleans(where.category) {
 			continue
 		}
-		var reason string
+		var why reason
 		if where.category == PackageStores {
-			reason = storeReasons[where.place]
+			why = storeReasons[where.place]
 		} else {
-			reason = j.keepReason(f)
+			why = j.keepReason(f)
 		}
 		switch {
 		case f.kind == directory:
 			// Programs expect a place such as /tmp to exist, even if it is empty.
-			if reason == "" && f.path() != where.place {
+			if !why.keeps() && f.path() != where.place {
 				p.dirs = append(p.dirs, f)
 			}
-		case reason == "":
+		case !why.keeps():
 			p.removals = append(p.removals, removal{f, where.category})
 		default:
 			p.kept[where.category].Kept++
-			p.kept[where.category].KeptBecause[reason]++
+			p.kept[where.category].KeptBecause[why.summary]++
+			p.keptFiles = append(p.keptFiles, keptFile{f, where.category, why})
 		}
 	}
 	return p

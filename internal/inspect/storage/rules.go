@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -33,13 +34,31 @@ const (
 	keptStoreUnread   = "in a store that may not have been read whole"
 	keptStoreFromHost = "in a store that is partly the host's"
 	keptStoreNoAccess = "in a store that might go only in part, since the sandbox lacks DAC_OVERRIDE"
+
+	keptWorkdir          = "in a directory that a process works in"
+	keptLinkedWorkspace  = "linked from the workspace"
+	keptLinkedRepository = "linked from a repository"
+	keptLinkedMount      = "linked from a bind mount"
+	keptLinkedWorkdir    = "linked from a process's working directory"
+	keptLinksUnread      = "possibly linked from a directory that cannot be read"
 )
+
+// reason says why a file is kept. The zero value means that it may be removed.
+type reason struct {
+	// summary is one of the constants above.
+	summary string
+	// cause names the process, the link or the error. It may be empty.
+	cause string
+}
+
+func (r reason) keeps() bool { return r.summary != "" }
 
 // judge decides which files must be kept. It only looks at its fields, and asks the engine nothing.
 type judge struct {
 	scan          *Scan
 	rules         Rules
 	openInodes    map[uint64]bool
+	needed        neededPaths
 	sharedVolumes map[string]bool
 	// lacksDACOverride is true if root in the sandbox cannot remove files from every directory.
 	lacksDACOverride bool
@@ -47,30 +66,34 @@ type judge struct {
 	approved map[string]bool
 }
 
-// keepReason says why a file must be kept. It is empty if the file may be removed.
-func (j *judge) keepReason(f *file) string {
+// keepReason says why a file must be kept, if it must.
+func (j *judge) keepReason(f *file) reason {
 	m := j.scan.mountOf(f.dir.path)
 	switch {
 	case j.openInodes[f.inode.number], f.kind == special:
-		return keptOpen
+		return reason{summary: keptOpen}
 	case m != nil && !m.writable:
-		return keptReadOnly
+		return reason{summary: keptReadOnly}
 	case m != nil && j.sharedVolumes[m.volume]:
-		return keptShared
+		return reason{summary: keptShared}
 	case !f.own:
-		return keptFromImage
+		return reason{summary: keptFromImage}
 	case !j.rules.Before.IsZero() && f.modified >= j.rules.Before.Unix():
-		return keptYoung
-	case j.approved != nil && f.kind != directory && !j.approved[f.path()]:
-		return keptUnplanned
+		return reason{summary: keptYoung}
 	}
-	return ""
+	if why := j.needed.reasonFor(f); why.keeps() {
+		return why
+	}
+	if j.approved != nil && f.kind != directory && !j.approved[f.path()] {
+		return reason{summary: keptUnplanned}
+	}
+	return reason{}
 }
 
 // storeKeepReasons says why package stores must be kept, by their paths.
 // A store is kept or removed as a whole, because a package manager takes half a store for a corrupt one.
-func (j *judge) storeKeepReasons() map[string]string {
-	reasons, hasOwnFiles := map[string]string{}, map[string]bool{}
+func (j *judge) storeKeepReasons() map[string]reason {
+	reasons, hasOwnFiles := map[string]reason{}, map[string]bool{}
 	for f, where := range j.scan.tree.all {
 		if where.category != PackageStores {
 			continue
@@ -81,21 +104,21 @@ func (j *judge) storeKeepReasons() map[string]string {
 		if f.kind == directory && !j.openInodes[f.inode.number] {
 			continue
 		}
-		if reason := j.keepReason(f); reason != "" && reason != keptFromImage {
-			reasons[store] = keptStorePrefix + reason
+		if why := j.keepReason(f); why.keeps() && why.summary != keptFromImage {
+			reasons[store] = reason{keptStorePrefix + why.summary, cmp.Or(why.cause, f.path())}
 		}
 	}
 	for store := range hasOwnFiles {
 		fromHost := func(m mountPoint) bool { return !m.isVolume() && within(m.path, store) }
 		switch {
 		case j.scan.Partial():
-			reasons[store] = keptStoreUnread
+			reasons[store] = reason{summary: keptStoreUnread}
 		case slices.ContainsFunc(j.scan.mounts, fromHost):
-			reasons[store] = keptStoreFromHost
+			reasons[store] = reason{summary: keptStoreFromHost}
 		case j.lacksDACOverride:
-			reasons[store] = keptStoreNoAccess
+			reasons[store] = reason{summary: keptStoreNoAccess}
 		case !hasOwnFiles[store]:
-			reasons[store] = keptFromImage
+			reasons[store] = reason{summary: keptFromImage}
 		}
 	}
 	return reasons

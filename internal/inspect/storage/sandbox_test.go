@@ -41,6 +41,8 @@ type fakeFile struct {
 	unpacked bool
 	// inode is the same for the hard links to one file.
 	inode, links int
+	// target makes the file a symbolic link.
+	target string
 }
 
 type fakeFiles map[string]fakeFile
@@ -53,7 +55,11 @@ type fakeSandbox struct {
 	// links maps the paths of symbolic links to their targets.
 	links        map[string]string
 	kernelMounts []string
-	paths        map[string]Category
+	// workdirs are the working directories of the processes that are not root's.
+	workdirs []string
+	// searched are the file systems that were searched for links.
+	searched []string
+	paths    map[string]Category
 	// stderr is printed by each listing.
 	stderr string
 	// scripts replaces the answers to some scripts.
@@ -116,16 +122,45 @@ func (s *fakeSandbox) play(exec dockertest.Exec) int {
 		out.WriteString("1 0:0\n7 1000:1000\n")
 	case openScript:
 		// The files are open in process 7, which only its own user can look into.
-		for p, f := range s.files {
-			if f.open && exec.User == "1000:1000" && slices.Contains(args, "7") {
-				fmt.Fprintln(&out, s.inodeOf(p))
-			}
+		if exec.User == "1000:1000" && slices.Contains(args, "7") {
+			s.listInUse(&out)
 		}
+	case linksScript:
+		s.listLinks(&out, args)
 	default:
 		s.remove(exec.Stdin)
 	}
 	fmt.Fprint(exec.Stdout, out.String())
 	return 0
+}
+
+func (s *fakeSandbox) listInUse(out io.Writer) {
+	for _, dir := range s.workdirs {
+		fmt.Fprintf(out, "\x007 %s\x00", dir)
+	}
+	for p, f := range s.files {
+		if f.open {
+			fmt.Fprintln(out, s.inodeOf(p))
+		}
+	}
+}
+
+// listLinks stays on the file systems that it is given, as find -xdev does.
+func (s *fakeSandbox) listLinks(out io.Writer, fileSystems []string) {
+	s.searched = append(s.searched, fileSystems...)
+	points := append([]string{"/"}, s.kernelMounts...)
+	for _, m := range s.Container("box").Mounts {
+		points = append(points, m.Destination)
+	}
+	for p, f := range s.files {
+		point := p
+		for !slices.Contains(points, point) {
+			point = path.Dir(point)
+		}
+		if f.target != "" && slices.Contains(fileSystems, point) {
+			fmt.Fprintf(out, "%s\x00%s\n\x00", p, f.target)
+		}
+	}
 }
 
 func (s *fakeSandbox) inodeOf(p string) int {

@@ -50,12 +50,25 @@ type Scan struct {
 	fromInside bool
 	tree       *tree
 	mounts     []mountPoint
+	// fileSystems are all the paths at which something is mounted, in order, including those inside the host's mounts.
+	fileSystems []string
 }
 
 // Partial reports whether the scan may have missed some files.
 func (s *Scan) Partial() bool { return s.TimedOut || s.Unreadable > 0 }
 
 var errTimeLimit = errors.New("the scan reached its time limit")
+
+// withLimit returns a context that ends with the cause errTimeLimit. It uses a timer instead of a deadline. With a deadline,
+// a dial could time out just before the context did, which would look as if the engine had been lost.
+func (sc *Scanner) withLimit(ctx context.Context) (limited context.Context, stop func()) {
+	limited, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) })
+	return limited, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
 
 // Scan lists the sandbox's files. It runs a script in the sandbox if it can, because that is fast.
 // Otherwise it reads archives of the files from the engine.
@@ -71,12 +84,8 @@ func (sc *Scanner) Scan(ctx context.Context) (*Scan, error) {
 	known := newPlaces(details.Config.WorkingDir, details.Config.Env, sc.Paths)
 	scan := &Scan{mounts: mounts, tree: newTree(known)}
 
-	// This is a timer instead of a deadline. With a deadline, a dial could time out just before the context did,
-	// which would look as if the engine had been lost.
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	timer := time.AfterFunc(sc.Limit, func() { cancel(errTimeLimit) })
-	defer timer.Stop()
+	ctx, stop := sc.withLimit(ctx)
+	defer stop()
 
 	if sc.Sandbox.State == sandbox.StateRunning && sc.Sandbox.BelongsTo(sc.project) {
 		err = sc.scanInside(ctx, scan)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -37,18 +38,23 @@ func tempFiles(t *testing.T, names ...string) string {
 	return root
 }
 
-// planScratch lists a directory with listScript, and plans to remove all that is in its subdirectory "scratch".
-func planScratch(t *testing.T, root string) *Plan {
+// scanDirectory lists a directory with listScript. Its subdirectory "work" is the workspace, and "scratch" is like /tmp.
+func scanDirectory(t *testing.T, root string) *Scan {
 	listing, err := runScript(t, listScript, nil, root)
 	assert.NilError(t, err)
-	known := places{exact: map[string]Category{root + "/scratch": Scratch}}
+	known := places{exact: map[string]Category{root + "/scratch": Scratch, root + "/work": Workspace}}
 	scan := &Scan{tree: newTree(known)}
 	assert.NilError(t, readListing(strings.NewReader(listing), func(p string, f file, _ int64) {
 		assert.Assert(t, within(p, root), p)
 		f.own = true
 		scan.tree.add(p, f)
 	}))
-	return (&judge{scan: scan, rules: Rules{Categories: []Category{Scratch}}}).plan()
+	return scan
+}
+
+// planScratch plans to remove all that is in the subdirectory "scratch".
+func planScratch(t *testing.T, root string) *Plan {
+	return (&judge{scan: scanDirectory(t, root), rules: Rules{Categories: []Category{Scratch}}}).plan()
 }
 
 func namesIn(t *testing.T, dir string) (names []string) {
@@ -111,5 +117,38 @@ func TestOpenScriptFindsAnOpenFile(t *testing.T) {
 
 	out, err := runScript(t, openScript, nil, strconv.Itoa(os.Getpid()))
 	assert.NilError(t, err)
-	assert.Check(t, is.Contains(strings.Fields(out), fmt.Sprint(stat.Ino)))
+	used := inUse{inodes: map[uint64]bool{}}
+	assert.NilError(t, used.add(out))
+	assert.Check(t, used.inodes[stat.Ino])
+}
+
+func TestOpenScriptFindsAWorkingDirectoryOfAnyName(t *testing.T) {
+	name := awkwardName + "\ndenied 1\n"
+	dir := tempFiles(t, name+"/a") + "/" + name
+	t.Chdir(dir)
+	pid := strconv.Itoa(os.Getpid())
+	out, err := runScript(t, openScript, nil, pid)
+	assert.NilError(t, err)
+	used := inUse{inodes: map[uint64]bool{}}
+	assert.NilError(t, used.add(out))
+	assert.Check(t, slices.Equal(used.workdirs, []processDir{{pid, dir}}), "%q", used.workdirs)
+}
+
+func TestLinksScriptReadsAnyNameWithEitherFind(t *testing.T) {
+	root := tempFiles(t, "dir/file")
+	want := []link{{root + "/" + awkwardName, "../" + awkwardName + "\n"}, {root + "/dir/up", root}}
+	for _, l := range want {
+		assert.NilError(t, os.Symlink(l.target, l.path))
+	}
+	const withoutPrintf = `find() { case $* in *-printf*) return 1 ;; esac; command find "$@"; }; `
+	for _, script := range []string{linksScript, withoutPrintf + linksScript} {
+		out, err := runScript(t, script, nil, root, root+"/missing")
+		assert.NilError(t, err)
+		links, err := parseLinks(out)
+		assert.NilError(t, err)
+		slices.SortFunc(links, func(a, b link) int { return strings.Compare(a.path, b.path) })
+		assert.Check(t, slices.Equal(links, want), "%q", links)
+	}
+	_, err := runScript(t, "find() { return 137; }; "+linksScript, nil, root)
+	assert.Check(t, is.ErrorContains(err, "exit status 1"), "a search that was killed must not pass for a complete one")
 }

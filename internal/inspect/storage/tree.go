@@ -2,6 +2,7 @@ package storage
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -122,6 +123,34 @@ func (t *tree) locateDir(d *dir) location {
 		d.location = new(t.locate(d.parent, d.path, d.isRepository))
 	}
 	return *d.location
+}
+
+// locatePath returns the location of any clean and absolute path, whether or not the tree has a file there.
+func (t *tree) locatePath(p string) location {
+	if d := t.dirs[p]; d != nil {
+		return t.locateDir(d)
+	}
+	for t.dirs[path.Dir(p)] == nil {
+		p = path.Dir(p)
+	}
+	return t.locate(t.dirs[path.Dir(p)], p, false)
+}
+
+// roots returns the paths at which a category starts, in order. They include the places that were not scanned.
+func (t *tree) roots(category Category) []string {
+	var roots []string
+	for place, each := range t.places.exact {
+		if each == category {
+			roots = append(roots, place)
+		}
+	}
+	for p, d := range t.dirs {
+		if where := t.locateDir(d); where.category == category && where.place == p {
+			roots = append(roots, p)
+		}
+	}
+	slices.Sort(roots)
+	return slices.Compact(roots)
 }
 
 // locate returns the location of the path p, which is directly inside parent.

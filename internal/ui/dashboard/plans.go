@@ -112,11 +112,11 @@ func (s *source) planClean(p loadedProject, e entry) (page, error) {
 		return page{lines: append([]string{"Nothing to clean", ""}, table(rows)...)}, nil
 	}
 	clean := func() (string, error) {
-		outcomes, err := scanner.Clean(s.ctx, plan)
+		result, err := scanner.Clean(s.ctx, plan)
 		if err != nil {
 			return "", err
 		}
-		total := storage.Sum(outcomes)
+		total := storage.Sum(result.Outcomes())
 		if total.Failed > 0 {
 			err = fmt.Errorf("%s could not be removed", text.Count(total.Failed, "file"))
 		}
