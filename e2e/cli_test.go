@@ -149,6 +149,24 @@ func TestBadConfigChangesNothing(t *testing.T) {
 	p.hasOnly("a")
 }
 
+func TestAMistypedRuleRemovesNothing(t *testing.T) {
+	p := parallel(t)
+	p.exited("a", "true", "--label", "harness.role=architect")
+	for content, want := range map[string]string{
+		"sandboxes:\n  protect: [“architect”]\n":              "harness.yaml:2: sandboxes.protect: the value has typographic quotes",
+		"sandboxes:\n  protect:\n    - architect\u200b\n":     "harness.yaml:3: sandboxes.protect: the value has an invisible character",
+		"sandboxes:\n  protect:\n  - architect\n    - lead\n": "harness.yaml:3: sandboxes.protect: \"architect - lead\" is read as one item",
+		"name: shop\n": "harness.yaml:1: unknown key \"name\": the valid ones are images, limits,",
+	} {
+		p.write("harness.yaml", content)
+		p.harness("prune", "-f", "--min-age", "0").exits(2).says(want)
+	}
+	p.write("harness.yaml", "sandboxes: {protect: [architect]}")
+	p.harness("run", "--role", "“architect”", "true").exits(125).says("--role", "typographic quotes")
+	p.must("prune", "-f", "--min-age", "0")
+	p.hasOnly("a")
+}
+
 func TestProjectIsTheSameInEveryWorktree(t *testing.T) {
 	p := parallel(t)
 	git := func(args ...string) {

@@ -14,6 +14,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockercli"
 	"github.com/docker-harness/docker-harness/internal/base/failure"
 	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
 	"github.com/docker-harness/docker-harness/limits"
@@ -84,7 +85,7 @@ func (c *Client) creation(o CreateOptions) (lifecycle.Creation, error) {
 
 	var labelsErr, envErr, volumesErr, keepErr error
 	creation.Labels, labelsErr = c.Labels(o)
-	creation.Env, envErr = environment(slices.Concat(settings.EnvFor(o.Role), o.Env))
+	creation.Env, envErr = environment(slices.Concat(settings.EnvFor(strings.TrimSpace(o.Role)), o.Env))
 	creation.Binds, creation.AnonymousVolumes, volumesErr = dockercli.ParseVolumes(o.Volumes, c.project.Path)
 	if o.Keep != nil {
 		creation.Keep, keepErr = new(lifecycle.KeepTerms(*o.Keep)), o.Keep.check()
@@ -106,23 +107,26 @@ func (o CreateOptions) ownLimits() limits.Caps {
 // Labels returns the labels that [Client.Create] would give a sandbox, for a program that creates the container itself.
 // Such a container is judged and pruned like any other sandbox, but the allowlist does not apply to it.
 func (c *Client) Labels(o CreateOptions) (map[string]string, error) {
-	identity := backend.Identity{
-		Project: c.Project(), Workdir: c.project.Workdir(), Role: o.Role, Run: o.Run, Title: o.Title, TTL: o.TTL,
-	}
 	for name, value := range map[string]string{"role": o.Role, "run": o.Run, "title": o.Title} {
 		// A line break would turn into a second label in a file of labels.
 		if strings.ContainsFunc(value, text.Unsafe) {
 			return nil, fmt.Errorf("the %s contains a control character: %q", name, value)
 		}
 	}
+	role, err := config.ParseRole(o.Role)
+	if err != nil {
+		return nil, err
+	}
 	if o.TTL != nil && *o.TTL < 0 {
 		return nil, errors.New("a lease cannot be negative")
+	}
+	identity := backend.Identity{
+		Project: c.Project(), Workdir: c.project.Workdir(), Role: role, Run: o.Run, Title: o.Title, TTL: o.TTL,
 	}
 	pid := o.OwnerPID
 	if pid == 0 && !o.Detached {
 		pid = os.Getpid()
 	}
-	var err error
 	if pid != 0 {
 		identity.Owner, err = owner.Token(pid)
 	}

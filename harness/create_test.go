@@ -37,6 +37,9 @@ network: {allow: [api.example.com], proxy-image: 'squid:1'}
 	assert.Check(t, is.Equal(plain.User, "node"))
 	s.said("is lowered to the engine's")
 
+	spaced := b.Spec(s.start(CreateOptions{Role: " checks "}))
+	assert.Check(t, spaced.Labels[sandbox.LabelRole] == "checks" && len(spaced.Env) == 0)
+
 	own := b.Spec(s.start(CreateOptions{
 		Role: "checks", Env: []string{"OTHER", "A=1", "A=2"}, User: "1001", Network: "none",
 		Limits:  limits.Caps{limits.Memory: 1 << 30, limits.PIDs: 0},
@@ -60,6 +63,7 @@ func TestCreateRefusesBeforeItMakesAnything(t *testing.T) {
 		"for a negative time":           {Keep: &KeepOptions{For: -time.Hour}},
 		"is not an image":               {Image: "Not An Image"},
 		"the project does not build":    {Build: true},
+		"has typographic quotes":        {Role: "“architect”"},
 		"title contains a control char": {Title: "two\nlines"},
 	} {
 		b := fake.New()

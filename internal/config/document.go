@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -24,12 +25,29 @@ const (
 type document struct {
 	name    string
 	sources map[string]string
-	err     error
+	// lineLengths are in characters, without the spaces at the end of each line.
+	lineLengths []int
+	err         error
+}
+
+// lineBreak matches what the YAML parser counts as the end of a line.
+var lineBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+
+// continuesOnNextLine reports whether a value without quotes is longer than the rest of the line that it starts on.
+func (d *document) continuesOnNextLine(node *yaml.Node) bool {
+	isPlain := node.Kind == yaml.ScalarNode && node.Style == 0 && node.Anchor == ""
+	if !isPlain || node.Line > len(d.lineLengths) {
+		return false
+	}
+	return node.Column-1+utf8.RuneCountInString(node.Value) > d.lineLengths[node.Line-1]
 }
 
 // parse returns the top of the file. Empty YAML documents, such as the one after a final "---", are skipped.
 func (d *document) parse(content []byte) value {
 	top := value{doc: d, node: &yaml.Node{Kind: yaml.MappingNode}, line: 1}
+	for _, line := range lineBreak.Split(string(content), -1) {
+		d.lineLengths = append(d.lineLengths, utf8.RuneCountInString(strings.TrimRight(line, " \t")))
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	found := false
 	for d.err == nil {

@@ -63,6 +63,9 @@ func ParseVersion(written string) (string, error) {
 	case strings.ContainsFunc(version, text.Unsafe):
 		return "", fmt.Errorf("the version %q has a control character", version)
 	}
+	if err := text.CheckVisible(version); err != nil {
+		return "", fmt.Errorf("the version %q %w", version, err)
+	}
 	return version, nil
 }
 

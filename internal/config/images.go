@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // DefaultImage is the name of the image that is built from a Dockerfile in the project's root.
@@ -47,6 +49,7 @@ func (r reader) readImages(v value) {
 	// An empty list is not nil, so "images: {}" turns the default image off.
 	r.Images = []Image{}
 	for _, e := range v.entries() {
+		e.checkKey(text.CheckName)
 		if !imageName.MatchString(e.key) {
 			e.failf("an image's name must be lower-case letters and digits, which may be joined by -, _ or a dot")
 		}
@@ -62,8 +65,8 @@ func (r reader) readImage(name string, v value) Image {
 	image := Image{Name: name, Context: r.Root}
 	var dockerfile string
 	v.readKeys(keys{
-		"context":     func(v value) { image.Context = r.resolvePath(v.text()) },
-		"dockerfile":  func(v value) { dockerfile = v.text() },
+		"context":     func(v value) { image.Context = r.resolvePath(parseValue(v, r.parsePath)) },
+		"dockerfile":  into(&dockerfile, r.parsePath),
 		"target":      into(&image.Target, parseName),
 		"repository":  into(&image.Repository, parseRepository),
 		"args":        func(v value) { image.Args = readBuildArgs(v) },
@@ -72,7 +75,7 @@ func (r reader) readImage(name string, v value) Image {
 		"contexts":    func(v value) { image.Contexts = r.readContexts(v) },
 		"network":     into(&image.Network, r.parsers.BuildNetwork),
 		"extra-hosts": func(v value) { image.ExtraHosts = r.readExtraHosts(v) },
-		"requires":    intoList(&image.Requires, parseName),
+		"requires":    intoNames(&image.Requires, parseName),
 		"keep":        into(&image.Keep, parseCount),
 	})
 	image.Dockerfile = filepath.Join(image.Context, "Dockerfile")
@@ -85,6 +88,7 @@ func (r reader) readImage(name string, v value) Image {
 func readBuildArgs(v value) map[string]string {
 	args := map[string]string{}
 	for _, e := range v.entries() {
+		e.checkKey(text.CheckName)
 		args[e.key] = e.text()
 		e.recordAsSourceOf(e.path)
 	}
@@ -103,6 +107,7 @@ func (r reader) readExtraHosts(v value) []string {
 	}
 	var hosts []string
 	for _, e := range v.entries() {
+		e.checkKey(text.CheckName)
 		parseAddress := func(address string) (string, error) { return r.parsers.ExtraHost(e.key + "=" + address) }
 		hosts = append(hosts, parseValue(e.value, parseAddress))
 	}
@@ -115,14 +120,15 @@ func (r reader) readContexts(v value) map[string]string {
 	add := func(item value, name, written string) {
 		source, err := r.parsers.BuildContext(name, written, r.resolveShellPath)
 		if err != nil {
-			item.failf("%v", err)
+			item.failToRead(err)
 		}
 		contexts[name] = source
 		item.recordAsSourceOf(v.path + "." + name)
 	}
 	if v.isMapping() {
 		for _, e := range v.entries() {
-			add(e.value, e.key, e.text())
+			e.checkKey(text.CheckName)
+			add(e.value, e.key, parseValue(e.value, r.parsePath))
 		}
 		return contexts
 	}

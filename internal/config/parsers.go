@@ -8,6 +8,7 @@ import (
 
 	"github.com/distribution/reference"
 
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
@@ -26,14 +27,23 @@ type Parsers struct {
 	SSH          func(written string, resolve func(path string) string) (id string, paths []string, err error)
 }
 
+// commas include those of Chinese, Japanese and Arabic keyboards, which YAML does not read as commas.
+const commas = ",，、،"
+
 // parseName reads one name. It refuses "a,b", which YAML reads as a single name that would never match anything.
 func parseName(written string) (string, error) {
 	name := strings.TrimSpace(written)
 	if name == "" {
 		return "", errors.New("the value is empty")
 	}
+	if err := text.CheckName(name); err != nil {
+		return "", fmt.Errorf("%q %w", name, err)
+	}
 	if strings.Contains(name, ",") {
 		return "", fmt.Errorf("%q looks like a list: write it as [%s]", name, name)
+	}
+	if strings.ContainsAny(name, commas) {
+		return "", fmt.Errorf("%q looks like a list: separate its items with a plain comma, as in [a, b]", name)
 	}
 	return name, nil
 }

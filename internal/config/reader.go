@@ -1,10 +1,13 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // reader fills a Config from the values of harness.yaml.
@@ -43,6 +46,15 @@ func (r reader) read(fileName string, content []byte) error {
 		"probes":    r.readProbes,
 	})
 	return doc.err
+}
+
+// parsePath refuses a path that looks mistyped, unless a file really has that name.
+func (r reader) parsePath(written string) (string, error) {
+	err := cmp.Or(text.CheckVisible(written), text.CheckUnquoted(written))
+	if err != nil && !exists(r.resolveShellPath(written)) {
+		return "", fmt.Errorf("the path %w", err)
+	}
+	return written, nil
 }
 
 // resolvePath makes a path absolute. A backslash is read as a slash, so that one file works on every system.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
@@ -42,7 +43,7 @@ func (r reader) readSandboxes(v value) {
 	v.readKeys(keys{
 		"image":       into(&s.Image, ParseImage),
 		"user":        into(&s.User, r.parsers.User),
-		"protect":     intoList(&s.Protect, parseName),
+		"protect":     intoNames(&s.Protect, parseRoleInRule),
 		"min-age":     into(&s.MinAge, units.ParseDuration),
 		"keep-failed": into(&s.KeepFailed, units.ParseDuration),
 		"parallel":    into(&s.Parallel, parseCount),
@@ -66,8 +67,10 @@ func readRoleEnv(roles value, env []string) map[string][]string {
 		return name, err
 	}
 	roleEnv := map[string][]string{}
-	for _, role := range roles.entries() {
-		role.readKeys(keys{"env": func(v value) { roleEnv[role.key] = parseList(v, parseListedName) }})
+	for _, e := range roles.entries() {
+		e.checkKey(text.CheckName)
+		role := readRoleKey(e)
+		e.readKeys(keys{"env": func(v value) { roleEnv[role] = parseList(v, parseListedName) }})
 	}
 	return roleEnv
 }

@@ -1,10 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/tonistiigi/go-csvvalue"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // Secret is a build secret. Its value comes from File, or else from the environment variable Env.
@@ -28,6 +32,9 @@ func (r reader) parseSecret(written string) (Secret, error) {
 			return Secret{}, errSecretSyntax
 		}
 		*option = strings.TrimSpace(content)
+	}
+	if err := cmp.Or(text.CheckName(id), text.CheckName(env)); err != nil {
+		return Secret{}, fmt.Errorf("a part of the secret %w", err)
 	}
 	switch {
 	case id == "", kind != "" && kind != "env" && kind != "file":

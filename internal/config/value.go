@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,8 +47,17 @@ func (v value) recordAsSourceOf(key string) { v.doc.sources[key] = v.location() 
 func (v value) failf(format string, args ...any) {
 	if v.doc.err == nil {
 		where := strings.TrimSuffix(v.location()+": "+v.path, ": ")
-		v.doc.err = fmt.Errorf("%s: %s", where, fmt.Sprintf(format, args...))
+		v.doc.err = errors.New(text.Line(where + ": " + fmt.Sprintf(format, args...)))
 	}
+}
+
+// failToRead records why a value cannot be read. If the value has a character that only looks right,
+// it names that instead, because the user could not see what is wrong with it.
+func (v value) failToRead(err error) {
+	if cause := text.CheckName(strings.Trim(v.node.Value, " \t\r\n")); cause != nil {
+		err = fmt.Errorf("the value %w", cause)
+	}
+	v.failf("%v", err)
 }
 
 // entry is a key of a mapping, with its value.
@@ -56,13 +66,20 @@ type entry struct {
 	value
 }
 
+// checkKey refuses a key that one of the checks of the package text finds a mistake in.
+func (e entry) checkKey(check func(string) error) {
+	if err := check(e.key); err != nil {
+		e.failf("the key %v", err)
+	}
+}
+
 // entries returns a mapping's own keys in order, and then the other keys that "<<" merges in.
 func (v value) entries() []entry {
 	if isNull(v.node) || v.doc.err != nil {
 		return nil
 	}
 	if !v.isMapping() {
-		v.failf(`expected keys with values, as in "key: value"`)
+		v.failToRead(errors.New(`expected keys with values, as in "key: value"`))
 		return nil
 	}
 	var entries, merged []entry
@@ -109,8 +126,9 @@ func (v value) readKeys(known keys) {
 	for _, e := range entries {
 		read, isKnown := known[e.key]
 		if !isKnown {
+			e.checkKey(text.CheckName)
 			v.line = e.line
-			v.failf("unknown key %q: the nearest is %q", e.key, text.Nearest(e.key, slices.Sorted(maps.Keys(known))))
+			v.failf("unknown key %q: %s", e.key, text.Suggest(e.key, slices.Sorted(maps.Keys(known))))
 			return
 		}
 		if !isNull(e.node) {
@@ -143,7 +161,7 @@ func (v value) text() string {
 func parseValue[T any](v value, parse func(string) (T, error)) T {
 	result, err := parse(v.text())
 	if err != nil {
-		v.failf("%v", err)
+		v.failToRead(err)
 	}
 	return result
 }
@@ -152,7 +170,7 @@ func parseValue[T any](v value, parse func(string) (T, error)) T {
 func parseList[T any](v value, parse func(string) (T, error)) []T {
 	isUnquoted := v.node.Style == 0
 	if isUnquoted && len(strings.Fields(v.node.Value)) > 1 {
-		v.failf("this is one value: a list is written [a, b]")
+		v.failToRead(errors.New("this is one value: a list is written [a, b]"))
 	}
 	list := []T{}
 	for _, item := range v.items() {
@@ -169,4 +187,17 @@ func into[T any](field *T, parse func(string) (T, error)) func(value) {
 // intoList returns a function that parses a list and stores it in field.
 func intoList[T any](field *[]T, parse func(string) (T, error)) func(value) {
 	return func(v value) { *field = parseList(v, parse) }
+}
+
+// intoNames is intoList for names that may contain spaces. YAML joins an item with the next line if a comma
+// is missing or the next "-" is indented too far, and the result would pass for one name.
+func intoNames(field *[]string, parse func(string) (string, error)) func(value) {
+	return func(v value) {
+		*field = parseList(v, parse)
+		for _, item := range v.items() {
+			if v.doc.continuesOnNextLine(item.node) {
+				item.failf("%q is read as one item: put a comma after each item, or line up the dashes", item.node.Value)
+			}
+		}
+	}
 }

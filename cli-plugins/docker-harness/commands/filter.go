@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/docker-harness/docker-harness/internal/config"
 )
 
 // filterKey turns the value into a function that tests a row, for one key of --filter KEY=VALUE.
@@ -19,6 +21,14 @@ type filterKey[T any] struct {
 func equals[T any](field func(T) string) filterKey[T] {
 	return filterKey[T]{compile: func(value string) (func(T) bool, error) {
 		return func(row T) bool { return field(row) == value }, nil
+	}}
+}
+
+// hasRole refuses what --role refuses, because a mistyped role would look like a role that no sandbox has.
+func hasRole[T any](field func(T) string) filterKey[T] {
+	return filterKey[T]{compile: func(value string) (func(T) bool, error) {
+		role, err := config.ParseRole(value)
+		return func(row T) bool { return field(row) == role }, err
 	}}
 }
 

@@ -54,7 +54,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 	options.filter = addFilterFlag(cmd, map[string]filterKey[history.Entry]{
 		"kind": oneOf(func(e history.Entry) history.Kind { return e.Kind }, history.KindSandbox, history.KindImage),
 		"name": matches(func(e history.Entry) string { return e.Name }),
-		"role": equals(func(e history.Entry) string { return e.Role }),
+		"role": hasRole(func(e history.Entry) string { return e.Role }),
 		"run":  equals(func(e history.Entry) string { return e.Run }),
 	})
 	return cmd

@@ -15,6 +15,7 @@ import (
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/units"
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
 	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/limits"
@@ -44,7 +45,7 @@ func newLabelsCommand(a *app) *cobra.Command {
 
 // addIdentityFlags adds the flags whose values become a sandbox's labels.
 func addIdentityFlags(flags *pflag.FlagSet, options *harness.CreateOptions) {
-	flags.Var(valueFlag(&options.Role, "string", oneLine), "role", "Role of the sandbox, such as coder or checks")
+	flags.Var(valueFlag(&options.Role, "string", config.ParseRole), "role", "Role of the sandbox, such as coder or checks")
 	flags.Var(valueFlag(&options.Run, "string", oneLine), "run",
 		"Run ID: a name for the group that the sandbox belongs to")
 	flags.Var(valueFlag(&options.Title, "string", oneLine), "title", "One line that describes the sandbox's work")

@@ -75,7 +75,7 @@ func newSandboxesListCommand(a *app) *cobra.Command {
 	addIdleFlag(cmd, &options.list.Idle)
 	options.filter = addFilterFlag(cmd, map[string]filterKey[sandboxRow]{
 		"name":    matches(func(r sandboxRow) string { return r.Name }),
-		"role":    equals(func(r sandboxRow) string { return r.Role }),
+		"role":    hasRole(func(r sandboxRow) string { return r.Role }),
 		"run":     equals(func(r sandboxRow) string { return r.Run }),
 		"verdict": oneOf(func(r sandboxRow) sandbox.Verdict { return r.Verdict }, sandbox.Verdicts()...),
 	})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker"
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
 
@@ -54,7 +55,8 @@ func newShellCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().VarP(optionalFlag(&options.command, "string", nonEmpty), "command", "c",
 		"Run this command instead of an interactive shell")
-	cmd.Flags().StringVar(&options.role, "role", "", "With --run, select the sandbox that has this role")
+	cmd.Flags().Var(valueFlag(&options.role, "string", config.ParseRole), "role",
+		"With --run, select the sandbox that has this role")
 	a.addRunFlag(cmd, &options.run, "Select the sandbox with this run ID")
 	return cmd
 }

@@ -37,6 +37,11 @@ func TestBadUsageChangesNothing(t *testing.T) {
 		"limits set a":                      "at least one of --cpus",
 		"limits set --new-only --cpus 1 a":  "only with --default",
 		"limits set --default --cpus 4096":  "the engine has",
+		"labels --role “architect”":         "typographic quotes",
+		"labels --role architect,coder":     "only one role",
+		"shell --run a --role coder\u200b":  "invisible character (U+200B)",
+		"sandboxes ls -f role=‘coder’":      "typographic quotes",
+		"history -f role=code–review":       "typographic dash",
 		"labels --owner 0":                  "is not a process ID",
 		"refusals --from log a":             "but not both",
 		"shell":                             "name one sandbox",
@@ -54,6 +59,10 @@ func TestBadUsageChangesNothing(t *testing.T) {
 	for _, mark := range p.api.Calls("NetworkCreate") {
 		assert.Check(t, is.Contains(mark, "harness-project-"), "only the project's rules may be recorded")
 	}
+}
+
+func TestSpacesAroundARoleAreDropped(t *testing.T) {
+	newTestProject(t).must("labels", "--role", " code reviewer\u00a0").prints("harness.role=code reviewer\n")
 }
 
 func TestABrokenConfigurationStopsEveryCommand(t *testing.T) {

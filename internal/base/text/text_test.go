@@ -38,10 +38,18 @@ func TestURLShowsNoSecret(t *testing.T) {
 	assert.Equal(t, URL("https://me:made up@example.com"), "")
 }
 
-func TestNearest(t *testing.T) {
-	choices := []string{"cpus", "memory", "pids"}
-	assert.Equal(t, Nearest("MEMROY", choices), "memory")
-	assert.Equal(t, Nearest("pid", choices), "pids")
+func TestSuggestNamesOnlyAChoiceThatIsNear(t *testing.T) {
+	choices := []string{"images", "keep-failed", "memory", "pids", "user"}
+	for word, want := range map[string]string{
+		"MEMROY": "memory", "pid": "pids", "usre": "user", "keepFailed": "keep-failed", "keep_faild": "keep-failed",
+		"image": "images", "memories": "", "name": "", "uid": "", "keep": "", "": "", strings.Repeat("é", 999): "",
+	} {
+		if want == "" {
+			assert.Equal(t, Suggest(word, choices), "the valid ones are images, keep-failed, memory, pids, user")
+		} else {
+			assert.Equal(t, Suggest(word, choices), `the nearest is "`+want+`"`)
+		}
+	}
 }
 
 func FuzzLine(f *testing.F) {

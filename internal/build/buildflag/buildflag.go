@@ -12,6 +12,8 @@ import (
 	"github.com/distribution/reference"
 	"github.com/docker/cli/opts"
 	"github.com/moby/buildkit/frontend/attestations"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // LayoutScheme is the prefix of a named context that is an OCI layout on this machine.
@@ -50,6 +52,9 @@ func SSH(written string, resolve func(path string) string) (id string, paths []s
 	if id == "" || strings.ContainsAny(id, `/\, `) {
 		return "", nil, errors.New(`ssh must be "default" for your ssh agent, or "ID=PATH" for a key or a socket`)
 	}
+	if err := text.CheckName(id); err != nil {
+		return "", nil, fmt.Errorf("the ssh ID %w", err)
+	}
 	if !hasPaths {
 		return id, nil, nil
 	}
@@ -74,6 +79,9 @@ func Network(written string) (string, error) {
 
 // ExtraHost parses the value of --add-host, HOST:ADDRESS or HOST=ADDRESS, and returns it as HOST:ADDRESS.
 func ExtraHost(written string) (string, error) {
+	if err := text.CheckName(strings.TrimSpace(written)); err != nil {
+		return "", fmt.Errorf("%q %w", written, err)
+	}
 	entry, err := opts.ValidateExtraHost(strings.TrimSpace(written))
 	if err != nil || strings.ContainsAny(entry, ", \t\n\"") {
 		return "", fmt.Errorf("%q is not HOST:ADDRESS, where ADDRESS is an IP address or host-gateway", written)

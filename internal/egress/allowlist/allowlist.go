@@ -15,6 +15,8 @@ import (
 	"unicode"
 
 	"golang.org/x/net/idna"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // MaxRules keeps Squid's configuration small enough to fit in one environment variable.
@@ -34,6 +36,10 @@ var hostName = regexp.MustCompile(`^(\*\.)?([a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z][a
 // The result holds only a host and a port, so it is safe to write into Squid's configuration.
 func ParseRule(written string) (Rule, error) {
 	s := strings.TrimSpace(written)
+	// Punycode would turn any of these characters into a valid name, of a host that does not exist.
+	if err := text.CheckName(s); err != nil {
+		return Rule{}, fmt.Errorf("the rule %w", err)
+	}
 	if strings.Contains(s, "://") {
 		var err error
 		if s, err = hostOfURL(s); err != nil {
@@ -60,11 +66,16 @@ func ParseRule(written string) (Rule, error) {
 		return Rule{}, fmt.Errorf("%q starts with a dot: subdomains are written \"*%s\"", written, host)
 	case strings.Contains(host, "/"):
 		return Rule{}, fmt.Errorf("%q has a path or is a range, but a rule allows one whole host or address", written)
-	case len(rule.Host) > 253 || !hostName.MatchString(rule.Host) || strings.ContainsFunc(name, unicode.IsSpace):
+	case len(rule.Host) > 253 || !hostName.MatchString(rule.Host) || strings.ContainsFunc(name, isNeverInHost):
 		return Rule{}, fmt.Errorf(
 			`%q is not a host such as api.example.com, "*.example.org" or git.example.com:8443`, written)
 	}
 	return rule, nil
+}
+
+// isNeverInHost reports whether r is a space, or punctuation or a wide letter from a Chinese, Japanese or Arabic keyboard.
+func isNeverInHost(r rune) bool {
+	return unicode.IsSpace(r) || r >= '！' && r <= '～' || strings.ContainsRune("、。،•…", r)
 }
 
 // splitPort returns port zero if s has no port, and false if its port is not valid.

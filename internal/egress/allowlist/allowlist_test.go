@@ -29,7 +29,10 @@ func TestRulesAsPeopleTypeThem(t *testing.T) {
 		"*":                            "not a host",
 		"*.1":                          "not a host",
 		"a.*.com":                      "not a host",
-		"a.com\nhttp_access allow all": "not a host",
+		"a.com\nhttp_access allow all": "control character",
+		"“example.org”":                "typographic quotes",
+		"example.org\u200b":            "invisible character",
+		"ｅxample.org":                  "not a host",
 	} {
 		_, err := ParseRule(typed)
 		assert.Check(t, is.ErrorContains(err, cause), typed)

@@ -142,7 +142,7 @@ func ParseCategory(name string) (Category, error) {
 		}
 		names = append(names, string(c))
 	}
-	return "", fmt.Errorf("unknown category %q: the nearest is %q", name, text.Nearest(name, names))
+	return "", fmt.Errorf("unknown category %q: %s", name, text.Suggest(name, names))
 }
 
 // ParseCleanable reads the names of the categories to clean. If there are none, it returns the Safe categories.
