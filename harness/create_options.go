@@ -117,6 +117,10 @@ func (c *Client) Labels(o CreateOptions) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Such a sandbox would be left out when its run is kept or stopped.
+	if err := text.CheckName(o.Run); err != nil {
+		return nil, fmt.Errorf("the run ID %q %w", o.Run, err)
+	}
 	if o.TTL != nil && *o.TTL < 0 {
 		return nil, errors.New("a lease cannot be negative")
 	}

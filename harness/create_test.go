@@ -64,6 +64,8 @@ func TestCreateRefusesBeforeItMakesAnything(t *testing.T) {
 		"is not an image":               {Image: "Not An Image"},
 		"the project does not build":    {Build: true},
 		"has typographic quotes":        {Role: "“architect”"},
+		"has an invisible character":    {Run: "nightly\u200b"},
+		"name has typographic quotes":   {Env: []string{"“A=1”"}},
 		"title contains a control char": {Title: "two\nlines"},
 	} {
 		b := fake.New()

@@ -109,6 +109,9 @@ func (d *document) explainSyntaxError(err error, content []byte) error {
 		if strings.Contains(indent, "\t") && strings.TrimSpace(line) != "" {
 			return fmt.Errorf("%s:%d: the line is indented with a tab: use spaces", d.name, i+1)
 		}
+		if strings.HasPrefix(line, "```") {
+			return fmt.Errorf("%s:%d: the line is a Markdown code fence: remove it", d.name, i+1)
+		}
 		beforeComment, _, _ := strings.Cut(line, "#")
 		if strings.Contains(beforeComment, "\u00a0") {
 			return fmt.Errorf("%s:%d: the line has a no-break space: use an ordinary space", d.name, i+1)

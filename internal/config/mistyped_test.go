@@ -78,12 +78,23 @@ func TestARoleThatIsNotOneNameIsRefused(t *testing.T) {
 		`"*"`: "looks like a pattern", "arch*": "looks like a pattern", "$ROLE": "looks like a variable",
 		"${ROLE}": "looks like a variable", "-architect": "list marker", "• architect": "list marker",
 		"architect# why": "comment", "architect // why": "comment", `"'a'"`: "has a quote", `a"`: "has a quote",
-		`""`: "empty", "code–review": "typographic dash",
+		`""`: "empty", "code–review": "typographic dash", "ar\u0441hitect": "Latin and Cyrillic", "ｌｅａｄ": "full-width letters",
 	} {
 		checkMistakes(t, map[string]string{
 			"sandboxes:\n  protect:\n    - " + role:             cause,
 			"sandboxes:\n  roles:\n    " + role + ": {env: []}": cause,
 		})
+	}
+}
+
+func TestParseRoleTakesOneNameOrNone(t *testing.T) {
+	for written, want := range map[string]string{"": "", " code reviewer\u00a0": "code reviewer"} {
+		role, err := config.ParseRole(written)
+		assert.Check(t, err == nil && role == want, "%q gave %q, %v", written, role, err)
+	}
+	for written, cause := range map[string]string{"“a”": "typographic quotes", "a,b": "only one role"} {
+		_, err := config.ParseRole(written)
+		assert.Check(t, is.ErrorContains(err, cause))
 	}
 }
 
@@ -105,9 +116,11 @@ func TestMistypedListsAndKeysNameTheirLine(t *testing.T) {
 		"storage: {paths: {/home/$USER/out: state}}":      "does not expand variables",
 		"storage: {paths: {'/a/*/[b': state}}":            "is not a valid pattern",
 		"images: {a: {secrets: [“id=a\u200bhunter2”]}}":   "invisible character",
-		"name: shop":                       `unknown key "name": the valid ones are images, limits, network, probes,`,
-		"limits: {disc-space: 1g}":         `limits: unknown key "disc-space": the valid ones are cpus, memory, pids`,
-		"storage: {paths: {/a: precious}}": "the valid ones are workspace, repositories,",
+		"sandboxes:\nprotect: [a]":                        `harness.yaml:2: unknown key "protect": it belongs under "sandboxes", indented`,
+		"```yaml\nproject: shop\n```":                     "harness.yaml:1: the line is a Markdown code fence",
+		"name: shop":                                      `unknown key "name": the valid ones are images, limits, network, probes,`,
+		"limits: {disc-space: 1g}":                        `limits: unknown key "disc-space": the valid ones are cpus, memory, pids`,
+		"storage: {paths: {/a: precious}}":                "the valid ones are workspace, repositories,",
 	})
 }
 

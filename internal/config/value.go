@@ -128,7 +128,7 @@ func (v value) readKeys(known keys) {
 		if !isKnown {
 			e.checkKey(text.CheckName)
 			v.line = e.line
-			v.failf("unknown key %q: %s", e.key, text.Suggest(e.key, slices.Sorted(maps.Keys(known))))
+			v.failf("unknown key %q: %s", e.key, v.adviseOn(e.key, known))
 			return
 		}
 		if !isNull(e.node) {
@@ -136,6 +136,20 @@ func (v value) readKeys(known keys) {
 			read(e.value)
 		}
 	}
+}
+
+// sectionOfRule says where the rules belong that are left at the top of the file when their indentation is lost.
+// A suggestion by spelling would mislead: the nearest key to "protect" is "project".
+var sectionOfRule = map[string]string{
+	"protect": "sandboxes", "min-age": "sandboxes", "keep-failed": "sandboxes", "allow": "network", "paths": "storage",
+}
+
+// adviseOn says what to do about a key that a mapping may not have.
+func (v value) adviseOn(unknown string, known keys) string {
+	if section, isRule := sectionOfRule[unknown]; isRule && v.path == "" {
+		return fmt.Sprintf("it belongs under %q, indented", section)
+	}
+	return text.Suggest(unknown, slices.Sorted(maps.Keys(known)))
 }
 
 // items returns the items of a list. A single value counts as a list of one.

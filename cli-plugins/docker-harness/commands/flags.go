@@ -68,6 +68,22 @@ func oneLine(s string) (string, error) {
 	return s, nil
 }
 
+// plainName refuses a name that only looks like the one that the user will type later.
+func plainName(s string) (string, error) {
+	if err := text.CheckName(s); err != nil {
+		return "", fmt.Errorf("%q %w", s, err)
+	}
+	return s, nil
+}
+
+// checkMistypedFlag refuses a flag whose hyphens a word processor has replaced. run would take it for the command.
+func checkMistypedFlag(args []string) error {
+	if len(args) > 0 && strings.IndexFunc(args[0], text.IsTypographicDash) == 0 {
+		return fmt.Errorf("%q starts with a typographic dash: write a flag with plain hyphens", args[0])
+	}
+	return nil
+}
+
 // nonEmpty guards against an unset shell variable, which would make a command act on all runs instead of one.
 func nonEmpty(s string) (string, error) {
 	if strings.TrimSpace(s) == "" {

@@ -46,7 +46,7 @@ func newLabelsCommand(a *app) *cobra.Command {
 // addIdentityFlags adds the flags whose values become a sandbox's labels.
 func addIdentityFlags(flags *pflag.FlagSet, options *harness.CreateOptions) {
 	flags.Var(valueFlag(&options.Role, "string", config.ParseRole), "role", "Role of the sandbox, such as coder or checks")
-	flags.Var(valueFlag(&options.Run, "string", oneLine), "run",
+	flags.Var(valueFlag(&options.Run, "string", plainName), "run",
 		"Run ID: a name for the group that the sandbox belongs to")
 	flags.Var(valueFlag(&options.Title, "string", oneLine), "title", "One line that describes the sandbox's work")
 	flags.Var(durationFlag(&options.TTL), "ttl",

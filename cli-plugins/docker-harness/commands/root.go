@@ -152,6 +152,9 @@ func applyConventions(cmd *cobra.Command) {
 	}
 	checkArgs, run := cmd.Args, cmd.RunE
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if err := checkMistypedFlag(args); err != nil {
+			return withCode(exitUsage, err)
+		}
 		return withCode(exitUsage, errors.Join(checkArgs(cmd, args), cmd.ValidateFlagGroups()))
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

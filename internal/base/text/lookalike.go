@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,7 +16,7 @@ import (
 // CheckName refuses a name that looks like another name but is not equal to it.
 // Word processors, chat programs and web pages put such characters into the text that people copy.
 func CheckName(name string) error {
-	return cmp.Or(CheckVisible(name), CheckUnquoted(name), checkDashes(name))
+	return cmp.Or(CheckVisible(name), CheckUnquoted(name), checkDashes(name), checkLetters(name))
 }
 
 // CheckVisible refuses characters that cannot be seen, or cannot be told from an ordinary space.
@@ -64,15 +65,34 @@ func CheckUnquoted(s string) error {
 	return fmt.Errorf("has a quote (%c) as a part of its text: remove it", quote)
 }
 
+// IsTypographicDash reports whether r is one of the dashes that word processors put in place of - and --.
+func IsTypographicDash(r rune) bool { return r >= '\u2010' && r <= '\u2015' || r == '\u2212' }
+
 // checkDashes refuses a dash that stands for a hyphen. One with a space on each side is punctuation.
 func checkDashes(name string) error {
 	for word := range strings.FieldsSeq(name) {
 		for _, r := range word {
-			isDash := r >= '\u2010' && r <= '\u2015' || r == '\u2212'
-			if isDash && (word != string(r) || strings.HasPrefix(name, word)) {
+			if IsTypographicDash(r) && (word != string(r) || strings.HasPrefix(name, word)) {
 				return fmt.Errorf("has a typographic dash (%U): use a plain -", r)
 			}
 		}
+	}
+	return nil
+}
+
+var (
+	cyrillicInLatinWord = regexp.MustCompile(`[A-Za-z]\p{Cyrillic}|\p{Cyrillic}[A-Za-z]`)
+	wideLatinLetter     = regexp.MustCompile(`[Ａ-Ｚａ-ｚ]`)
+	eastAsianLetter     = regexp.MustCompile(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]`)
+)
+
+// checkLetters refuses a Latin name that was typed, in part or whole, with the keyboard set to another language.
+func checkLetters(name string) error {
+	switch {
+	case cyrillicInLatinWord.MatchString(name):
+		return errors.New("mixes Latin and Cyrillic letters in one word: type it again in one alphabet")
+	case wideLatinLetter.MatchString(name) && !eastAsianLetter.MatchString(name):
+		return errors.New("has full-width letters: use ordinary ones")
 	}
 	return nil
 }

@@ -17,6 +17,8 @@ func TestCheckNameNamesTheCause(t *testing.T) {
 		"invisible character":     {"\u200ba", "a\u200d", "a\u00adb", "\ufeffa", "a\u2060", "a\ufe0f", "\u3164", "é\u200b"},
 		"control character":       {"a\tb", "a\x1b", "\u200ea"},
 		"typographic dash":        {"a–b", "a\u2011b", "a—b", "– a", "−1"},
+		"Latin and Cyrillic":      {"ar\u0441hitect", "\u0441oder"},
+		"full-width letters":      {"ｃｏｄｅｒ", "Ｃoder"},
 		"that is not valid UTF-8": {"caf\xe9", "caf\ufffd"},
 	} {
 		for _, name := range names {
@@ -28,7 +30,7 @@ func TestCheckNameNamesTheCause(t *testing.T) {
 func TestCheckNameAllowsNamesInAnyLanguage(t *testing.T) {
 	for _, name := range []string{
 		"", "architect", "code reviewer", "devil’s advocate", "devil's advocate", "the “boss”", "QA – night", "développeur",
-		"設計\u3000担当", "レビュー", "برنامه\u200cنویس", "👩\u200d💻", "❤\ufe0f",
+		"設計\u3000担当", "レビュー", "برنامه\u200cنویس", "👩\u200d💻", "❤\ufe0f", "архитектор", "QA-инженер", "ＱＡ担当",
 	} {
 		assert.Check(t, CheckName(name), "%q", name)
 	}

@@ -32,7 +32,7 @@ func TestRulesAsPeopleTypeThem(t *testing.T) {
 		"a.com\nhttp_access allow all": "control character",
 		"“example.org”":                "typographic quotes",
 		"example.org\u200b":            "invisible character",
-		"ｅxample.org":                  "not a host",
+		"example．org":                  "not a host",
 	} {
 		_, err := ParseRule(typed)
 		assert.Check(t, is.ErrorContains(err, cause), typed)

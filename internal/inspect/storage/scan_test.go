@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -116,6 +117,11 @@ func TestFailuresToReadArchives(t *testing.T) {
 		_, err := scanner.Report(t.Context(), host, 0)
 		assert.Check(t, is.ErrorIs(err, broken), method)
 	}
+}
+
+func TestAnArchiveThatIsCutOffIsAnError(t *testing.T) {
+	err := new(Scanner).readArchive(&Scan{}, io.NopCloser(strings.NewReader("half a header")), "/", nil)
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 }
 
 func TestAScanThatTimesOutIsPartialAndCannotBeCleaned(t *testing.T) {

@@ -18,6 +18,8 @@ import (
 	"github.com/moby/buildkit/session/auth/authprovider"
 	"github.com/moby/moby/client"
 	"github.com/spf13/pflag"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // Settings is the user's config.json.
@@ -82,7 +84,11 @@ func SetVariable(values map[string]string, written string) error {
 		// The library's message would quote the value, which may be a secret.
 		return errors.New("a variable has no name")
 	}
-	if name, value, isSet := strings.Cut(variable, "="); isSet {
+	name, value, isSet := strings.Cut(variable, "=")
+	if err := text.CheckName(name); err != nil {
+		return fmt.Errorf("a variable's name %w", err)
+	}
+	if isSet {
 		values[name] = value
 	}
 	return nil
