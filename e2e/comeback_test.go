@@ -60,7 +60,7 @@ func TestIdleSparesASandboxWithAnExec(t *testing.T) {
 func TestAShellEndsWhenItsTerminalCloses(t *testing.T) {
 	p := parallel(t)
 	name := p.running("a", p.deadOwner()...)
-	window := p.window("docker harness shell "+name).shows("# ").press("echo $((6*7))nd; sleep 4242", "Enter").shows("42nd")
+	window := p.window("docker harness shell "+name).shows("#").press("echo $((6*7))nd; sleep 4242", "Enter").shows("42nd")
 	p.checkVerdict(p.sandboxes("--min-age", "0")["a"], "in-use", "exec")
 
 	window.tmux("kill-server").exits(0)
@@ -71,7 +71,7 @@ func TestAShellEndsWhenItsTerminalCloses(t *testing.T) {
 
 func TestAShellInACopyEndsWhenItsTerminalCloses(t *testing.T) {
 	p := parallel(t)
-	p.window("docker harness shell " + p.exited("a", "true")).shows("# ").tmux("kill-server").exits(0)
+	p.window("docker harness shell " + p.exited("a", "true")).shows("#").tmux("kill-server").exits(0)
 	until(t, "the sandbox is pruned", func() bool { return p.prune("-f", "--min-age", "0")["a"].Action == "removed" })
 	until(t, "the copy is gone", func() bool { return p.docker("ps", "-aq", "--filter", "label=harness.helper.project="+p.name) == "" })
 	assert.Check(t, is.Len(p.marks(), 0))

@@ -127,7 +127,7 @@ func TestAnOpenShellDoesNotUndoRunKeep(t *testing.T) {
 func TestABuildSparesTheImageOfAWaitingRun(t *testing.T) {
 	p := parallel(t)
 	p.writeDockerfile()
-	image := p.atVersion("1.0").build("--build-arg", "V=first")
+	p.atVersion("1.0").build("--build-arg", "V=first")
 
 	// The run needs all the memory of a tiny engine, so it waits for as long as it can see any running container.
 	p.running("tenant")
@@ -142,13 +142,13 @@ func TestABuildSparesTheImageOfAWaitingRun(t *testing.T) {
 	run := tiny.atVersion("1.0").background("run", "--wait", "--memory", "64m", "sh", "-c", "echo $V")
 	run.await("Waiting for")
 
-	p.atVersion("1.0").build("--build-arg", "V=rebuilt")
-	assert.Check(t, p.exists("image", image), "a build of the same version removed it")
+	// The run waits for a version, so it takes whichever image has that version when the wait ends.
+	image := p.atVersion("1.0").build("--build-arg", "V=rebuilt")
 	p.atVersion("1.1").build("--build-arg", "V=newer")
 	assert.Check(t, p.exists("image", image), "a build of a later version removed it")
 	p.after(2*time.Hour).atVersion("1.1").must("images", "prune", "-f")
 	assert.Check(t, p.exists("image", image), "a prune removed it after a long wait")
 
 	vacated.Store(true)
-	assert.Check(t, is.Contains([]string{"first\n", "rebuilt\n"}, run.wait().exits(0).stdout))
+	assert.Check(t, is.Equal(run.wait().exits(0).stdout, "rebuilt\n"))
 }

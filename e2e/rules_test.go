@@ -101,12 +101,14 @@ func TestOlderCommitsDoNotWeakenTheRules(t *testing.T) {
 	p.pruneLeaves()
 }
 
-func TestAnotherCloneWeakensTheRulesOnlyByALaterCommit(t *testing.T) {
-	p := parallel(t).withBase(protectArchitect).newRepository()
+func TestAnotherCloneWeakensTheRulesOnlyByALaterVersion(t *testing.T) {
+	p := parallel(t).withBase().newRepository()
+	earlier := p.clone("earlier")
+	p.withBase(protectArchitect).commit(time.Hour)
 	p.labels()
 	p.withRole("architect")
 
-	p.clone("unseen").withBase().pruneLeaves("architect")
+	earlier.pruneLeaves("architect")
 
 	later := p.clone("later").withBase()
 	later.commit(0)

@@ -76,12 +76,12 @@ func TestRunPassesSignalsOn(t *testing.T) {
 	run := p.background("run", "sh", "-c", script)
 	run.await("ready")
 	run.signal(os.Interrupt).exits(42)
+	p.leftNothing()
 
 	// A signal that only docker gets reaches the plugin as a hang-up.
 	underDocker := p.start(p.command("docker", "harness", "run", "sh", "-c", script))
 	underDocker.await("ready")
-	underDocker.signal(syscall.SIGTERM).exits(43)
-	p.leftNothing()
+	underDocker.signal(syscall.SIGTERM).exits(43).says("Kept")
 }
 
 func TestRunInATerminal(t *testing.T) {
@@ -237,7 +237,7 @@ func TestWatchTriesAFailedRemovalAgain(t *testing.T) {
 	name := p.created("a", base)
 	var refused atomic.Bool
 	watch := p.withRelay(func(w http.ResponseWriter, r *http.Request) bool {
-		return r.Method == http.MethodDelete && !refused.Swap(true) && answerWithError(w)
+		return r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/containers/") && !refused.Swap(true) && answerWithError(w)
 	}).background("watch", "--min-age", "0")
 	watch.await(name + ": failed")
 	watch.await(name + ": removed")
