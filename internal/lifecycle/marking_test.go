@@ -133,8 +133,8 @@ func TestAKeepThatCannotBeConfirmedFails(t *testing.T) {
 		"a prune that is under way may still take it": func(w *world) {
 			w.Once(fake.ListMarks, func() error { w.Break(fake.ListMarks, errEngine); return nil })
 		},
-		"whether it is still there is not known":      func(w *world) { w.Break(fake.Inspect, errEngine) },
-		"it is already gone":                          func(w *world) { w.Change("a", func(s *backend.Sandbox) { s.State = sandbox.StateRemoving }) },
+		"whether it is still there is not known": func(w *world) { w.Break(fake.Inspect, errEngine) },
+		"it is already gone":                     func(w *world) { w.Change("a", func(s *backend.Sandbox) { s.State = sandbox.StateRemoving }) },
 	} {
 		inWorld(t, func(w *world) {
 			w.exited("a")

@@ -98,7 +98,10 @@ func runHistory(a *app, options historyOptions, names []string) error {
 func (a *app) printHistoryEntry(e history.Entry) {
 	a.printf("%s (%.12s), removed %s: %s", e.Name, e.ID, e.RemovedAt.Local().Format(time.RFC3339), e.Reason)
 	facts := []struct{ name, value string }{
-		{"title", e.Title}, {"role", e.Role}, {"run", e.Run}, {"image", e.Image},
+		{"title", e.Title},
+		{"role", e.Role},
+		{"run", e.Run},
+		{"image", e.Image},
 		{"exit code", known(e.ExitCode, strconv.Itoa)},
 	}
 	for _, fact := range facts {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/docker/cli/cli/command/completion"
 	buildkit "github.com/moby/buildkit/client"
-	_ "github.com/moby/buildkit/client/connhelper/dockercontainer"
-	_ "github.com/moby/buildkit/client/connhelper/kubepod"
+	_ "github.com/moby/buildkit/client/connhelper/dockercontainer" // It lets a builder's address begin with docker-container://.
+	_ "github.com/moby/buildkit/client/connhelper/kubepod"         // It lets a builder's address begin with kube-pod://.
 	buildctl "github.com/moby/buildkit/cmd/buildctl/build"
 	"github.com/spf13/cobra"
 

@@ -162,7 +162,8 @@ func BenchmarkReadListing(b *testing.B) {
 		files := newTree(newPlaces("", nil, nil))
 		err := readListing(strings.NewReader(listing.String()), func(p string, f file, _ int64) { files.add(p, f) })
 		assert.NilError(b, err)
-		for range files.all { //nolint:revive // Finding each file's location is the work that is measured.
+		for range files.all {
+			// Finding each file's location is the work that is measured.
 		}
 	}
 }
