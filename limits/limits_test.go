@@ -192,7 +192,8 @@ func TestTranslate(t *testing.T) {
 		"remove processes": {settings{}, Caps{PIDs: 0}, settings{PidsLimit: new(int64(-1))}},
 		"nothing to undo":  {settings{}, Caps{CPUs: 0, Memory: 0}, settings{}},
 		"below the reservation": {
-			settings{MemoryReservation: 2 * gib}, Caps{Memory: gib},
+			settings{MemoryReservation: 2 * gib},
+			Caps{Memory: gib},
 			settings{Memory: gib, MemorySwap: gib, MemoryReservation: gib},
 		},
 	} {

@@ -63,11 +63,12 @@ func (p *Project) givenToBuild(image config.Image) []string {
 	addIfOutside("context", image.Context)
 	addIfOutside("dockerfile", image.Dockerfile)
 	for name, source := range image.Contexts {
-		if buildflag.IsDirectory(source) {
+		switch {
+		case buildflag.IsDirectory(source):
 			addIfOutside("contexts."+name, source)
-		} else if strings.HasPrefix(source, "http") {
+		case strings.HasPrefix(source, "http"):
 			add("contexts."+name, "reads %s", text.URL(source))
-		} else {
+		default:
 			add("contexts."+name, "reads %s", source)
 		}
 	}
