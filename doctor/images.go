@@ -59,7 +59,7 @@ func (c *checker) checkFreshness(ctx context.Context, spec images.Spec) Result {
 	case badFile && !badContext, errors.Is(err, images.ErrCircle):
 		return fail("%v", err).fix("correct images.%s in harness.yaml, or its Dockerfile", spec.Name)
 	case c.BuildErr != nil && c.failedToBuild(spec.Name):
-		return fail("the build failed: %s", text.Joined(c.BuildErr)).fix("correct the cause, then: %s", build)
+		return fail("the build failed: %s", text.ErrorOnOneLine(c.BuildErr)).fix("correct the cause, then: %s", build)
 	case badContext:
 		return warn("it is not known whether %s is up to date: %v", reference, err).
 			fix("make those files readable, or list them in .dockerignore")
@@ -100,7 +100,7 @@ func (c *checker) checkOldImages(ctx context.Context) Result {
 	if len(names) == 0 {
 		return ok("no superseded or dangling images")
 	}
-	result := warn("%s no longer needed: %s", text.Count(len(names), "image"), text.Some(names))
+	result := warn("%s no longer needed: %s", text.Count(len(names), "image"), text.ShortList(names))
 	if freed, known := prune.Freed(plan.Items()); known {
 		result.Detail += "; a prune would free " + units.Disk(freed)
 	}

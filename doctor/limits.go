@@ -35,7 +35,7 @@ func (c *checker) checkLimits(context.Context) Result {
 	}
 	if len(over) > 0 {
 		found.add("docker harness limits apply", "%s with no limits or with higher ones than the project's (%s): %s",
-			text.Count(len(over), "sandbox"), report.Caps, text.Some(over))
+			text.Count(len(over), "sandbox"), report.Caps, text.ShortList(over))
 	}
 	for _, r := range limits.Resources() {
 		limit, minimum := report.Caps[r], recommendedMinimum()[r]
@@ -57,7 +57,7 @@ func (c *checker) checkEnforcement(caps limits.Caps, found *warnings) string {
 	}
 	if err != nil {
 		found.add("try the same limits with docker run, and look at the engine's log",
-			"a container with these limits did not run: %s", text.Joined(err))
+			"a container with these limits did not run: %s", text.ErrorOnOneLine(err))
 		return ""
 	}
 	const fix = "enable that cgroup controller on the engine's host; " +

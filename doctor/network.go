@@ -44,13 +44,13 @@ func (c *checker) checkNetwork(ctx context.Context) Result {
 		staleFix = "put network.allow back in harness.yaml, or start them again"
 	} else if len(names[egress.Outside]) > 0 {
 		found.add("start them again with docker harness run",
-			"running outside the allowlist: %s", text.Some(names[egress.Outside]))
+			"running outside the allowlist: %s", text.ShortList(names[egress.Outside]))
 	}
 	if older := names[egress.Older]; len(older) > 0 {
-		found.add(staleFix, "running with an older allowlist: %s", text.Some(older))
+		found.add(staleFix, "running with an older allowlist: %s", text.ShortList(older))
 	}
 	if cutOff := names[egress.ProxyDown]; len(cutOff) > 0 {
-		found.add(staleFix, "%s: %s", text.Some(cutOff), egress.ProxyDown)
+		found.add(staleFix, "%s: %s", text.ShortList(cutOff), egress.ProxyDown)
 	}
 	if want == nil {
 		return found.warningOr(info("there is no allowlist, so sandboxes can reach any host").
@@ -61,7 +61,7 @@ func (c *checker) checkNetwork(ctx context.Context) Result {
 		result = info("%s; the proxy's image, %s, is not there yet, so the first run has to get it",
 			result.Detail, c.ProxyImage).fix("docker harness doctor --build-images")
 		if c.BuildErr != nil && c.failedToBuild(c.proxySpecName()) {
-			result = fail("the proxy's image could not be built: %s", text.Joined(c.BuildErr)).
+			result = fail("the proxy's image could not be built: %s", text.ErrorOnOneLine(c.BuildErr)).
 				fix("correct the cause, or set network.proxy-image to an image with Squid")
 		}
 	}

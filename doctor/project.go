@@ -55,6 +55,6 @@ func (c *checker) checkRenamed(ctx context.Context) Result {
 	for i, item := range items {
 		names[i] = item.Name
 	}
-	return warn("left under a former name of the project or one of its images: %s", text.Some(names)).
+	return warn("left under a former name of the project or one of its images: %s", text.ShortList(names)).
 		fix("docker harness prune --renamed")
 }

@@ -47,7 +47,7 @@ func (r Result) fix(format string, args ...any) Result {
 
 // couldNotCheck is the result of a check that could not read what it needs.
 func couldNotCheck(err error) Result {
-	return warn("could not be checked: %s", text.Joined(err)).
+	return warn("could not be checked: %s", text.ErrorOnOneLine(err)).
 		fix("run doctor again; if this happens again, look at the engine's log")
 }
 

@@ -34,14 +34,14 @@ func (c *checker) checkEnv(ctx context.Context) Result {
 		}
 	}
 	if len(credentials) > 0 && c.Allow == nil {
-		found.add(closeNetwork, "new sandboxes get %s and an open network", text.Some(credentials))
+		found.add(closeNetwork, "new sandboxes get %s and an open network", text.ShortList(credentials))
 	}
 	if running, err := c.runningSandboxes(); err == nil {
 		exposed := engine.Map(c.api, running, func(s containers.Sandbox) string { return c.exposedCredentials(ctx, s) })
 		exposed = slices.DeleteFunc(exposed, func(description string) bool { return description == "" })
 		if len(exposed) > 0 {
 			found.add(closeNetwork, "credentials are in %s with an open network: %s",
-				text.Count(len(exposed), "sandbox"), text.Some(exposed))
+				text.Count(len(exposed), "sandbox"), text.ShortList(exposed))
 		}
 	}
 	passed := []string{"to be passed in: " + cmp.Or(strings.Join(c.Env, ", "), "nothing")}
@@ -69,7 +69,7 @@ func (c *checker) exposedCredentials(ctx context.Context, s containers.Sandbox) 
 	if err == nil && len(reach.Open) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s (%s)", s.Name, text.Some(credentials))
+	return fmt.Sprintf("%s (%s)", s.Name, text.ShortList(credentials))
 }
 
 func (c *checker) checkConfinement(ctx context.Context) Result {
@@ -104,7 +104,7 @@ func (c *checker) checkConfinement(ctx context.Context) Result {
 		}
 	}
 	for i, summary := range summaries {
-		summaries[i] = text.Some(names[summary]) + ": " + summary
+		summaries[i] = text.ShortList(names[summary]) + ": " + summary
 	}
 	result := status.result("%s", strings.Join(summaries, "; "))
 	if c.NoProbe {

@@ -35,14 +35,14 @@ func (c *checker) checkLeftOvers(ctx context.Context) Result {
 	}
 	switch {
 	case len(leftOver) > 0:
-		detail := fmt.Sprintf("%s left over: %s", text.Count(len(leftOver), "sandbox"), text.Some(leftOver))
+		detail := fmt.Sprintf("%s left over: %s", text.Count(len(leftOver), "sandbox"), text.ShortList(leftOver))
 		if running > 0 {
 			detail += fmt.Sprintf(" (%d still running)", running)
 		}
 		return warn("%s", detail).fix("docker harness prune")
 	case len(unreadable) > 0:
 		return warn("%s kept because some information cannot be read: %s",
-			text.Count(len(unreadable), "sandbox"), text.Some(unreadable)).
+			text.Count(len(unreadable), "sandbox"), text.ShortList(unreadable)).
 			fix("see why with: docker harness sandboxes ls --filter verdict=kept")
 	}
 	return ok("none among %s", text.Count(len(survey.Sandboxes), "sandbox"))
@@ -62,7 +62,7 @@ func (c *checker) checkMemoryKills(ctx context.Context) Result {
 		}
 	}
 	if len(affected) > 0 {
-		return warn("a process was killed for lack of memory in %s", text.Some(affected)).
+		return warn("a process was killed for lack of memory in %s", text.ShortList(affected)).
 			fix("raise the limit with: docker harness limits set --memory SIZE (SANDBOX or --default)")
 	}
 	return ok("no process was killed for lack of memory")
@@ -82,7 +82,7 @@ func (c *checker) checkLogs(context.Context) Result {
 		}
 	}
 	if len(growing) > 0 {
-		return warn("logs grow without rotation in %s: %s", text.Count(len(growing), "sandbox"), text.Some(growing)).
+		return warn("logs grow without rotation in %s: %s", text.Count(len(growing), "sandbox"), text.ShortList(growing)).
 			fix("start sandboxes with docker harness run or --log-opt max-size=10m, " +
 				"or set log-opts in the engine's daemon.json")
 	}

@@ -35,7 +35,7 @@ func (c *checker) checkService(ctx context.Context, p Probe) Result {
 	if err != nil {
 		return warn("its URL cannot be read").fix("correct probes.%s.url", p.Name)
 	}
-	shown := text.URL(p.URL)
+	shown := text.URLWithoutSecrets(p.URL)
 	var found warnings
 	status, body, err := get(ctx, p.URL)
 	switch {

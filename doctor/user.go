@@ -113,7 +113,7 @@ func (c *checker) findDeniedMounts(
 	for i, a := range answers {
 		failure = cmp.Or(failure, a.err)
 		for _, denial := range a.denials {
-			found.add(denial.Fix, "in %s, %s", text.Some(names[key(samples[i])]), denial.Problem)
+			found.add(denial.Fix, "in %s, %s", text.ShortList(names[key(samples[i])]), denial.Problem)
 		}
 	}
 	return failure

@@ -64,7 +64,7 @@ func (c *Client) warnIfStale(ctx context.Context, check *freshnessCheck) {
 	}
 	switch {
 	case check.err != nil:
-		c.notifyf(Note, "the freshness of %s is not known: %s", check.reference, text.Joined(check.err))
+		c.notifyf(Note, "the freshness of %s is not known: %s", check.reference, text.ErrorOnOneLine(check.err))
 	case check.result.Freshness.Stale():
 		c.notify(Notice{
 			Level: Warning, Text: fmt.Sprintf("%s is stale. It was %s", check.reference, check.result),
@@ -86,7 +86,7 @@ func (c *Client) buildUnlessFresh(ctx context.Context, image chosenImage) error 
 	result, err := images.Check(ctx, api, c.project.ImageProject(), image.ownName)
 	switch {
 	case err != nil:
-		c.notifyf(Info, "Building %s, whose freshness is not known: %s", image.reference, text.Joined(err))
+		c.notifyf(Info, "Building %s, whose freshness is not known: %s", image.reference, text.ErrorOnOneLine(err))
 	case result.Freshness == images.UpToDate:
 		return nil
 	case result.Freshness == images.Missing:

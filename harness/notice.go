@@ -62,6 +62,6 @@ func (c *Client) notes(notes []string) {
 // warn reports a failure that does not stop the work.
 func (c *Client) warn(err error) {
 	if err != nil {
-		c.notify(Notice{Level: Warning, Text: text.Joined(err)})
+		c.notify(Notice{Level: Warning, Text: text.ErrorOnOneLine(err)})
 	}
 }

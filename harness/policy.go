@@ -72,10 +72,10 @@ func (c *Client) refuseIfBySandbox(review policy.Review, onEngine []policy.Write
 	}
 	var list strings.Builder
 	for _, change := range review.Wider {
-		list.WriteString("  - " + text.Line(change) + "\n")
+		list.WriteString("  - " + text.EscapeLine(change) + "\n")
 	}
 	return failure.New(ErrPolicyNotApproved,
 		"the settings in %s give more than the previous sandbox got, and a sandbox could have changed them:\n%s"+
 			"If you did not make these changes, undo them. To approve them, run: docker harness project approve",
-		text.Line(cmp.Or(c.project.File, c.project.Root)), list.String())
+		text.EscapeLine(cmp.Or(c.project.File, c.project.Root)), list.String())
 }

@@ -68,7 +68,7 @@ func (p Project) otherCheckouts(projectMarks marks.Set) []Checkout {
 	for _, m := range slices.Backward(checkout.OnThisMachine(projectMarks)) {
 		dir, recorded := m.Fields[marks.Path], m.Fields[marks.Version]
 		if p.Checkouts == nil {
-			if checkout.Obsolete(m, m.Created) == "" {
+			if checkout.ObsoleteReason(m, m.Created) == "" {
 				all = append(all, Checkout{Dir: dir, Version: recorded})
 			}
 			continue
@@ -103,10 +103,10 @@ func namedByCheckouts(f facts, checkouts []Checkout) naming {
 			dirs = append(dirs, c.Dir)
 		case namesIt:
 			unreadableReason = fmt.Sprintf("the checkout at %s last named it, and cannot be read now: %s",
-				c.Dir, text.Joined(c.Err))
+				c.Dir, text.ErrorOnOneLine(c.Err))
 		case c.Err != nil && c.Version == "":
 			unreadableReason = fmt.Sprintf("the checkout at %s may name it, and cannot be read: %s",
-				c.Dir, text.Joined(c.Err))
+				c.Dir, text.ErrorOnOneLine(c.Err))
 		}
 	}
 	switch len(dirs) {
@@ -115,5 +115,5 @@ func namedByCheckouts(f facts, checkouts []Checkout) naming {
 	case 1:
 		return naming{reason: "it is the current version of the checkout at " + dirs[0]}
 	}
-	return naming{reason: "it is the current version of the checkouts at " + text.Some(dirs)}
+	return naming{reason: "it is the current version of the checkouts at " + text.ShortList(dirs)}
 }

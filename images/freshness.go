@@ -152,11 +152,11 @@ func (c checker) checkFiles(ctx context.Context, t *target, built *sources) (Com
 		// Only the checkout that built the image has the list that it was built from.
 		if then, known := cache.Recall(selection, files.Digest); known {
 			if now, err := cache.List(ctx, selection); err == nil {
-				return Comparison{OlderFiles, text.Some(now.ChangesSince(then)) + " in " + selection.Dir}, nil
+				return Comparison{OlderFiles, text.ShortList(now.ChangesSince(then)) + " in " + selection.Dir}, nil
 			}
 		}
 		if len(files.Paths) > 0 {
-			return Comparison{OlderFiles, "some of " + text.Some(files.Paths) + " in " + selection.Dir}, nil
+			return Comparison{OlderFiles, "some of " + text.ShortList(files.Paths) + " in " + selection.Dir}, nil
 		}
 		return Comparison{OlderFiles, "some in " + selection.Dir}, nil
 	}

@@ -99,13 +99,13 @@ func (j judgement) verdict(f facts) (Verdict, string) {
 	case j.isCurrent(f):
 		return Current, "the project's version"
 	case len(f.users) > 0:
-		return InUse, "used by " + text.Some(f.users)
+		return InUse, "used by " + text.ShortList(f.users)
 	case f.readErr != nil:
 		return Kept, "cannot be judged: " + f.readErr.Error()
 	case f.stamp == nil:
 		return Kept, "not built by this project"
 	case len(f.usersOwnTags()) > 0:
-		return Kept, "has a tag of your own: " + text.Some(f.usersOwnTags())
+		return Kept, "has a tag of your own: " + text.ShortList(f.usersOwnTags())
 	case f.isParent:
 		return Kept, "it is the parent of another image"
 	}

@@ -83,7 +83,7 @@ func (st *imageStage) measure(ctx context.Context) {
 	ledger := st.ledger(ctx)
 	for i, s := range st.steps {
 		if ledger != nil && s.Pending() {
-			st.steps[i].FreedBytes = new(ledger.Release(s.ID))
+			st.steps[i].FreedBytes = new(ledger.Remove(s.ID))
 		}
 	}
 }
@@ -116,7 +116,7 @@ func (st *imageStage) apply(ctx context.Context, _ sandbox.Rules) []Item {
 	})
 	for i, item := range items {
 		if ledger != nil && item.Action == Removed {
-			items[i].FreedBytes = new(ledger.Release(item.ID))
+			items[i].FreedBytes = new(ledger.Remove(item.ID))
 		}
 	}
 	return items

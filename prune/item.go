@@ -80,7 +80,7 @@ func (i Item) with(action Action, reason string) Item {
 	return i
 }
 
-func (i Item) failed(err error) Item { return i.with(Failed, text.Joined(err)) }
+func (i Item) failed(err error) Item { return i.with(Failed, text.ErrorOnOneLine(err)) }
 
 // spared is an item that the plan was going to remove, and that has since become needed.
 func (i Item) spared(reason string) Item { return i.with(Keep, lifecycle.ChangedSincePlan+reason) }

@@ -114,7 +114,7 @@ func (st *remainsStage) addMark(m marks.Mark, reason string) {
 func (st *remainsStage) addProjectMarks(survey backend.Survey) {
 	now := survey.Host.Now()
 	for _, m := range survey.Marks.Project() {
-		if reason := cmp.Or(m.Expired(now), checkout.Obsolete(m, now)); reason != "" {
+		if reason := cmp.Or(m.Expired(now), checkout.ObsoleteReason(m, now)); reason != "" {
 			st.addMark(m, reason)
 		}
 	}

@@ -27,5 +27,5 @@ func (v Volume) String() string {
 	if v.Shared {
 		size += ", stays while another container uses it"
 	}
-	return fmt.Sprintf("volume %s (%.12s, %s)", text.Line(v.Destination), v.Name, size)
+	return fmt.Sprintf("volume %s (%.12s, %s)", text.EscapeLine(v.Destination), v.Name, size)
 }

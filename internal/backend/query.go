@@ -105,7 +105,7 @@ func find(all []Sandbox, name string) (Sandbox, error) {
 	case 1:
 		return match, nil
 	}
-	return Sandbox{}, fmt.Errorf("%q could be any of: %s", name, text.Some(matches))
+	return Sandbox{}, fmt.Errorf("%q could be any of: %s", name, text.ShortList(matches))
 }
 
 // CheckNamed returns an error unless the query names sandboxes or a run.

@@ -47,7 +47,7 @@ func (v value) recordAsSourceOf(key string) { v.doc.sources[key] = v.location() 
 func (v value) failf(format string, args ...any) {
 	if v.doc.err == nil {
 		where := strings.TrimSuffix(v.location()+": "+v.path, ": ")
-		v.doc.err = errors.New(text.Line(where + ": " + fmt.Sprintf(format, args...)))
+		v.doc.err = errors.New(text.EscapeLine(where + ": " + fmt.Sprintf(format, args...)))
 	}
 }
 

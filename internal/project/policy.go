@@ -67,7 +67,7 @@ func (p *Project) givenToBuild(image config.Image) []string {
 		case buildflag.IsDirectory(source):
 			addIfOutside("contexts."+name, source)
 		case strings.HasPrefix(source, "http"):
-			add("contexts."+name, "reads %s", text.URL(source))
+			add("contexts."+name, "reads %s", text.URLWithoutSecrets(source))
 		default:
 			add("contexts."+name, "reads %s", source)
 		}

@@ -101,7 +101,7 @@ func (p *Project) Path(typed string) string {
 }
 
 // Workdir is Dir with its control characters escaped, as it is written in a sandbox's labels.
-func (p *Project) Workdir() string { return text.Line(p.Dir) }
+func (p *Project) Workdir() string { return text.EscapeLine(p.Dir) }
 
 // PruneOptions says which sandboxes and images the project keeps.
 func (p *Project) PruneOptions() prune.Options {

@@ -57,7 +57,7 @@ func (p *Project) Settings() []config.Setting {
 		s.add("network.proxy-image", p.ProxyReference())
 	}
 	for _, probe := range p.Probes {
-		s.add("probes."+probe.Name+".url", text.URL(probe.URL))
+		s.add("probes."+probe.Name+".url", text.URLWithoutSecrets(probe.URL))
 		s.add("probes."+probe.Name+".expect", probe.Expect)
 		s.add("probes."+probe.Name+".key-env", probe.KeyEnv)
 	}
@@ -95,7 +95,7 @@ func (s *settings) addImage(image config.Image) {
 		if buildflag.IsDirectory(source) {
 			source = s.relative(source)
 		} else if strings.HasPrefix(source, "http") {
-			source = text.URL(source)
+			source = text.URLWithoutSecrets(source)
 		}
 		s.add(key+"contexts."+name, source)
 	}

@@ -59,9 +59,9 @@ type cleaning interface {
 // checkFormat runs after all flags are read, because the fields that a template may use depend on --paths.
 func (o cleanOptions) checkFormat() error {
 	if o.paths {
-		return output.Check[storage.Path](o.format)
+		return output.CheckFormat[storage.Path](o.format)
 	}
-	return output.Check[storage.Outcome](o.format)
+	return output.CheckFormat[storage.Outcome](o.format)
 }
 
 func (o cleanOptions) printRows(w io.Writer, format output.Options, c cleaning) error {

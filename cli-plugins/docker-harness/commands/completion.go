@@ -32,7 +32,7 @@ func (a *app) completeFrom(
 	listed, _ := c.List(engine.WithTimeout(cmd.Context(), completionTimeout), harness.ListOptions{})
 	var words []string
 	for _, s := range listed {
-		words = append(words, text.Line(word(s)))
+		words = append(words, text.EscapeLine(word(s)))
 	}
 	return offer(words, given)
 }

@@ -90,7 +90,7 @@ func failuresOf(sites []*site) error {
 	var failures []error
 	for _, s := range sites {
 		if s.err != nil && s.context != "" {
-			failures = append(failures, errors.New("context "+s.context+": "+text.Joined(s.err)))
+			failures = append(failures, errors.New("context "+s.context+": "+text.ErrorOnOneLine(s.err)))
 		} else {
 			failures = append(failures, s.err)
 		}

@@ -72,7 +72,7 @@ func runProjectUsage(ctx context.Context, a *app, cfg *project.Project, api clie
 	spinner.Show("measuring")
 	usages, host, err := footprint.Read(ctx, api, cfg.ImageProject(), policy)
 	var free string
-	if err == nil && options.format.ForPeople() {
+	if err == nil && options.format.IsDefaultTable() {
 		free = probe.DescribeDisk(ctx, api, host, cfg.Project, cfg.ProbeImages())
 	}
 	spinner.Hide()
@@ -101,7 +101,7 @@ func runSandboxUsage(
 		return err
 	}
 	usages, scan := report.Usages, report.Scan
-	if options.format.ForPeople() {
+	if options.format.IsDefaultTable() {
 		usages = slices.DeleteFunc(usages, func(u storage.Usage) bool { return *u.Bytes == 0 })
 	}
 	switch {
@@ -141,7 +141,7 @@ var cleanabilityWords = map[storage.Cleanability]string{
 }
 
 func (a *app) printUsage(format output.Options, usages []storage.Usage) error {
-	if !format.ForPeople() {
+	if !format.IsDefaultTable() {
 		return output.Table[storage.Usage]{}.Print(a.Out(), format, usages)
 	}
 	lines := [][]string{{"CATEGORY", "SIZE", "CAN BE FREED", "CLEANING", "TO FREE IT"}}
@@ -156,7 +156,7 @@ func (a *app) printUsage(format output.Options, usages []storage.Usage) error {
 		freeable, cleaning := known(u.CleanableBytes, units.Disk), cleanabilityWords[u.Cleanability]
 		lines = append(lines, []string{string(u.Category), size, freeable, cleaning, u.Command})
 		for _, item := range u.Items {
-			lines = append(lines, []string{"  " + format.Clip(item.Name, 56), units.Disk(item.Bytes), "", "", ""})
+			lines = append(lines, []string{"  " + format.Truncate(item.Name, 56), units.Disk(item.Bytes), "", "", ""})
 		}
 	}
 	return output.Columns(a.Out(), lines)

@@ -73,7 +73,7 @@ func runDoctor(ctx context.Context, a *app, options doctorOptions) error {
 		}
 	}
 	var rows []checkRow
-	if options.format.ForPeople() {
+	if options.format.IsDefaultTable() {
 		rows = a.showChecks(checks)
 	} else {
 		rows = slices.Collect(checks)
@@ -132,7 +132,7 @@ func startChecks(s *site, checks iter.Seq[doctor.Result]) iter.Seq[checkRow] {
 	return func(yield func(checkRow) bool) {
 		for result := range results {
 			if actions.Running() {
-				result.Detail = actions.Defuse(result.Detail)
+				result.Detail = actions.EscapeOldCommands(result.Detail)
 			}
 			yield(checkRow{inContext{s.context}, result})
 		}

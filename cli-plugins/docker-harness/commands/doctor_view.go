@@ -21,16 +21,16 @@ var statusColours = map[doctor.Status]output.Colour{
 func (a *app) showChecks(checks iter.Seq[checkRow]) []checkRow {
 	var rows []checkRow
 	var heading string
-	paint := output.NewPainter(a.Out())
+	painter := output.NewPainter(a.Out())
 	spinner := output.NewSpinner(a.Err())
 	spinner.Show("checking")
 	for row := range checks {
 		spinner.Hide()
 		if next := row.withContextName(row.Group); next != heading {
 			heading = next
-			fmt.Fprintln(a.Out(), paint.In(output.Bold, text.Line(heading)))
+			fmt.Fprintln(a.Out(), painter.Paint(output.Bold, text.EscapeLine(heading)))
 		}
-		writeCheck(a.Out(), paint, row.Result)
+		writeCheck(a.Out(), painter, row.Result)
 		rows = append(rows, row)
 		spinner.Show("checking")
 	}
@@ -65,13 +65,13 @@ func (a *app) annotate(format output.Options, rows []checkRow) {
 	a.warn(actions.AddSummary("docker harness doctor: "+summaryOf(rows), table))
 }
 
-func writeCheck(w io.Writer, paint output.Painter, r doctor.Result) {
+func writeCheck(w io.Writer, painter output.Painter, r doctor.Result) {
 	const nameWidth = 18
 	indent := "\n" + strings.Repeat(" ", len("  warn  ")+nameWidth+1)
-	status := paint.In(statusColours[r.Status], fmt.Sprintf("%-4s", r.Status))
-	fmt.Fprintf(w, "  %s  %-*s %s", status, nameWidth, text.Line(r.Name), text.Line(r.Detail))
+	status := painter.Paint(statusColours[r.Status], fmt.Sprintf("%-4s", r.Status))
+	fmt.Fprintf(w, "  %s  %-*s %s", status, nameWidth, text.EscapeLine(r.Name), text.EscapeLine(r.Detail))
 	if r.Fix != "" {
-		fmt.Fprint(w, indent, paint.In(output.Bold, "fix: "), text.Line(r.Fix))
+		fmt.Fprint(w, indent, painter.Paint(output.Bold, "fix: "), text.EscapeLine(r.Fix))
 	}
 	fmt.Fprintln(w)
 }

@@ -112,7 +112,7 @@ const formatHelp = `Format the output: "table", "json", or a Go template`
 // addFormatFlag adds --format for rows of type T.
 func addFormatFlag[T any](cmd *cobra.Command, options *output.Options) {
 	cmd.Flags().Var(valueFlag(&options.Format, "string", func(format string) (string, error) {
-		return format, output.Check[T](output.Options{Format: format})
+		return format, output.CheckFormat[T](output.Options{Format: format})
 	}), "format", formatHelp)
 }
 

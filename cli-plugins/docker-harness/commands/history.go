@@ -21,7 +21,7 @@ var historyTable = output.Table[history.Entry]{
 	Cells: func(e history.Entry, o output.Options) []string {
 		var last string
 		if len(e.Logs) > 0 {
-			last = o.Clip(e.Logs[len(e.Logs)-1], 50)
+			last = o.Truncate(e.Logs[len(e.Logs)-1], 50)
 		}
 		removed, exitCode := units.Ago(e.RemovedAt, time.Now()), known(e.ExitCode, strconv.Itoa)
 		return []string{removed, string(e.Kind), e.Name, exitCode, withVolumes(e.Reason, e.Volumes), last}
@@ -86,7 +86,7 @@ func runHistory(a *app, options historyOptions, names []string) error {
 	if len(names) > 0 && len(entries) == 0 {
 		return cannotStart(fmt.Errorf("the history has no sandbox called %s", strings.Join(names, " or ")))
 	}
-	if len(names) == 0 || !options.format.ForPeople() {
+	if len(names) == 0 || !options.format.IsDefaultTable() {
 		return historyTable.Print(a.Out(), options.format, entries)
 	}
 	for _, e := range entries {

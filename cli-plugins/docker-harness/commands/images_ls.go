@@ -60,7 +60,7 @@ func runImagesList(ctx context.Context, a *app, options imagesListOptions) error
 	if err != nil {
 		return cannotStart(err)
 	}
-	if len(rows) == 0 && options.format.ForPeople() && a.Out().IsTerminal() {
+	if len(rows) == 0 && options.format.IsDefaultTable() && a.Out().IsTerminal() {
 		defer a.notef("Project %s has no images yet. To build them, run: docker harness images build", p.Project)
 	}
 	return imagesTable.Print(a.Out(), options.format, options.filter.apply(rows))

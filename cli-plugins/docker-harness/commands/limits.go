@@ -74,7 +74,7 @@ func (a *app) printLimitOutcomes(outcomes []limits.Outcome, err error) error {
 			a.notef("%s: %s", o.Name, note)
 		}
 		if o.Err != nil {
-			a.notef("%s: %s", o.Name, text.Joined(o.Err))
+			a.notef("%s: %s", o.Name, text.ErrorOnOneLine(o.Err))
 			err = errReported
 		}
 	}

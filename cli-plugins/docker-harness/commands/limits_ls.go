@@ -88,7 +88,7 @@ func runLimitsList(ctx context.Context, a *app, format output.Options) error {
 		return cannotStart(err)
 	}
 	a.notes(report.Notes)
-	if format.ForPeople() {
+	if format.IsDefaultTable() {
 		if err := output.Columns(a.Out(), projectLimits(p, report)); err != nil {
 			return err
 		}

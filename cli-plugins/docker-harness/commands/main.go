@@ -39,7 +39,7 @@ func Main() int {
 	}
 	code, message := exitCodeAndMessage(err)
 	if message != "" {
-		fmt.Fprintln(os.Stderr, text.Lines(message))
+		fmt.Fprintln(os.Stderr, text.EscapeLines(message))
 	}
 	return code
 }

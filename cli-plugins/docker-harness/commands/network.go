@@ -37,7 +37,7 @@ var networkTable = output.Table[egress.SandboxAllowlist]{
 		if r.Standing == egress.Outside {
 			allows = "any host that its network can reach"
 		}
-		return []string{o.ID(r.ID), r.Name, string(r.Standing), o.Clip(allows, 80)}
+		return []string{o.ID(r.ID), r.Name, string(r.Standing), o.Truncate(allows, 80)}
 	},
 	Key: func(r egress.SandboxAllowlist, o output.Options) string { return o.ID(r.ID) },
 }

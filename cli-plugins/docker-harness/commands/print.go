@@ -13,12 +13,12 @@ import (
 
 // notef writes a line for people, on stderr.
 func (a *app) notef(format string, args ...any) {
-	fmt.Fprintln(a.Err(), text.Line(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.Err(), text.EscapeLine(fmt.Sprintf(format, args...)))
 }
 
 // printf writes a line of the result, on stdout.
 func (a *app) printf(format string, args ...any) {
-	fmt.Fprintln(a.Out(), text.Line(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.Out(), text.EscapeLine(fmt.Sprintf(format, args...)))
 }
 
 func (a *app) notes(notes []string) {
@@ -30,13 +30,13 @@ func (a *app) notes(notes []string) {
 // warn reports a failure that must not change the command's own exit code.
 func (a *app) warn(err error) {
 	if err != nil {
-		a.notef("Warning: %s", text.Joined(err))
+		a.notef("Warning: %s", text.ErrorOnOneLine(err))
 	}
 }
 
 // printTotal writes a summary. It goes to stdout below a table, and to stderr if a program reads stdout.
 func (a *app) printTotal(format output.Options, total string) {
-	if format.ForPeople() {
+	if format.IsDefaultTable() {
 		a.printf("%s", total)
 	} else {
 		a.notef("%s", total)
@@ -66,7 +66,7 @@ func (a *app) printResults(expected harness.Change, results []harness.Result, er
 	for _, r := range results {
 		switch {
 		case r.Err != nil:
-			a.notef("%s: %s", r.Name, text.Joined(r.Err))
+			a.notef("%s: %s", r.Name, text.ErrorOnOneLine(r.Err))
 		case r.Change == harness.Unchanged:
 			a.notef("%s: %s", r.Name, r.Reason)
 		case r.Change == expected:

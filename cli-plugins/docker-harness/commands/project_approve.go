@@ -46,7 +46,7 @@ func withApproval[T any](ctx context.Context, a *app, c *harness.Client, act fun
 	if !errors.Is(err, harness.ErrPolicyNotApproved) || !a.In().IsTerminal() || !a.Err().IsTerminal() {
 		return result, err
 	}
-	fmt.Fprintln(a.Err(), "Warning:", text.Lines(err.Error()))
+	fmt.Fprintln(a.Err(), "Warning:", text.EscapeLines(err.Error()))
 	if !a.confirm(ctx, "\nApprove these changes now?") {
 		return result, failure.New(harness.ErrPolicyNotApproved, "the changes were not approved, so nothing was done")
 	}

@@ -27,7 +27,7 @@ var refusalsTable = output.Table[refusal.Refusal]{
 		if !r.LastAt.IsZero() {
 			last = r.LastAt.Local().Format(time.DateTime)
 		}
-		program, host, reason := o.Clip(r.Program, 30), o.Clip(r.Endpoint(), 60), o.Clip(r.Reason, 80)
+		program, host, reason := o.Truncate(r.Program, 30), o.Truncate(r.Endpoint(), 60), o.Truncate(r.Reason, 80)
 		return []string{r.Sandbox, program, host, strconv.Itoa(r.Count), last, reason}
 	},
 	Key: func(r refusal.Refusal, _ output.Options) string { return r.Endpoint() },
@@ -109,13 +109,13 @@ func (a *app) printRefusals(w io.Writer, format output.Options, refusals []refus
 		a.notef("No request was refused.")
 		return nil
 	}
-	if err := refusalsTable.Print(w, format, refusals); err != nil || !format.ForPeople() {
+	if err := refusalsTable.Print(w, format, refusals); err != nil || !format.IsDefaultTable() {
 		return err
 	}
 	if rules := egress.Suggest(refusals); len(rules) > 0 {
 		fmt.Fprintf(w, "\nTo allow the hosts that you trust, add them %s:\n", whereToAdd)
 		for _, rule := range rules {
-			fmt.Fprintf(w, "    - %q\n", text.Line(rule))
+			fmt.Fprintf(w, "    - %q\n", text.EscapeLine(rule))
 		}
 	}
 	return nil

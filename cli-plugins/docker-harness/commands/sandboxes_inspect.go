@@ -61,7 +61,7 @@ func runSandboxesInspect(ctx context.Context, a *app, format output.Options, nam
 	for i, s := range listed {
 		all[i] = sandboxDetailsOf(s)
 	}
-	if format.ForPeople() {
+	if format.IsDefaultTable() {
 		return output.JSON(a.Out(), all, "    ")
 	}
 	format.NoTrunc = true

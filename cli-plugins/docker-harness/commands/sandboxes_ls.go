@@ -35,14 +35,14 @@ type sandboxRow struct {
 var sandboxesTable = output.Table[sandboxRow]{
 	Header: []string{"SANDBOX ID", "NAME", "ROLE", "RUN", "IMAGE", "STATE", "VERDICT", "REASON"},
 	Cells: func(r sandboxRow, o output.Options) []string {
-		image, state := o.Clip(r.Image, 30), r.State
+		image, state := o.Truncate(r.Image, 30), r.State
 		if r.Outdated {
 			image += " (outdated)"
 		}
 		if r.OOMKilled {
 			state += " (out of memory)"
 		}
-		role, run := o.Clip(r.Role, 20), o.Clip(r.Run, 20)
+		role, run := o.Truncate(r.Role, 20), o.Truncate(r.Run, 20)
 		return []string{o.ID(r.ID), r.Name, role, run, image, state, string(r.Verdict), r.Reason}
 	},
 	Key: func(r sandboxRow, o output.Options) string { return o.ID(r.ID) },
@@ -100,7 +100,7 @@ func runSandboxesList(ctx context.Context, a *app, options sandboxesListOptions)
 	if noneAnswered(sites) {
 		return failuresOf(sites)
 	}
-	if len(rows) == 0 && !options.list.All && options.format.ForPeople() && a.Out().IsTerminal() {
+	if len(rows) == 0 && !options.list.All && options.format.IsDefaultTable() && a.Out().IsTerminal() {
 		defer a.notef("Project %s has no sandboxes. To start one, run \"docker harness run -d\". "+
 			"To see other projects' sandboxes, add -a.", p.Project)
 	}

@@ -51,7 +51,7 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 	for i, s := range sites {
 		meters[i] = usage.NewMeter(s.api, usage.MeterOptions{
 			Project: cfg.LimitsProject(), Names: options.names, Others: options.all,
-			WithCapacity: options.format.ForPeople(),
+			WithCapacity: options.format.IsDefaultTable(),
 		})
 	}
 	read := func(i int, _ *site) (usage.Reading, error) {
@@ -64,7 +64,7 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 	if noneAnswered(sites) {
 		return failuresOf(sites)
 	}
-	screen := output.NewScreen(a.Out(), options.format.ForPeople() && !options.noStream)
+	screen := output.NewScreen(a.Out(), options.format.IsDefaultTable() && !options.noStream)
 	for round := 1; ; round++ {
 		frame, err := drawStats(options, sites, readings, a.Out().IsTerminal())
 		if err != nil {

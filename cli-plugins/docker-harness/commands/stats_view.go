@@ -31,7 +31,7 @@ func drawStats(options statsOptions, sites []*site, readings []usage.Reading, wi
 		if s.err == nil {
 			lines = []string{describeTotal(readings[i]), describeCapacity(readings[i].Capacity)}
 		} else if !options.noStream {
-			lines = []string{text.Joined(s.err)}
+			lines = []string{text.ErrorOnOneLine(s.err)}
 		}
 		for _, line := range lines {
 			footer = append(footer, strings.TrimPrefix(s.context+": "+line, ": "))
@@ -39,8 +39,8 @@ func drawStats(options statsOptions, sites []*site, readings []usage.Reading, wi
 	}
 	var frame strings.Builder
 	err := withContexts(statsTable(withBars), options.contexts).Print(&frame, options.format, rows)
-	if options.format.ForPeople() && len(footer) > 0 {
-		fmt.Fprintf(&frame, "\n%s\n", text.Lines(strings.Join(footer, "\n")))
+	if options.format.IsDefaultTable() && len(footer) > 0 {
+		fmt.Fprintf(&frame, "\n%s\n", text.EscapeLines(strings.Join(footer, "\n")))
 	}
 	return frame.String(), err
 }

@@ -20,7 +20,7 @@ var processTable = output.Table[usage.Process]{
 	Cells: func(p usage.Process, o output.Options) []string {
 		return []string{
 			strconv.Itoa(p.PID), string(p.Kind), units.Memory(p.RSSBytes), fmt.Sprintf("%.1f%%", p.CPUPercent),
-			fmt.Sprintf("%ds", p.CPUSeconds), output.Branch(p.Depth) + o.Clip(p.Command, 80),
+			fmt.Sprintf("%ds", p.CPUSeconds), output.TreeIndent(p.Depth) + o.Truncate(p.Command, 80),
 		}
 	},
 	Key: func(p usage.Process, _ output.Options) string { return strconv.Itoa(p.PID) },
@@ -57,7 +57,7 @@ func runTop(ctx context.Context, a *app, format output.Options, name string) err
 	if err != nil {
 		return err
 	}
-	if err := processTable.Print(a.Out(), format, processes); err != nil || !format.ForPeople() {
+	if err := processTable.Print(a.Out(), format, processes); err != nil || !format.IsDefaultTable() {
 		return err
 	}
 	figures, err := usage.Kernel(ctx, api, s, cfg.Project)

@@ -49,7 +49,7 @@ func runVerify(ctx context.Context, a *app, format output.Options, names []strin
 		if !report.Confined() {
 			result = errReported
 		}
-		if format.ForPeople() {
+		if format.IsDefaultTable() {
 			a.showReport(report, i > 0)
 		} else if err := (output.Table[confine.Finding]{}).Print(a.Out(), format, report.Findings); err != nil {
 			return err
@@ -64,14 +64,14 @@ var findingColours = map[confine.Status]output.Colour{
 }
 
 func (a *app) showReport(r confine.Report, afterAnother bool) {
-	paint := output.NewPainter(a.Out())
+	painter := output.NewPainter(a.Out())
 	if afterAnother {
 		fmt.Fprintln(a.Out())
 	}
-	fmt.Fprintf(a.Out(), "%s: %s\n", paint.In(output.Bold, text.Line(r.Name)), paint.In(findingColours[r.Worst()], r.Summary()))
+	fmt.Fprintf(a.Out(), "%s: %s\n", painter.Paint(output.Bold, text.EscapeLine(r.Name)), painter.Paint(findingColours[r.Worst()], r.Summary()))
 	a.printf("  %s", strings.Join(r.Path, " → "))
 	for _, f := range r.Findings {
-		status := paint.In(findingColours[f.Status], fmt.Sprintf("%-7s", f.Status))
-		fmt.Fprintf(a.Out(), "  %s  %-15s %s\n", status, f.Name, text.Line(f.Detail))
+		status := painter.Paint(findingColours[f.Status], fmt.Sprintf("%-7s", f.Status))
+		fmt.Fprintf(a.Out(), "  %s  %-15s %s\n", status, f.Name, text.EscapeLine(f.Detail))
 	}
 }

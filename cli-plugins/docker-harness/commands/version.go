@@ -17,7 +17,7 @@ func newVersionCommand(a *app) *cobra.Command {
 			docker harness version --format '{{.Commit}}'`,
 		RunE: func(*cobra.Command, []string) error {
 			build := version.Current()
-			if format.ForPeople() {
+			if format.IsDefaultTable() {
 				a.printf("docker harness version %s, commit %s", build.Version, build.Commit)
 				return nil
 			}

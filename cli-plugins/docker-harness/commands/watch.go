@@ -56,7 +56,7 @@ func runWatch(ctx context.Context, a *app, options watchOptions) error {
 		Client: a.clientOn(p, api), API: api, Refusals: p.RefusalStore(),
 		Every: orElse(options.every, time.Hour), Prune: options.prune,
 		Report: func(e watch.Event) {
-			if !options.format.ForPeople() {
+			if !options.format.IsDefaultTable() {
 				_ = output.Table[watch.Event]{}.Print(a.Out(), options.format, []watch.Event{e})
 				return
 			}

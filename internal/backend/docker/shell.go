@@ -63,5 +63,5 @@ func onlySandboxWithRole(sandboxes []containers.Sandbox, run, role string) (cont
 		names = append(names, s.Name)
 	}
 	return containers.Sandbox{}, fmt.Errorf("run %q has several sandboxes (%s): name one, or select one with --role",
-		run, text.Some(names))
+		run, text.ShortList(names))
 }

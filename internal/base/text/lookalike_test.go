@@ -41,10 +41,10 @@ func FuzzCheckName(f *testing.F) {
 	f.Add("a\u200b\xff")
 	f.Fuzz(func(t *testing.T, name string) {
 		if err := CheckName(name); err != nil {
-			assert.Equal(t, Line(err.Error()), err.Error())
+			assert.Equal(t, EscapeLine(err.Error()), err.Error())
 			return
 		}
-		assert.Equal(t, Line(name), name)
+		assert.Equal(t, EscapeLine(name), name)
 		assert.Assert(t, !strings.ContainsAny(name, "\u00a0\u200b\ufeff") && !strings.HasPrefix(name, "“"))
 	})
 }

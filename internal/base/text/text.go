@@ -14,8 +14,8 @@ func Unsafe(r rune) bool {
 	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// Line replaces each control character with its escape, such as \x1b, so that s is shown as one line of plain text.
-func Line(s string) string {
+// EscapeLine replaces each control character with its escape, such as \x1b, so that s is shown as one line of plain text.
+func EscapeLine(s string) string {
 	s = strings.ToValidUTF8(s, string(unicode.ReplacementChar))
 	if !strings.ContainsFunc(s, Unsafe) {
 		return s
@@ -31,11 +31,11 @@ func Line(s string) string {
 	return out.String()
 }
 
-// Lines is like Line, but keeps the line breaks.
-func Lines(s string) string {
+// EscapeLines is like EscapeLine, but keeps the line breaks.
+func EscapeLines(s string) string {
 	lines := strings.Split(s, "\n")
 	for i, line := range lines {
-		lines[i] = Line(line)
+		lines[i] = EscapeLine(line)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -52,8 +52,8 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// Some lists the first few names and counts the rest, to keep a sentence short.
-func Some(names []string) string {
+// ShortList lists the first few names and counts the rest, to keep a sentence short.
+func ShortList(names []string) string {
 	const shown = 3
 	if len(names) <= shown {
 		return strings.Join(names, ", ")
@@ -61,11 +61,13 @@ func Some(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
-// Joined writes an error on one line. An error from errors.Join has several.
-func Joined(err error) string { return strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ") }
+// ErrorOnOneLine writes an error on one line. An error from errors.Join has several.
+func ErrorOnOneLine(err error) string {
+	return strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")
+}
 
-// URL returns an address without its user, password and query, any of which may be a secret.
-func URL(address string) string {
+// URLWithoutSecrets returns an address without its user, password and query, any of which may be a secret.
+func URLWithoutSecrets(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return ""

@@ -10,11 +10,11 @@ import (
 )
 
 func TestLine(t *testing.T) {
-	assert.Equal(t, Line("naïve 日本\x1b[2J\n\u009b\u202e\xff"), `naïve 日本\x1b[2J\n\u009b\u202e`+"\ufffd")
+	assert.Equal(t, EscapeLine("naïve 日本\x1b[2J\n\u009b\u202e\xff"), `naïve 日本\x1b[2J\n\u009b\u202e`+"\ufffd")
 }
 
 func TestLinesKeepsLineBreaks(t *testing.T) {
-	assert.Equal(t, Lines("one\r\n\ttwo"), `one\r`+"\n"+`\ttwo`)
+	assert.Equal(t, EscapeLines("one\r\n\ttwo"), `one\r`+"\n"+`\ttwo`)
 }
 
 func TestCount(t *testing.T) {
@@ -25,17 +25,17 @@ func TestCount(t *testing.T) {
 }
 
 func TestSome(t *testing.T) {
-	assert.Equal(t, Some([]string{"a", "b", "c"}), "a, b, c")
-	assert.Equal(t, Some([]string{"a", "b", "c", "d", "e"}), "a, b, c and 2 more")
+	assert.Equal(t, ShortList([]string{"a", "b", "c"}), "a, b, c")
+	assert.Equal(t, ShortList([]string{"a", "b", "c", "d", "e"}), "a, b, c and 2 more")
 }
 
 func TestJoined(t *testing.T) {
-	assert.Equal(t, Joined(errors.Join(errors.New("one"), errors.New("two "))), "one; two")
+	assert.Equal(t, ErrorOnOneLine(errors.Join(errors.New("one"), errors.New("two "))), "one; two")
 }
 
 func TestURLShowsNoSecret(t *testing.T) {
-	assert.Equal(t, URL("https://me:made-up@example.com:8443/v1?key=made-up#made-up"), "https://example.com:8443/v1")
-	assert.Equal(t, URL("https://me:made up@example.com"), "")
+	assert.Equal(t, URLWithoutSecrets("https://me:made-up@example.com:8443/v1?key=made-up#made-up"), "https://example.com:8443/v1")
+	assert.Equal(t, URLWithoutSecrets("https://me:made up@example.com"), "")
 }
 
 func TestSuggestNamesOnlyAChoiceThatIsNear(t *testing.T) {
@@ -55,8 +55,8 @@ func TestSuggestNamesOnlyAChoiceThatIsNear(t *testing.T) {
 func FuzzLine(f *testing.F) {
 	f.Add("\x1b]0;title\a\xc2")
 	f.Fuzz(func(t *testing.T, s string) {
-		safe := Line(s)
+		safe := EscapeLine(s)
 		assert.Assert(t, utf8.ValidString(safe) && !strings.ContainsFunc(safe, Unsafe))
-		assert.Equal(t, Line(safe), safe)
+		assert.Equal(t, EscapeLine(safe), safe)
 	})
 }

@@ -42,8 +42,8 @@ func Record(ctx context.Context, api client.APIClient, project, dir, version str
 // A machine that is still in use writes its mark again at its next build or run.
 const forgetOthersAfter = 30 * units.Day
 
-// Obsolete says why a checkout's mark can be removed. It returns "" if the mark is still needed or is of another kind.
-func Obsolete(m marks.Mark, now time.Time) string {
+// ObsoleteReason says why a checkout's mark can be removed. It returns "" if the mark is still needed or is of another kind.
+func ObsoleteReason(m marks.Mark, now time.Time) string {
 	if m.Kind != marks.Checkout || m.Unknown {
 		return ""
 	}

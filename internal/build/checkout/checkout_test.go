@@ -75,6 +75,6 @@ func TestObsolete(t *testing.T) {
 		"another kind of mark": {otherKind, 0, ""},
 		"an unknown format":    {unknownFormat, 0, ""},
 	} {
-		assert.Check(t, is.Equal(Obsolete(c.mark, c.mark.Created.Add(c.age)), c.want), name)
+		assert.Check(t, is.Equal(ObsoleteReason(c.mark, c.mark.Created.Add(c.age)), c.want), name)
 	}
 }

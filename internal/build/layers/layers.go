@@ -17,7 +17,7 @@ import (
 type Ledger struct {
 	// users is the number of images that contain each layer.
 	users map[digest.Digest]int
-	// counted has the layers whose size Claim has already returned.
+	// counted has the layers whose size CountOnce has already returned.
 	counted map[digest.Digest]bool
 	images  map[string]stack
 }
@@ -33,9 +33,9 @@ func (l *Ledger) add(id string, s stack) {
 	}
 }
 
-// Release forgets an image, and returns how much space its removal frees: the size of the layers
+// Remove forgets an image, and returns how much space its removal frees: the size of the layers
 // that no remaining image contains.
-func (l *Ledger) Release(id string) int64 {
+func (l *Ledger) Remove(id string) int64 {
 	var freed int64
 	s := l.images[id]
 	delete(l.images, id)
@@ -48,8 +48,8 @@ func (l *Ledger) Release(id string) int64 {
 	return freed
 }
 
-// Claim returns the size of an image's layers, without those that an earlier call has counted.
-func (l *Ledger) Claim(id string) int64 {
+// CountOnce returns the size of an image's layers, without those that an earlier call has counted.
+func (l *Ledger) CountOnce(id string) int64 {
 	var size int64
 	for i, layer := range l.images[id].chain {
 		if !l.counted[layer] {

@@ -21,17 +21,17 @@ func twoImagesOnOneBase() *Ledger {
 
 func TestEachLayerIsFreedOnce(t *testing.T) {
 	ledger := twoImagesOnOneBase()
-	assert.Equal(t, ledger.Release("one"), int64(1))
-	assert.Equal(t, ledger.Release("one"), int64(0))
-	assert.Equal(t, ledger.Release("two"), int64(11))
+	assert.Equal(t, ledger.Remove("one"), int64(1))
+	assert.Equal(t, ledger.Remove("one"), int64(0))
+	assert.Equal(t, ledger.Remove("two"), int64(11))
 }
 
 func TestEachLayerIsCountedOnce(t *testing.T) {
 	ledger := twoImagesOnOneBase()
-	assert.Equal(t, ledger.Claim("one"), int64(111))
-	assert.Equal(t, ledger.Claim("two"), int64(1))
-	assert.Equal(t, ledger.Claim("one"), int64(0))
-	assert.Equal(t, ledger.Claim("unknown"), int64(0))
+	assert.Equal(t, ledger.CountOnce("one"), int64(111))
+	assert.Equal(t, ledger.CountOnce("two"), int64(1))
+	assert.Equal(t, ledger.CountOnce("one"), int64(0))
+	assert.Equal(t, ledger.CountOnce("unknown"), int64(0))
 }
 
 func TestAnEntryThatMadeNoLayerUnderstatesWhatIsFreed(t *testing.T) {

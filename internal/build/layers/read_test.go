@@ -29,7 +29,7 @@ func TestEveryImageCountsAsAUserOfItsLayers(t *testing.T) {
 	api := twoImages()
 	ledger, err := Read(t.Context(), api, []string{"ours"})
 	assert.NilError(t, err)
-	assert.Equal(t, ledger.Release("ours"), int64(1))
+	assert.Equal(t, ledger.Remove("ours"), int64(1))
 	assert.DeepEqual(t, api.Calls("ImageHistory"), []string{"ours"})
 }
 
@@ -45,7 +45,7 @@ func TestAnImageThatIsBeingRemovedDoesNotCount(t *testing.T) {
 		})
 		ledger, err := Read(t.Context(), api, []string{"ours"})
 		assert.NilError(t, err)
-		assert.Equal(t, ledger.Release("ours"), int64(101))
+		assert.Equal(t, ledger.Remove("ours"), int64(101))
 	})
 }
 

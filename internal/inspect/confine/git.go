@@ -42,7 +42,7 @@ func (g *gitAccess) report(r *Report) {
 	switch {
 	case len(g.paths) > 0:
 		r.add(gitFiles, Warn, "open: it can write to %s, and git runs the hooks and config there on the host; "+
-			"to prevent that, mount each one read-only, as in -v ./.git:/workspace/.git:ro", text.Some(g.paths))
+			"to prevent that, mount each one read-only, as in -v ./.git:/workspace/.git:ro", text.ShortList(g.paths))
 		r.gaps = append(r.gaps, "able to change what git runs on the host")
 	case g.err != nil:
 		r.add(gitFiles, Warn, "it is not known whether it can write to a repository's hooks and config: %v", g.err)

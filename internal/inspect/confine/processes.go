@@ -31,7 +31,7 @@ type Process struct {
 func (p Process) Fault() string {
 	faults := slices.Concat(
 		when(!p.Seccomp, "no seccomp filter"),
-		when(len(p.Dangerous) > 0, "capabilities "+text.Some(p.Dangerous)),
+		when(len(p.Dangerous) > 0, "capabilities "+text.ShortList(p.Dangerous)),
 	)
 	return strings.Join(faults, " and ")
 }
@@ -54,7 +54,7 @@ func (v verifier) processes(ctx context.Context, r *Report, s containers.Sandbox
 	}
 	switch count := text.Count(len(all), "process"); {
 	case len(faults) > 0:
-		r.add(name, Fail, "%s", text.Some(faults))
+		r.add(name, Fail, "%s", text.ShortList(faults))
 	case canGain > 0:
 		r.add(name, Warn, "%d of %s can gain privileges from a setuid program (no-new-privileges is off)", canGain, count)
 	default:

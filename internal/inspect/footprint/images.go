@@ -26,11 +26,11 @@ func (r reader) images(ctx context.Context, project images.Project, policy image
 			switch {
 			case image.Verdict != verdict:
 			case verdict == images.Current:
-				current.add(image.Title(), ledger.Claim(image.ID), false)
+				current.add(image.Title(), ledger.CountOnce(image.ID), false)
 			default:
-				old.add(image.Title(), ledger.Claim(image.ID), false)
+				old.add(image.Title(), ledger.CountOnce(image.ID), false)
 				if verdict.Removable() {
-					old.freeable += ledger.Release(image.ID)
+					old.freeable += ledger.Remove(image.ID)
 				}
 			}
 		}

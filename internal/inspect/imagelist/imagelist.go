@@ -80,7 +80,7 @@ func Explain(r Row) string {
 func whyStale(c images.Comparison, err error) string {
 	switch {
 	case err != nil:
-		return notKnown + text.Joined(err)
+		return notKnown + text.ErrorOnOneLine(err)
 	case c.Freshness == images.UpToDate:
 		return ""
 	case c.Freshness.Stale():

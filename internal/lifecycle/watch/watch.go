@@ -94,7 +94,7 @@ func (w *Watch) report(topic Topic, name, format string, args ...any) {
 
 func (w *Watch) reportFailure(ctx context.Context, name, doing string, err error) {
 	if ctx.Err() == nil {
-		w.report(Failure, name, "%s: %s", doing, text.Joined(err))
+		w.report(Failure, name, "%s: %s", doing, text.ErrorOnOneLine(err))
 	}
 }
 

@@ -15,14 +15,14 @@ import (
 // Running reports whether this process runs in a GitHub Actions workflow.
 func Running() bool { return os.Getenv("GITHUB_ACTIONS") == "true" }
 
-// Defuse escapes "##[", the older form of a command, which the runner obeys anywhere in a line.
-func Defuse(s string) string { return strings.ReplaceAll(s, "##[", "## [") }
+// EscapeOldCommands escapes "##[", the older form of a command, which the runner obeys anywhere in a line.
+func EscapeOldCommands(s string) string { return strings.ReplaceAll(s, "##[", "## [") }
 
 // Annotation returns the command that makes an annotation. level is "warning" or "error".
 func Annotation(level, title, message string) string {
 	data := strings.NewReplacer("%", "%25")
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
-	title, message = text.Line(Defuse(title)), text.Line(Defuse(message))
+	title, message = text.EscapeLine(EscapeOldCommands(title)), text.EscapeLine(EscapeOldCommands(message))
 	return fmt.Sprintf("::%s title=%s::%s", level, property.Replace(title), data.Replace(message))
 }
 
@@ -30,7 +30,7 @@ var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&!#@$:]")
 
 // escapeMarkdown uses character references such as &#42;, because a backslash does not work everywhere in Markdown.
 func escapeMarkdown(s string) string {
-	return markup.ReplaceAllStringFunc(text.Line(s), func(c string) string { return fmt.Sprintf("&#%d;", c[0]) })
+	return markup.ReplaceAllStringFunc(text.EscapeLine(s), func(c string) string { return fmt.Sprintf("&#%d;", c[0]) })
 }
 
 // AddSummary appends a table to the step's summary. The first row is its header.

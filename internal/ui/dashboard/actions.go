@@ -28,7 +28,7 @@ func (s *source) runAction(action func(loadedProject) (string, error)) tea.Cmd {
 			done, err = action(project)
 		}
 		if err != nil {
-			return statusMsg{text: strings.TrimPrefix(done+"; "+text.Joined(err), "; "), failed: true}
+			return statusMsg{text: strings.TrimPrefix(done+"; "+text.ErrorOnOneLine(err), "; "), failed: true}
 		}
 		return statusMsg{text: done}
 	}

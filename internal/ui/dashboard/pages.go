@@ -84,7 +84,7 @@ func processTree(all []confine.Process, parent, depth int) []string {
 		if p.Fault() != "" {
 			verdict = paint(failure, "not confined: "+p.Fault())
 		}
-		lines = append(lines, plain(fmt.Sprintf("%6d  %-24s", p.PID, output.Branch(depth)+p.Name))+verdict)
+		lines = append(lines, plain(fmt.Sprintf("%6d  %-24s", p.PID, output.TreeIndent(depth)+p.Name))+verdict)
 		lines = append(lines, processTree(all, p.PID, depth+1)...)
 	}
 	return lines

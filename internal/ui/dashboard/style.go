@@ -31,7 +31,7 @@ var (
 )
 
 // plain escapes control characters. Text from a sandbox or the engine must go through plain or paint.
-func plain(s string) string { return text.Line(s) }
+func plain(s string) string { return text.EscapeLine(s) }
 
 func paint(style lipgloss.Style, s string) string { return style.Render(plain(s)) }
 

@@ -133,7 +133,7 @@ func (m *model) statusLine() string {
 	case m.page != nil && m.page.onYes != nil:
 		return warning.Bold(true).Render(fit(plain(m.page.question), m.width-6) + " [y/N]")
 	case m.connectionErr != nil:
-		return fit(paint(failure, "Showing the last known state, and reconnecting: "+text.Joined(m.connectionErr)), m.width)
+		return fit(paint(failure, "Showing the last known state, and reconnecting: "+text.ErrorOnOneLine(m.connectionErr)), m.width)
 	case m.status.failed:
 		return fit(paint(failure, m.status.text), m.width)
 	}

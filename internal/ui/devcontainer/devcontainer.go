@@ -48,9 +48,9 @@ func Read(root, path string) (Result, error) {
 	}
 	content, err := config.ReadText(path)
 	if err != nil {
-		return Result{}, fmt.Errorf("%s: %w", text.Line(name), err)
+		return Result{}, fmt.Errorf("%s: %w", text.EscapeLine(name), err)
 	}
-	return r.read(&document{name: text.Line(name), content: content})
+	return r.read(&document{name: text.EscapeLine(name), content: content})
 }
 
 func (r *reader) read(doc *document) (Result, error) {

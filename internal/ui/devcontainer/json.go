@@ -94,7 +94,7 @@ func (v value) failf(format string, args ...any) {
 	}
 	line := 1 + bytes.Count(v.doc.content[:v.offset], []byte("\n"))
 	place := strings.TrimSuffix(fmt.Sprintf("%s:%d: %s", v.doc.name, line, v.key), ": ")
-	v.doc.err = errors.New(text.Line(place + ": " + fmt.Sprintf(format, args...)))
+	v.doc.err = errors.New(text.EscapeLine(place + ": " + fmt.Sprintf(format, args...)))
 }
 
 // text returns a number or a boolean as it is written, so that 3.10 is not 3.1.

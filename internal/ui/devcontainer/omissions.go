@@ -26,7 +26,7 @@ func (r *reader) leaveOutRest(rest object) {
 		switch {
 		case v.empty(), v.key == "name", v.key == "$schema":
 		case v.key == "features" && v.isObject():
-			features := text.Some(v.object().names())
+			features := text.ShortList(v.object().names())
 			r.leaveOut(v.key, "The image will not have %s. Install what you need in a Dockerfile.", features)
 		default:
 			r.leaveOut(v.key, "%s", adviceFor(v.key))

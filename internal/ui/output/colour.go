@@ -30,8 +30,8 @@ func NewPainter(out *streams.Out) Painter {
 
 func canDraw(out *streams.Out) bool { return out.IsTerminal() && os.Getenv("TERM") != "dumb" }
 
-// In returns s in a colour.
-func (p Painter) In(colour Colour, s string) string {
+// Paint returns s in a colour.
+func (p Painter) Paint(colour Colour, s string) string {
 	if !p.on {
 		return s
 	}

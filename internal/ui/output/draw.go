@@ -11,8 +11,8 @@ func Bar(share float64, cells int) string {
 	return strings.Repeat("█", full) + strings.Repeat("░", cells-full)
 }
 
-// Branch returns the indentation for a line of a tree.
-func Branch(depth int) string {
+// TreeIndent returns the indentation for a line of a tree.
+func TreeIndent(depth int) string {
 	if depth == 0 {
 		return ""
 	}

@@ -50,7 +50,7 @@ func (s *Spinner) ShowFunc(label func() string) {
 				}
 				return
 			case <-time.After(wait):
-				fmt.Fprintf(s.out, "%s%c %s", erase, spinnerFrames[frame%len(spinnerFrames)], text.Line(label()))
+				fmt.Fprintf(s.out, "%s%c %s", erase, spinnerFrames[frame%len(spinnerFrames)], text.EscapeLine(label()))
 				wait = spinnerInterval
 			}
 		}

@@ -25,8 +25,8 @@ func (o Options) isJSON() bool {
 	return !o.Quiet && (o.Format == formatter.JSONFormatKey || strings.TrimSpace(o.Format) == formatter.JSONFormat)
 }
 
-// ForPeople reports whether the default table is printed. Only then may a command add headings and totals.
-func (o Options) ForPeople() bool {
+// IsDefaultTable reports whether the default table is printed. Only then may a command add headings and totals.
+func (o Options) IsDefaultTable() bool {
 	return !o.Quiet && (o.Format == "" || o.Format == formatter.TableFormatKey)
 }
 
@@ -38,12 +38,12 @@ func (o Options) ID(id string) string {
 	return formatter.TruncateID(id)
 }
 
-// Clip shortens text to a width unless --no-trunc is given.
-func (o Options) Clip(s string, width int) string {
+// Truncate shortens text to a width unless --no-trunc is given.
+func (o Options) Truncate(s string, width int) string {
 	if o.NoTrunc {
 		return s
 	}
-	return formatter.Ellipsis(text.Line(s), width)
+	return formatter.Ellipsis(text.EscapeLine(s), width)
 }
 
 // Table says how rows of a struct type are shown.
@@ -64,7 +64,7 @@ func (t Table[T]) Print(w io.Writer, options Options, rows []T) error {
 		err = t.printKeys(out, options, rows)
 	case options.isJSON():
 		err = jsonLines(out, rows)
-	case options.ForPeople():
+	case options.IsDefaultTable():
 		lines := [][]string{t.Header}
 		for _, row := range rows {
 			lines = append(lines, t.Cells(row, options))
@@ -84,7 +84,7 @@ func (t Table[T]) printKeys(w io.Writer, options Options, rows []T) error {
 	for _, row := range rows {
 		if key := t.Key(row, options); key != "" && !seen[key] {
 			seen[key] = true
-			if _, err := io.WriteString(w, text.Line(key)+"\n"); err != nil {
+			if _, err := io.WriteString(w, text.EscapeLine(key)+"\n"); err != nil {
 				return err
 			}
 		}
@@ -100,7 +100,7 @@ func Columns(w io.Writer, lines [][]string) error {
 	for _, cells := range lines {
 		safe := make([]string, len(cells))
 		for i, cell := range cells {
-			safe[i] = text.Line(cell)
+			safe[i] = text.EscapeLine(cell)
 		}
 		if _, err := io.WriteString(table, strings.Join(safe, "\t")+"\n"); err != nil {
 			return err

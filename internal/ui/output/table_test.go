@@ -23,14 +23,14 @@ type row struct {
 
 var table = Table[row]{
 	Header: []string{"ID", "NAME"},
-	Cells:  func(r row, o Options) []string { return []string{o.ID(r.ID), o.Clip(r.Name, 8)} },
+	Cells:  func(r row, o Options) []string { return []string{o.ID(r.ID), o.Truncate(r.Name, 8)} },
 	Key:    func(r row, o Options) string { return o.ID(r.ID) },
 }
 
 func printed(t *testing.T, options Options, rows ...row) string {
 	t.Helper()
 	var out strings.Builder
-	assert.NilError(t, Check[row](options))
+	assert.NilError(t, CheckFormat[row](options))
 	assert.NilError(t, table.Print(&out, options, rows))
 	return out.String()
 }
@@ -75,9 +75,9 @@ func TestATemplateThatFailsOnTheHeaderStillPrintsTheRows(t *testing.T) {
 }
 
 func TestMistakesInATemplate(t *testing.T) {
-	assert.Error(t, Check[row](Options{Format: "{{.Internal}}"}),
+	assert.Error(t, CheckFormat[row](Options{Format: "{{.Internal}}"}),
 		`there is no field "Internal": the fields are ID, Labels, Mounts, Name, Size, Started`)
-	assert.ErrorContains(t, Check[row](Options{Format: "{{.Name"}), "unclosed action")
+	assert.ErrorContains(t, CheckFormat[row](Options{Format: "{{.Name"}), "unclosed action")
 
 	err := table.Print(&strings.Builder{}, Options{Format: "{{index .Mounts 1}}"}, []row{{}})
 	assert.ErrorContains(t, err, "out of range")

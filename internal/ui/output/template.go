@@ -19,9 +19,9 @@ import (
 // fields is a row as a template sees it. The values can have any type, because the row's fields can.
 type fields map[string]any
 
-// Check reports a mistake in the --format template. A command calls it before changing anything.
-func Check[T any](options Options) error {
-	if options.Quiet || options.isJSON() || options.ForPeople() {
+// CheckFormat reports a mistake in the --format template. A command calls it before changing anything.
+func CheckFormat[T any](options Options) error {
+	if options.Quiet || options.isJSON() || options.IsDefaultTable() {
 		return nil
 	}
 	tmpl, err := parse(options.Format)
@@ -109,7 +109,7 @@ func printable(v reflect.Value) any {
 		}
 		return printable(v.Elem())
 	case reflect.String:
-		return text.Line(v.String())
+		return text.EscapeLine(v.String())
 	case reflect.Struct:
 		return fieldsOf(v.Interface(), Options{NoTrunc: true})
 	case reflect.Slice:
@@ -121,7 +121,7 @@ func printable(v reflect.Value) any {
 	case reflect.Map:
 		entries := fields{}
 		for key, entry := range v.Seq2() {
-			entries[text.Line(key.String())] = printable(entry)
+			entries[text.EscapeLine(key.String())] = printable(entry)
 		}
 		return entries
 	default:

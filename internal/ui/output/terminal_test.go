@@ -22,15 +22,15 @@ func newStream(t *testing.T, isTerminal bool) (*streams.Out, *strings.Builder) {
 
 func TestColourIsUsedOnlyWhereItIsWanted(t *testing.T) {
 	pipe, _ := newStream(t, false)
-	assert.Equal(t, NewPainter(pipe).In(Red, "x"), "x")
+	assert.Equal(t, NewPainter(pipe).Paint(Red, "x"), "x")
 
 	terminal, _ := newStream(t, true)
-	assert.Equal(t, NewPainter(terminal).In(Red, "x"), "\x1b[31mx\x1b[0m")
+	assert.Equal(t, NewPainter(terminal).Paint(Red, "x"), "\x1b[31mx\x1b[0m")
 	t.Setenv("NO_COLOR", "1")
-	assert.Equal(t, NewPainter(terminal).In(Red, "x"), "x")
+	assert.Equal(t, NewPainter(terminal).Paint(Red, "x"), "x")
 	t.Setenv("NO_COLOR", "")
 	t.Setenv("TERM", "dumb")
-	assert.Equal(t, NewPainter(terminal).In(Red, "x"), "x")
+	assert.Equal(t, NewPainter(terminal).Paint(Red, "x"), "x")
 }
 
 func TestAScreenRedrawsOnlyWhenLiveOnATerminal(t *testing.T) {
@@ -74,5 +74,5 @@ func TestBar(t *testing.T) {
 }
 
 func TestBranch(t *testing.T) {
-	assert.DeepEqual(t, []string{Branch(0), Branch(1), Branch(3)}, []string{"", "└ ", "    └ "})
+	assert.DeepEqual(t, []string{TreeIndent(0), TreeIndent(1), TreeIndent(3)}, []string{"", "└ ", "    └ "})
 }

@@ -25,7 +25,7 @@ func (s *setup) useDevcontainer() error {
 	case err != nil:
 		return fmt.Errorf("%w\n%s", err, withoutDevcontainer)
 	case result.Unusable != "" && s.Devcontainer != "":
-		return fmt.Errorf("%s cannot be used: %s", text.Line(name), result.Unusable)
+		return fmt.Errorf("%s cannot be used: %s", text.EscapeLine(name), result.Unusable)
 	case result.Unusable != "":
 		s.sayf("%s is not used: %s.", name, result.Unusable)
 		return nil
@@ -37,7 +37,7 @@ func (s *setup) useDevcontainer() error {
 	}
 	if err != nil {
 		return fmt.Errorf("%s has a setting that would not be valid in %s\n%s",
-			text.Line(name), text.Line(err.Error()), withoutDevcontainer)
+			text.EscapeLine(name), text.EscapeLine(err.Error()), withoutDevcontainer)
 	}
 	s.describeDevcontainer(name, result)
 	return nil
@@ -50,7 +50,7 @@ func (s *setup) chooseDevcontainer() (string, error) {
 		return "", nil
 	case s.Devcontainer != "" && s.project.File != "":
 		return "", fmt.Errorf("%s already exists, and is never overwritten. "+
-			"To start again from a dev container, move it away first", text.Line(s.project.File))
+			"To start again from a dev container, move it away first", text.EscapeLine(s.project.File))
 	case s.Devcontainer != "":
 		return devcontainer.Locate(s.Devcontainer)
 	case s.project.File != "":
@@ -59,7 +59,7 @@ func (s *setup) chooseDevcontainer() (string, error) {
 	found := devcontainer.Find(s.project.Root)
 	others := make([]string, len(found.Others))
 	for i, path := range found.Others {
-		others[i] = text.Line(s.fromRoot(path))
+		others[i] = text.EscapeLine(s.fromRoot(path))
 	}
 	const toSwitch = "delete harness.yaml and run: docker harness init --devcontainer PATH"
 	switch {

@@ -24,8 +24,8 @@ func ReadProduct(ctx context.Context, api client.APIClient) (Product, error) {
 	// Docker calls itself just "Engine". Podman lists such a component too, beside one with its own name.
 	for _, component := range version.Components {
 		if strings.HasSuffix(component.Name, " Engine") {
-			return Product{text.Line(component.Name), text.Line(component.Version)}, nil
+			return Product{text.EscapeLine(component.Name), text.EscapeLine(component.Version)}, nil
 		}
 	}
-	return Product{"Docker", text.Line(version.Version)}, nil
+	return Product{"Docker", text.EscapeLine(version.Version)}, nil
 }
