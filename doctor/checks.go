@@ -107,6 +107,9 @@ func (c *checker) checks() []check {
 		check{name: "network", group: safety, needs: configAndEngine, run: c.checkNetwork},
 		check{name: "confinement", group: safety, needs: configAndEngine, run: c.checkConfinement},
 	)
+	if c.UnapprovedChanges != nil {
+		checks = append(checks, check{name: "approval", group: safety, needs: configAndEngine, run: c.checkApproval})
+	}
 	for _, p := range c.Probes {
 		checks = append(checks, check{
 			name: "probe/" + p.Name, group: services, needs: config, run: bind(c.checkService, p),

@@ -48,6 +48,8 @@ type Options struct {
 	Allow []string
 	// ProxyImage is the image of the proxy that enforces the allowlist.
 	ProxyImage string
+	// UnapprovedChanges, if it is set, lists the changes to the configuration that must be approved before a sandbox starts.
+	UnapprovedChanges func(context.Context) ([]string, error)
 
 	// ProbeImages are images to start a short-lived container from. The first that exists and has a shell is used.
 	ProbeImages []string

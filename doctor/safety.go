@@ -115,3 +115,15 @@ func (c *checker) checkConfinement(ctx context.Context) Result {
 	}
 	return result
 }
+
+func (c *checker) checkApproval(ctx context.Context) Result {
+	changes, err := c.UnapprovedChanges(ctx)
+	switch {
+	case err != nil:
+		return couldNotCheck(err)
+	case len(changes) > 0:
+		return fail("no sandbox starts until you approve changes that a sandbox could have made: %s", strings.Join(changes, "; ")).
+			fix("undo them in harness.yaml if they are not yours, or else: docker harness project approve")
+	}
+	return ok("no change to harness.yaml is waiting for approval")
+}

@@ -34,6 +34,7 @@ func (p *project) checkCannotTouch(first *project) {
 	assert.Check(p.t, p.harness("labels").omits("harness.project=").code != 0)
 	p.checkVerdict(p.sandboxes("-a")["a"], "other")
 	p.checkStatus(p.doctor()["project"], "fail", first.dir)
+	p.must("images", "ls").says("belongs to another project").omits("--renamed")
 
 	first.hasOnly("a")
 	assert.Check(p.t, is.Equal(first.inspect(first.agentImage("dev"), "{{.Id}}"), image))
@@ -164,4 +165,13 @@ func TestWhatARenamedImageLeftIsFoundAndRemoved(t *testing.T) {
 	p.hasTags()
 	assert.Check(t, p.exists("image", current))
 	assert.Check(t, p.doctor()["renamed"].Status != "warn")
+}
+
+func TestNoImageLooksRenamedFromAnotherDirectory(t *testing.T) {
+	p := parallel(t).withImageThatSays("the current image")
+	p.build()
+	elsewhere := p.elsewhere()
+	elsewhere.must("images", "ls").says("the checkout at " + p.dir).omits("--renamed")
+	elsewhere.must("prune", "-f", "--renamed", "--min-age", "0").says("the checkout at " + p.dir)
+	p.must("run").says("the current image")
 }

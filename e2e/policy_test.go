@@ -8,17 +8,20 @@ const widenFromInside = `sed -i 's/env: \[/env: [SHOP_SECRET, /' /workspace/harn
 func TestASandboxCannotWidenTheNextOnesPolicyUnseen(t *testing.T) {
 	p := parallel(t).with("SHOP_SECRET=made-up-value").withBase("  env: [SHOP_KEY]", "network: {allow: [api.example.com]}")
 	p.must("run", "--network", "none", "-v", ".:/workspace", "sh", "-c",
-		widenFromInside+"; sed -i 's/api.example.com/&, new.example.com/' /workspace/harness.yaml").omits("gives more")
+		widenFromInside+"; sed -i 's/api.example.com/&, new.example.com/' /workspace/harness.yaml").
+		says("would give the next sandbox more: sandboxes.env adds SHOP_SECRET")
 
 	changes := []string{"network.allow adds new.example.com", "sandboxes.env adds SHOP_SECRET"}
 	p.harness("run", "env").exits(125).says(changes...).says("project approve").omits("made-up-value")
 	p.harness("network", "apply").exits(2).says(changes...)
 	p.terminal("run", "env").await("[y/N]").send("n\n").wait().exits(125).says(changes...).omits("made-up-value")
+	p.checkStatus(p.doctor()["approval"], "fail", changes...)
 	p.hasOnly()
 
 	p.must("project", "approve").says(changes...).omits("made-up-value")
 	p.must("run", "--network", "none", "env").says("SHOP_SECRET=made-up-value").omits("gives more")
 	p.must("project", "approve").says("nothing to approve")
+	p.checkStatus(p.doctor()["approval"], "ok")
 }
 
 func TestAWiderPolicyIsApprovedAtTheTerminal(t *testing.T) {
@@ -56,7 +59,7 @@ func TestAPersonsEditNeedsNoApproval(t *testing.T) {
 	} {
 		before()
 		p.withBase("  env: [" + variable + "]")
-		p.must("run", "true").says("gives more than the previous sandbox got: sandboxes.env adds " + variable)
+		p.must("run", "true").says("gives more than when it was last used: sandboxes.env adds " + variable)
 	}
 
 	// A CI job has a state directory of its own, so it takes the file as it finds it.

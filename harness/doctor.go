@@ -21,6 +21,7 @@ type DoctorOptions struct {
 func (c *Client) Doctor(ctx context.Context, options DoctorOptions) iter.Seq[doctor.Result] {
 	examine := c.project.DoctorOptions()
 	examine.NoProbe, examine.BuildErr = options.NoProbe, options.BuildErr
+	examine.UnapprovedChanges = c.unapprovedChanges
 	api, err := docker.API(c.backend, "the doctor")
 	examine.ClientErr = err
 	return doctor.Run(ctx, api, examine)

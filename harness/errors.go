@@ -11,7 +11,7 @@ var (
 	ErrImageNotBuilt = errors.New("the image is not built yet")
 	// ErrBypassesAllowlist means that a sandbox was to join a network on which the allowlist would not apply.
 	ErrBypassesAllowlist = errors.New("the network would bypass the allowlist")
-	// ErrPolicyNotApproved means that harness.yaml gives more than the previous sandbox got, and that a sandbox could
+	// ErrPolicyNotApproved means that harness.yaml gives more than when it was last used, and that a sandbox could
 	// have made the change. The message lists what is wider, and [Client.ApprovePolicy] accepts it.
 	ErrPolicyNotApproved = errors.New("the changes to harness.yaml are not approved")
 	// ErrProgressMode means that a build cannot show its progress in the way that was asked for.

@@ -60,7 +60,9 @@ func (c *Client) Finish(ctx context.Context, name string, options FinishOptions)
 	}
 	var ending Ending
 	outcome := remover.Finish(ctx, s, func(s backend.Sandbox) { c.explainFailure(ctx, s, &ending) })
-	c.noteEndedWriters(ctx)
+	for _, change := range c.noteEndedWriters(ctx) {
+		c.notifyf(Warning, "harness.yaml has been changed, and would give the next sandbox more: %s.", change)
+	}
 	ending.Sandbox, ending.Removed, ending.Reason = outcome.Sandbox.Sandbox, outcome.Action == lifecycle.Remove, outcome.Reason
 	return ending, errors.Join(outcome.Err, remover.History.Err())
 }

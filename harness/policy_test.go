@@ -107,7 +107,7 @@ func TestAnEditAfterTheSandboxEndedOnlyWarns(t *testing.T) {
 			assert.NilError(t, end(s, b, s.start(withWorkspace)))
 			s.setSettings(widerSettings)
 			s.nextCommand(".").start(CreateOptions{})
-			s.said("gives more than the previous sandbox got: network.allow adds new.example.com")
+			s.said("gives more than when it was last used: network.allow adds new.example.com")
 
 			*s.notices = nil
 			s.nextCommand(".").start(CreateOptions{})

@@ -35,7 +35,7 @@ func (c *Client) pruneOptions(o PruneOptions) prune.Options {
 	options.Run, options.SkipSandboxes, options.SkipImages = o.Run, o.SkipSandboxes, o.SkipImages
 	options.Idle, options.IncludeKept, options.BuildCache = o.Idle, o.IncludeKept, o.BuildCache
 	options.Renamed, options.Record = o.Renamed, options.Record.WithMinAge(o.MinAge)
-	options.AfterApply = c.noteEndedWriters
+	options.AfterApply = func(ctx context.Context) { c.noteEndedWriters(ctx) }
 	if o.MinAge != nil {
 		options.MinAge = *o.MinAge
 	}

@@ -28,25 +28,30 @@ func (c *Client) recordWriter(id string, binds []string) {
 
 // noteEndedWriters is called when sandboxes may have ended. It reads harness.yaml again at once, because later a
 // sandbox's edit cannot be told from the user's. It does nothing unless a sandbox with a writable mount is recorded.
-func (c *Client) noteEndedWriters(ctx context.Context) {
+// It returns the ways in which the file now gives more than when this client read it.
+func (c *Client) noteEndedWriters(ctx context.Context) (wider []string) {
 	store := c.project.PolicyStore()
 	writers := store.Writers(c.engineAddress())
 	if len(writers) == 0 {
-		return
+		return nil
 	}
 	existing, err := c.existingIDs(ctx, writers)
 	if err != nil {
 		// They still count as able to write, which can only cause one more question.
-		return
+		return nil
 	}
 	for _, writer := range writers {
 		if !existing[writer.ID] {
 			c.warn(store.EndWriter(writer))
 		}
 	}
-	if now, err := c.project.Reload(); err == nil {
-		c.warn(store.NoteIfNotWider(now.Policy()))
+	reloaded, err := c.project.Reload()
+	if err != nil {
+		return nil
 	}
+	now := reloaded.Policy()
+	c.warn(store.NoteIfNotWider(now))
+	return now.Policy.WiderThan(c.project.Policy().Policy)
 }
 
 func (c *Client) existingIDs(ctx context.Context, writers []policy.Writer) (map[string]bool, error) {

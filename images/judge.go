@@ -135,16 +135,16 @@ func (j judgement) verdict(f facts) (Verdict, string) {
 
 // renamed judges an image whose name the project does not have. Only the user knows whether it will have it again.
 func (j judgement) renamed(f facts) (Verdict, string) {
-	reason := fmt.Sprintf("the project has no image called %s now", f.stamp.Name)
 	switch {
-	case !j.policy.IncludeRenamed:
-		return Kept, "no current image: " + reason + `; "prune --renamed" removes it`
-	case f.namedBy.reason != "":
+	case f.namedBy.reason != "" && (j.policy.IncludeRenamed || !f.namedBy.uncertain):
 		return Kept, f.namedBy.reason
+	case !j.policy.IncludeRenamed:
+		return Kept, fmt.Sprintf("no current image: this directory defines no image called %s; "+
+			`if it was renamed, run "prune --renamed" in the project's checkout`, f.stamp.Name)
 	case f.claimReason != "":
 		return Kept, f.claimReason
 	}
-	return Superseded, reason
+	return Superseded, fmt.Sprintf("the project has no image called %s now", f.stamp.Name)
 }
 
 func (j judgement) byVersion(f facts, fam *family) (Verdict, string) {

@@ -90,7 +90,7 @@ func TestWhatKeepsAnOlderImage(t *testing.T) {
 		"kept: no current image yet: this project has not built shop-agent:3.0": func(f *fixture, _ string) {
 			f.project.Version = "3.0"
 		},
-		"kept: no current image: the project has no image called agent now; \"prune --renamed\" removes it": func(f *fixture, _ string) {
+		"kept: no current image: this directory defines no image called agent; if it was renamed, run \"prune --renamed\" in the project's checkout": func(f *fixture, _ string) {
 			f.project.Images[0].Name, f.project.Images[0].Repository = "renamed", "shop-renamed"
 		},
 		"kept: the Dockerfile of tools builds on shop-agent:1.0": func(f *fixture, _ string) {

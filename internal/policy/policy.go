@@ -65,8 +65,8 @@ func (p Policy) WiderThan(old Policy) []string {
 	addLimit("limits.memory", old.MemoryBytes, p.MemoryBytes, units.Memory)
 	addLimit("limits.pids", old.PIDs, p.PIDs, func(n int64) string { return strconv.FormatInt(n, 10) })
 
-	// Under another name, the limits and rules that are recorded on the engine would no longer apply.
-	addChange(p.Project != old.Project && p.Project != "" && old.Project != "", "project", old.Project, p.Project)
+	addIf(p.Project != old.Project && p.Project != "" && old.Project != "",
+		"project was %s, and is now %s, so the limits and rules on the engine for %[1]s no longer apply", old.Project, p.Project)
 
 	return append(changes, added(old.Builds, p.Builds)...)
 }

@@ -18,19 +18,19 @@ func usualPolicy() Policy {
 
 func TestEachWayOfGivingMoreIsDescribed(t *testing.T) {
 	for want, change := range map[string]func(*Policy){
-		"network.allow adds api.example.com:22":                           func(p *Policy) { p.Allow = []string{"api.example.com:22"} },
-		"network.allow adds *.org, example.org":                           func(p *Policy) { p.Allow = []string{"example.org", "*.org"} },
-		"network.allow has been removed, so sandboxes can reach any host": func(p *Policy) { p.Allow = nil },
-		"network.proxy-image was not set, and is now open":                func(p *Policy) { p.ProxyImage = "open" },
-		"sandboxes.env adds SECRET":                                       func(p *Policy) { p.Env = append(p.Env, "SECRET") },
-		"the role checks now gets TOKEN":                                  func(p *Policy) { p.RoleEnv = nil },
-		"sandboxes.image was agent, and is now other":                     func(p *Policy) { p.Image = "other" },
-		"sandboxes.user was not set, and is now root":                     func(p *Policy) { p.User = "root" },
-		"limits.cpus was 2, and is now 2.5":                               func(p *Policy) { p.NanoCPUs = 25e8 },
-		"limits.memory was 1GiB, and has been removed":                    func(p *Policy) { p.MemoryBytes = 0 },
-		"limits.pids was 100, and is now 101":                             func(p *Policy) { p.PIDs++ },
-		"project was shop, and is now blog":                               func(p *Policy) { p.Project = "blog" },
-		"a build gets a secret":                                           func(p *Policy) { p.Builds = []string{"a build gets a secret"} },
+		"network.allow adds api.example.com:22":                                                             func(p *Policy) { p.Allow = []string{"api.example.com:22"} },
+		"network.allow adds *.org, example.org":                                                             func(p *Policy) { p.Allow = []string{"example.org", "*.org"} },
+		"network.allow has been removed, so sandboxes can reach any host":                                   func(p *Policy) { p.Allow = nil },
+		"network.proxy-image was not set, and is now open":                                                  func(p *Policy) { p.ProxyImage = "open" },
+		"sandboxes.env adds SECRET":                                                                         func(p *Policy) { p.Env = append(p.Env, "SECRET") },
+		"the role checks now gets TOKEN":                                                                    func(p *Policy) { p.RoleEnv = nil },
+		"sandboxes.image was agent, and is now other":                                                       func(p *Policy) { p.Image = "other" },
+		"sandboxes.user was not set, and is now root":                                                       func(p *Policy) { p.User = "root" },
+		"limits.cpus was 2, and is now 2.5":                                                                 func(p *Policy) { p.NanoCPUs = 25e8 },
+		"limits.memory was 1GiB, and has been removed":                                                      func(p *Policy) { p.MemoryBytes = 0 },
+		"limits.pids was 100, and is now 101":                                                               func(p *Policy) { p.PIDs++ },
+		"project was shop, and is now blog, so the limits and rules on the engine for shop no longer apply": func(p *Policy) { p.Project = "blog" },
+		"a build gets a secret":                                                                             func(p *Policy) { p.Builds = []string{"a build gets a secret"} },
 	} {
 		now := usualPolicy()
 		change(&now)

@@ -3,13 +3,16 @@ package project
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"regexp"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/gitrepo"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Record is this checkout's view of the rules and the identity that are recorded on the engine.
@@ -19,6 +22,12 @@ func (p *Project) Record() *record.Record {
 		r.Loaded = new(rulesOf(p.Config))
 	}
 	return r
+}
+
+// CheckName returns an error if the project's name belongs to another project on the engine. It changes nothing.
+func (p *Project) CheckName(ctx context.Context, b backend.Backend) error {
+	rules, err := p.Record().ReadRules(ctx, b, sandbox.Rules{Project: p.Project})
+	return cmp.Or(err, record.NameTakenError(rules))
 }
 
 func rulesOf(c *config.Config) record.Rules {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/imagelist"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
@@ -60,6 +61,7 @@ func runImagesList(ctx context.Context, a *app, options imagesListOptions) error
 	if err != nil {
 		return cannotStart(err)
 	}
+	a.warn(p.CheckName(ctx, docker.New(api)))
 	if len(rows) == 0 && options.format.IsDefaultTable() && a.Out().IsTerminal() {
 		defer a.notef("Project %s has no images yet. To build them, run: docker harness images build", p.Project)
 	}
