@@ -14,6 +14,9 @@ func (c *checker) checkMarks(ctx context.Context) Result {
 	store, project := engine.Marks(c.api), c.Policy.Project.Name
 	listed, err := record.List(ctx, store, project)
 	if err == nil && len(listed.Of(marks.Project)) == 0 {
+		if c.NoProbe {
+			return skip("it would have to write a mark, and %v", errNoProbe)
+		}
 		err = marks.Try(ctx, store, project)
 	}
 	if refusal, refused := errors.AsType[marks.NotStoredError](err); refused {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -10,7 +11,11 @@ import (
 func TestAnEngineRestartDoesNotMakeAnOrphanYoung(t *testing.T) {
 	e, p := alone(t)
 	dead := p.deadOwner()
-	policies := []string{"always", "unless-stopped"}
+	policies := []string{"always"}
+	// After a crash, Engine 20.10 stops the containers that are still running, and takes that for a person's stop.
+	if !strings.HasPrefix(p.docker("version", "--format", "{{.Server.Version}}"), "20.") {
+		policies = append(policies, "unless-stopped")
+	}
 	for _, policy := range policies {
 		p.running(policy, append(dead, "--restart", policy)...)
 	}

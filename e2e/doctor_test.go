@@ -126,6 +126,7 @@ func TestNoProbeOnlyReads(t *testing.T) {
 		assert.Check(t, r.Method != http.MethodPost || r.URL.Path == "/grpc", r.URL.Path)
 		return false
 	}).doctor("--no-probe")
+	p.checkStatus(checks["marks"], "skip", "--no-probe")
 	p.checkStatus(checks["probe/service"], "skip")
 	p.checkStatus(checks["disk"], "skip", "outside a container")
 }

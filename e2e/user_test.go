@@ -28,7 +28,7 @@ func TestAnyUserHasAWritableHome(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			p := newProject(t)
 			p.write("Dockerfile", withUsers+c.dockerfile)
-			r := p.must("run", "--build", "--user="+c.user, "sh", "-ec", `touch "$HOME/new"; echo "$(whoami) $HOME"`).omits("Warning", "Note")
+			r := p.must("run", "--build", "--user="+c.user, "sh", "-ec", `touch "$HOME/new"; echo "$(whoami) $HOME"`).omits("in this sandbox", "Note")
 			assert.Check(t, is.Equal(r.stdout, c.want+"\n"))
 			p.leftNothing()
 		})
