@@ -3,20 +3,27 @@ package seeded
 
 import (
 	"flag"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
 )
 
-// Check is rapid.Check with a fixed seed, unless -rapid.seed gives another.
+// Check is rapid.Check on 3,000 cases with a fixed seed, unless -rapid.checks or -rapid.seed says otherwise.
+// It sets rapid's flags, so a test that calls it must not be parallel.
 func Check(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
-	defaults := map[string]string{"rapid.seed": "20261225", "rapid.checks": "3000", "rapid.nofailfile": "true"}
+	CheckCases(t, 3000, property)
+}
+
+// CheckCases is Check for a property that is too slow for the usual number of cases.
+func CheckCases(t *testing.T, cases int, property func(*rapid.T)) {
+	t.Helper()
+	defaults := map[string]string{"rapid.seed": "20261225", "rapid.checks": strconv.Itoa(cases), "rapid.nofailfile": "true"}
+	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
-		if setting := flag.Lookup(name); setting.Value.String() == setting.DefValue {
-			if err := setting.Value.Set(value); err != nil {
-				t.Fatal(err)
-			}
+		if err := flag.Lookup(name).Value.Set(value); err != nil {
+			t.Fatal(err)
 		}
 	}
 	rapid.Check(t, property)

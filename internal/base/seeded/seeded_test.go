@@ -17,3 +17,11 @@ func TestEveryRunHasTheSameCases(t *testing.T) {
 	assert.DeepEqual(t, draw(), first)
 	assert.Assert(t, slices.Min(first) < slices.Max(first))
 }
+
+func TestTheNumberOfCasesHoldsForOneCallOnly(t *testing.T) {
+	few, usual := 0, 0
+	CheckCases(t, 7, func(*rapid.T) { few++ })
+	Check(t, func(*rapid.T) { usual++ })
+	assert.Equal(t, few, 7)
+	assert.Equal(t, usual, 3000)
+}

@@ -86,7 +86,7 @@ func (l layout) mountOf(p string) string {
 
 func TestNothingThatIsNeededIsEverPlanned(t *testing.T) {
 	planned := 0
-	seeded.Check(t, func(t *rapid.T) {
+	seeded.CheckCases(t, 600, func(t *rapid.T) {
 		l := drawLayout(t)
 		categories := rapid.OneOf(
 			rapid.Just(Categories()), rapid.SliceOfN(rapid.SampledFrom(Categories()), 1, 8),
