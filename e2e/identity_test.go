@@ -168,10 +168,27 @@ func TestWhatARenamedImageLeftIsFoundAndRemoved(t *testing.T) {
 }
 
 func TestNoImageLooksRenamedFromAnotherDirectory(t *testing.T) {
-	p := parallel(t).withImageThatSays("the current image")
+	t.Parallel()
+	for name, c := range map[string]struct{ settings, reason string }{
+		"a version":  {"version: '1.0'", "the current version of the checkout at"},
+		"no version": {"images: {agent: {}}", "this directory defines no image called agent"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := parallel(t).withImageThatSays("the current image")
+			p.write("harness.yaml", c.settings)
+			p.build()
+			elsewhere := p.elsewhere()
+			elsewhere.must("images", "ls").says(c.reason)
+			elsewhere.must("prune", "-f", "--renamed", "--min-age", "0").says(c.reason)
+			p.must("run").says("the current image")
+		})
+	}
+}
+
+func TestANameThatNoCheckoutUsesIsPrunedFromElsewhere(t *testing.T) {
+	p := parallel(t).withImageThatSays("hello")
 	p.build()
-	elsewhere := p.elsewhere()
-	elsewhere.must("images", "ls").says("the checkout at " + p.dir).omits("--renamed")
-	elsewhere.must("prune", "-f", "--renamed", "--min-age", "0").says("the checkout at " + p.dir)
-	p.must("run").says("the current image")
+	p.write("harness.yaml", "project: "+p.name+"-new")
+	p.elsewhere().must("prune", "-f", "--renamed", "--min-age", "0")
+	p.hasTags()
 }

@@ -131,6 +131,7 @@ func (p *Plan) planProject(ctx context.Context, b backend.Backend, options Optio
 		return err
 	}
 	options.MinAge = p.rules.MinAge
+	options.Renamed = options.Renamed && !options.Record.BorrowsANameInUse(survey.Marks.Project(), time.Now())
 
 	// Only Docker has images, proxies and helper containers.
 	api, notDocker := docker.API(b, "pruning images")

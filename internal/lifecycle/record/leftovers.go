@@ -82,6 +82,13 @@ func (r *Record) FormerNames(ctx context.Context, store marks.Store, now time.Ti
 	return slices.Sorted(maps.Keys(related)), nil
 }
 
+// BorrowsANameInUse reports whether the caller only borrows the name of a project that a checkout may still use.
+// Such a caller does not know the project's images, so it cannot tell which of them have been renamed.
+func (r *Record) BorrowsANameInUse(projectMarks marks.Set, now time.Time) bool {
+	return r != nil && r.Name == Borrowed &&
+		slices.ContainsFunc(Entries(projectMarks), func(e Entry) bool { return r.mayStillUse(e, now) })
+}
+
 func (r *Record) mayStillUse(e Entry, now time.Time) bool {
 	switch {
 	case e.Name == Borrowed, e.isGone(now):
