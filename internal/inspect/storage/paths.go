@@ -42,15 +42,17 @@ func (r Result) Paths() []Path {
 }
 
 func (p *Plan) paths(actionOf func(removal) Action) []Path {
-	paths := make([]Path, 0, len(p.removals)+len(p.keptFiles))
+	paths := make([]Path, 0, len(p.removals))
 	for _, r := range p.removals {
 		paths = append(paths, Path{Path: r.path(), Category: r.category, Bytes: r.bytes, Action: actionOf(r)})
 	}
-	for _, k := range p.keptFiles {
-		paths = append(paths, Path{
-			Path: k.path(), Category: k.category, Bytes: k.bytes, Action: ActionKeep,
-			Reason: k.why.summary, Cause: k.why.cause,
-		})
+	for d := range p.decisions {
+		if d.kind != directory && d.why.keeps() {
+			paths = append(paths, Path{
+				Path: d.path(), Category: d.where.category, Bytes: d.bytes, Action: ActionKeep,
+				Reason: d.why.summary, Cause: d.why.cause,
+			})
+		}
 	}
 	slices.SortFunc(paths, func(a, b Path) int { return strings.Compare(a.Path, b.Path) })
 	return paths

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -17,8 +18,9 @@ import (
 type Plan struct {
 	rules Rules
 	// kept counts the files that stay, for each category that is being cleaned.
-	kept      map[Category]*Outcome
-	keptFiles []keptFile
+	kept map[Category]*Outcome
+	// decisions goes through the files again. Only a list of paths needs the kept ones, and there may be millions.
+	decisions iter.Seq[decision]
 	removals  []removal
 	// dirs are the directories to remove if they end up empty.
 	dirs []*file
@@ -31,12 +33,12 @@ type removal struct {
 	category Category
 }
 
-// keptFile is a file that stays, although its category is being cleaned.
-type keptFile struct {
+// decision says whether a file stays, although its category is being cleaned.
+type decision struct {
 	*file
 
-	category Category
-	why      reason
+	where location
+	why   reason
 }
 
 // Empty reports whether the plan removes no file.
@@ -116,35 +118,47 @@ func (j *judge) plan() *Plan {
 			p.kept[category] = &Outcome{Category: category, KeptBecause: map[string]int{}}
 		}
 	}
-	var storeReasons map[string]reason
-	if p.cleans(PackageStores) {
-		storeReasons = j.storeKeepReasons()
-	}
-	for f, where := range j.scan.tree.all {
-		if !p.cleans(where.category) {
-			continue
-		}
-		var why reason
-		if where.category == PackageStores {
-			why = storeReasons[where.place]
-		} else {
-			why = j.keepReason(f)
-		}
+	p.decisions = j.decisions(p.cleans)
+	for d := range p.decisions {
 		switch {
-		case f.kind == directory:
+		case d.kind == directory:
 			// Programs expect a place such as /tmp to exist, even if it is empty.
-			if !why.keeps() && f.path() != where.place {
-				p.dirs = append(p.dirs, f)
+			if !d.why.keeps() && d.path() != d.where.place {
+				p.dirs = append(p.dirs, d.file)
 			}
-		case !why.keeps():
-			p.removals = append(p.removals, removal{f, where.category})
+		case !d.why.keeps():
+			p.removals = append(p.removals, removal{d.file, d.where.category})
 		default:
-			p.kept[where.category].Kept++
-			p.kept[where.category].KeptBecause[why.summary]++
-			p.keptFiles = append(p.keptFiles, keptFile{f, where.category, why})
+			kept := p.kept[d.where.category]
+			kept.Kept++
+			kept.KeptBecause[d.why.summary]++
 		}
 	}
 	return p
+}
+
+// decisions yields the decision on each file and directory in the categories that are being cleaned.
+func (j *judge) decisions(cleans func(Category) bool) iter.Seq[decision] {
+	var storeReasons map[string]reason
+	if cleans(PackageStores) {
+		storeReasons = j.storeKeepReasons()
+	}
+	return func(yield func(decision) bool) {
+		for f, where := range j.scan.tree.all {
+			if !cleans(where.category) {
+				continue
+			}
+			d := decision{file: f, where: where}
+			if where.category == PackageStores {
+				d.why = storeReasons[where.place]
+			} else {
+				d.why = j.keepReason(f)
+			}
+			if !yield(d) {
+				return
+			}
+		}
+	}
 }
 
 func (p *Plan) cleans(category Category) bool { return p.kept[category] != nil }
