@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -52,10 +54,19 @@ func run(m *testing.M) (err error) {
 	if out, err := runOutsideTests("go", "build", "-ldflags", "-s -w", "-o", plugin, "../cli-plugins/docker-harness"); err != nil {
 		return fmt.Errorf("building the plugin: %w: %s", err, out)
 	}
+	undoNohup()
 	if m.Run() != 0 {
 		return fmt.Errorf("FAIL on %s", os.Getenv("DOCKER_HOST"))
 	}
 	return nil
+}
+
+// undoNohup lets the tests hang up on the commands that they start. Under nohup those commands would inherit an ignored
+// SIGHUP. A signal that this process catches has its usual effect in them.
+func undoNohup() {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 }
 
 // intFromEnv reads a number from an environment variable, such as a size that is raised for a longer run.
