@@ -21,6 +21,8 @@ type checker struct {
 
 	// api is a snapshot, so that several checks can ask the same thing with only one request to the engine.
 	api client.APIClient
+	// liveAPI is for work that needs the engine's present answers.
+	liveAPI client.APIClient
 
 	// Each of these does its work once, when the first check calls it.
 	survey       func() (containers.Survey, error)
@@ -31,7 +33,7 @@ type checker struct {
 var errNoProbe = errors.New("--no-probe is given")
 
 func newChecker(ctx context.Context, api client.APIClient, options Options) *checker {
-	c := &checker{Options: options, api: engine.Snapshot(api)}
+	c := &checker{Options: options, api: engine.Snapshot(api), liveAPI: api}
 	project := limits.Project{Name: options.Policy.Project.Name, Configured: options.Caps}
 	c.survey = sync.OnceValues(func() (containers.Survey, error) {
 		return containers.Read(ctx, c.api, backend.Query{Project: project.Name})
@@ -97,7 +99,13 @@ func (c *checker) checks() []check {
 		check{name: "renamed", group: disk, needs: []string{"project"}, run: c.checkRenamed},
 		check{name: "build-cache", group: disk, needs: []string{"buildkit"}, run: c.checkBuildCache},
 		check{name: "disk", group: disk, needs: configAndEngine, run: c.checkDisk},
+	)
+	if c.ClonesWorkspace {
+		checks = append(checks, check{name: "workspace", group: disk, needs: configAndEngine, run: c.checkCheckoutSize})
+	}
+	checks = append(checks,
 		check{name: "left-overs", group: sandboxes, needs: configAndEngine, run: c.checkLeftOvers},
+		check{name: "work", group: sandboxes, needs: configAndEngine, run: c.checkWork},
 		check{name: "user", group: sandboxes, needs: configAndEngine, run: c.checkUser},
 		check{name: "limits", group: sandboxes, needs: configAndEngine, run: c.checkLimits},
 		check{name: "capacity", group: sandboxes, needs: configAndEngine, run: c.checkCapacity},

@@ -8,7 +8,8 @@ import (
 	"github.com/docker-harness/docker-harness/internal/inspect/probe"
 )
 
-func (c *checker) checkDisk(ctx context.Context) Result {
+// readDisk returns nil if the engine's disk cannot be read. The error is that of the probe.
+func (c *checker) readDisk(ctx context.Context) (*probe.Disk, error) {
 	reading, err := c.probe()
 	disk := reading.Disk
 	if disk == nil {
@@ -16,6 +17,11 @@ func (c *checker) checkDisk(ctx context.Context) Result {
 			disk = probe.LocalDisk(c.api, host)
 		}
 	}
+	return disk, err
+}
+
+func (c *checker) checkDisk(ctx context.Context) Result {
+	disk, err := c.readDisk(ctx)
 	const fix = "docker harness prune --build-cache; docker harness df shows what else uses the space"
 	switch {
 	case engine.DiskFull(err):

@@ -36,6 +36,8 @@ type Options struct {
 	Root string
 	// User is the user that sandboxes run as: "host", NAME or UID:GID. If it is empty, it is their image's user.
 	User string
+	// ClonesWorkspace is set if each sandbox gets its own checkout of the repository that Root is in.
+	ClonesWorkspace bool
 	// Parallel is how many sandboxes run at once, or zero if that is not known.
 	Parallel int
 	// Env names the environment variables that are passed to sandboxes.

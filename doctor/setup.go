@@ -141,6 +141,9 @@ func (c *checker) checkSubmodules(context.Context) Result {
 	if _, err := os.Stat(filepath.Join(c.Root, ".gitmodules")); err != nil {
 		return ok("the project has none")
 	}
+	if c.ClonesWorkspace {
+		return ok("a sandbox's checkout gets those that are on this machine")
+	}
 	return warn("the project has .gitmodules: a sandbox that gets a bundle or a plain clone will lack the submodules").
-		fix("clone with --recurse-submodules, or mount the checkout into the sandbox")
+		fix(`set "workspace: clone", clone with --recurse-submodules, or mount the checkout into the sandbox`)
 }

@@ -109,14 +109,13 @@ func testAgent(t *testing.T, e *agentEngine, name string) {
 	for _, user := range []string{"node", otherUser, "root"} {
 		p.step("headless as "+user, func(p agentProject) { p.editsHeadless("-u", user) })
 	}
-	p.step("workspace without a mount", func(p agentProject) {
-		p.withDeadline("run", "-u", otherUser, "--", "sh", "-c", "git init -q && touch new && git status --short").exits(0).says("?? new")
-	})
+	p.step("in its own checkout", func(p agentProject) { p.editsItsOwnCheckout("-u", otherUser) })
 	p.step("behind an allow-list", func(p agentProject) {
 		settings := p.read("harness.yaml")
 		defer p.write("harness.yaml", settings)
 		p.write("harness.yaml", settings+"\nnetwork: {allow: ["+p.usage.modelHost+"]}\n")
 		p.editsHeadless("-u", otherUser)
+		p.editsItsOwnCheckout()
 		assert.Check(p.t, is.Contains(e.hosts.stdout.String(), aptHost+"/squid.deb"))
 		p.withDeadline("run", "--", "curl", "-sSf", "http://"+npmHost+"/npm").exits(22).says("403")
 	})
@@ -197,6 +196,17 @@ func (p agentProject) editsHeadless(flags ...string) {
 	args := slices.Concat([]string{"run", "-v", p.mount()}, flags, []string{"--"}, p.usage.headless, []string{taskFor(word)})
 	p.withDeadline(args...).exits(0).says(answerPrefix, editReport).omits(mockKey)
 	assert.Check(p.t, is.Equal(p.read("notes.txt"), word+"\n"))
+}
+
+// editsItsOwnCheckout goes by the workspace setting that init wrote.
+func (p agentProject) editsItsOwnCheckout(flags ...string) {
+	p.t.Helper()
+	word := p.newTask()
+	args := slices.Concat([]string{"run", "--name", p.container(word)}, flags, []string{"--"}, p.usage.headless, []string{taskFor(word)})
+	p.withDeadline(args...).exits(0).says(answerPrefix, editReport, "1 uncommitted file in /workspace, fetched to "+p.branch(word))
+	assert.Check(p.t, is.Equal(p.try("git", "show", p.branch(word)+":notes.txt").stdout, word+"\n"))
+	assert.Check(p.t, is.Equal(p.read("notes.txt"), ""))
+	assert.Check(p.t, is.Len(p.work(), 0), "the agent's own files were taken for work")
 }
 
 // editsInTerminal presses no key before the prompt, so any dialog in front of it fails the test.

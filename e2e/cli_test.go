@@ -109,6 +109,7 @@ func TestInit(t *testing.T) {
 	p := parallel(t)
 	p.harness("init", "emacs").exits(125).says("claude, codex, opencode, gemini")
 	p.must("init", "Claude Code").says("Next:", "doctor --build-images", "run -it -v .:/workspace   # start claude")
+	assert.Check(t, is.Contains(p.read("harness.yaml"), "\n  workspace: clone\n"))
 	assert.Check(t, is.Contains(p.read("harness.yaml"), "\n  user: host\n"))
 	assert.Check(t, is.Contains(p.read("Dockerfile"), "@anthropic-ai/claude-code"))
 	assert.Check(t, is.Contains(p.read("Dockerfile"), "USER node"))

@@ -155,7 +155,7 @@ func (p *soakProject) giveUpEverything() {
 // leftBehind releases every sandbox, prunes once, and lists what is then on the engine and was not there at first.
 func (s *soak) leftBehind() []string {
 	var left []string
-	expected := []string{base, debian, "bridge", "host", "none"}
+	expected := []string{base, gitImage, debian, "bridge", "host", "none"}
 	for _, p := range s.privateProjects {
 		p.withBase()
 		p.giveUpEverything()

@@ -48,6 +48,11 @@ var families = map[string][]situation{
 	"owners": {
 		{"a prune cannot see the owner", (*scene).pruneFromAnotherNamespace},
 	},
+	"work": {
+		{"a run is killed as it saves", (*scene).killARunAsItSaves},
+		{"work is left to the prunes", (*scene).abandonWork},
+		{"a forced removal is killed", (*scene).killAForcedRemoval},
+	},
 	"keep": {
 		{"a keep during a long stop", (*scene).keepDuringALongStop},
 		{"a keep after a killed prune", (*scene).keepAfterAKilledPrune},

@@ -46,6 +46,8 @@ type soak struct {
 	// violations are the promises that were broken, and the situations that could not be played.
 	violations []string
 	volumes    map[string]bool
+	// work names the sandboxes that have written the files of workScript.
+	work []string
 	// due are the situations that have not been played yet.
 	due             []situation
 	privateProjects []*soakProject
@@ -57,6 +59,7 @@ func TestSoak(t *testing.T) {
 	s.run(intFromEnv(t, "HARNESS_SOAK_OPERATIONS", 200))
 	assert.Assert(t, len(s.violations) == 0, "\n%s", strings.Join(s.violations, "\n"))
 	assert.Check(t, is.Len(s.leftBehind(), 0))
+	assert.Check(t, is.Len(s.lostWork(), 0))
 	t.Logf("seed %d, %d operations: %v", s.seed, s.done.Load(), s.counts)
 }
 
@@ -72,7 +75,8 @@ func newSoak(t *testing.T) *soak {
 	t.Parallel()
 	allowLongRun(t)
 	e := newThrowawayOf(t, cmp.Or(os.Getenv("HARNESS_TEST_FLAVOUR"), "containerd"))
-	open := e.project()
+	open := e.project().newRepository()
+	open.loadGitImage()
 	s := &soak{
 		t: t, engine: e, api: open.api(), seed: uint64(intFromEnv(t, "HARNESS_SOAK_SEED", 1)),
 		counts: map[string]int{}, volumes: map[string]bool{},

@@ -94,7 +94,7 @@ func (s sweep) run(t *testing.T) {
 
 var (
 	apiVersion = regexp.MustCompile(`^/v[\d.]+`)
-	objectID   = regexp.MustCompile(`(sha256:)?[0-9a-f]{64}|harness-held-\w+`)
+	objectID   = regexp.MustCompile(`(sha256:)?[0-9a-f]{64}|harness-(held|work)-\w+`)
 )
 
 // attempt runs the command once. The order of its requests varies, so each is identified by its method and path, and by

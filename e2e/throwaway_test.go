@@ -51,6 +51,9 @@ func (e *throwaway) project() *project {
 	return p
 }
 
+// loadGitImage loads gitImage into the project's engine.
+func (p *project) loadGitImage() { p.setUp(filepath.Join(repository, "hack", "git-image")) }
+
 // crash kills the daemon, and starts another on the same data.
 func (e *throwaway) crash() { e.script("restart", e.name) }
 

@@ -18,11 +18,11 @@ const tutorialKey = "sk-made-up-for-the-tutorial"
 
 // standInFiles build an image on which init's Dockerfile builds unchanged, with no network.
 var standInFiles = map[string]string{
-	"Dockerfile": "FROM " + base + `
+	"Dockerfile": "FROM " + gitImage + `
 ENV PATH=/usr/local/bin:/bin
-COPY build-shell git npm agent /usr/local/bin/
+COPY build-shell npm agent /usr/local/bin/
 RUN chmod 755 /usr/local/bin/* && mkdir -p /home/node \
- && echo node:x:1000:1000::/home/node:/bin/sh >>/etc/passwd && echo node:x:1000: >>/etc/group
+ && echo node:x:1001:1001::/home/node:/bin/sh >>/etc/passwd && echo node:x:1001: >>/etc/group
 SHELL ["/usr/local/bin/build-shell"]
 `,
 	// These are not files, because busybox's shell prefers its own programs to those on the PATH.
@@ -32,7 +32,6 @@ find() { true; }
 install() { mkdir -m 777 /workspace; }
 eval "$1"
 `,
-	"git": "#!/bin/sh\n",
 	"npm": "#!/bin/sh\ncp /usr/local/bin/agent /usr/local/bin/claude\n",
 	// Like the real agent, it needs its key and the permission to run commands.
 	"agent": `#!/bin/sh
@@ -50,6 +49,7 @@ echo Done
 // TestTutorial has an engine to itself, because its stand-in takes the tag of the official Node image.
 func TestTutorial(t *testing.T) {
 	e, setup := alone(t)
+	setup.loadGitImage()
 	setup.must("init", "claude")
 	from := regexp.MustCompile(`(?m)^FROM (\S+)$`).FindStringSubmatch(setup.read("Dockerfile"))
 	assert.Assert(t, from != nil)

@@ -22,7 +22,9 @@ func TestOpenReadsTheProjectAsTheCommandDoes(t *testing.T) {
 	t.Chdir("testdata/shop")
 	c, err := Open(Options{})
 	assert.NilError(t, err)
-	assert.Check(t, is.DeepEqual(c.Rules(), sandbox.Rules{Project: "shop", MinAge: time.Hour, KeepFailed: 24 * time.Hour}))
+	assert.Check(t, is.DeepEqual(c.Rules(), sandbox.Rules{
+		Project: "shop", MinAge: time.Hour, KeepFailed: 24 * time.Hour, Unsaved: sandbox.SaveUnsaved,
+	}))
 
 	t.Setenv("HARNESS_PROJECT", "from-the-environment")
 	for want, options := range map[string]Options{"from-the-environment": {}, "given": {Project: "given"}} {

@@ -24,6 +24,12 @@ import (
 // it is being created. If Create fails, it leaves nothing behind.
 // If a sandbox could have widened harness.yaml, the error matches [ErrPolicyNotApproved].
 func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, err error) {
+	var repository packing
+	defer func() { repository.packed.Close() }()
+	return c.create(ctx, options, &repository)
+}
+
+func (c *Client) create(ctx context.Context, options CreateOptions, repository *packing) (id string, err error) {
 	creation, err := c.creation(options)
 	if err != nil {
 		return "", err
@@ -62,6 +68,10 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, 
 	if err := c.ensureImages(ctx, image, &creation.Spec); err != nil {
 		return "", err
 	}
+	// The repository is packed before a wait for memory, so that the sandbox gets it as it was when it was asked for.
+	if err := c.addWorkspace(ctx, &creation.Spec, options.Clone, repository); err != nil {
+		return "", err
+	}
 	if err := c.admit(ctx, creation.Spec, options.WaitForMemory, pending); err != nil {
 		return "", err
 	}
@@ -80,6 +90,7 @@ func (c *Client) Create(ctx context.Context, options CreateOptions) (id string, 
 	c.recordWriter(created.Sandbox.ID, creation.Binds)
 	// From here on, the sandbox itself is what protects its image.
 	pending.background.Go(pending.releaseImage)
+	c.checkForGit(ctx, created.Sandbox.ID, creation.Spec)
 	c.report(ctx, created, pending, options.Terminal)
 
 	if ctx.Err() != nil {

@@ -41,6 +41,8 @@ type CreateOptions struct {
 	WorkingDir string
 	// Volumes are written as for docker run -v. A source that starts with a dot is relative to [Options.Dir].
 	Volumes []string
+	// Clone, if it is set, gives the sandbox its own checkout of the repository, whatever sandboxes.workspace says.
+	Clone *CloneOptions
 	// Network is a network to join. If the project has an allowlist, only "none" is accepted.
 	Network string
 	// Limits override the project's limits for this sandbox.

@@ -8,6 +8,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/internal/workspace"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -30,6 +31,12 @@ type Ending struct {
 	Removed bool
 	// Reason says why it was removed, or why it stays.
 	Reason string
+	// Work is the sandbox's work, and says where it is now. If the sandbox stays, only its own checkout is fetched.
+	Work []sandbox.Work
+	// NoWork is set if the sandbox had its own checkout, and has left no work.
+	NoWork bool
+	// WorkAtRisk is set if the sandbox stays only because its work could not be saved.
+	WorkAtRisk bool
 
 	// MissingProgram is set if the command failed because the image does not have this program.
 	MissingProgram string
@@ -42,7 +49,7 @@ type Refusal = refusal.Refusal
 
 // Finish is for the caller that created a sandbox and is done with it. If its command has ended, Finish removes it,
 // unless a keep request, a lease or the project's rules keep it, or it was stopped on request.
-// A sandbox that is still running is left as it is.
+// Its work is saved first, and it stays if that fails. A sandbox that is still running is left as it is.
 // One that never started is removed even if it is kept, because there is no work in it.
 func (c *Client) Finish(ctx context.Context, name string, options FinishOptions) (Ending, error) {
 	s, found, err := c.findToFinish(ctx, name)
@@ -64,7 +71,35 @@ func (c *Client) Finish(ctx context.Context, name string, options FinishOptions)
 		c.notifyf(Warning, "harness.yaml has been changed, and would give the next sandbox more: %s.", change)
 	}
 	ending.Sandbox, ending.Removed, ending.Reason = outcome.Sandbox.Sandbox, outcome.Action == lifecycle.Remove, outcome.Reason
+	if errors.Is(outcome.Err, sandbox.ErrUnsavedWork) {
+		ending.Reason, ending.WorkAtRisk, outcome.Err = outcome.Err.Error(), true, nil
+	}
+	if outcome.Err == nil {
+		c.addWork(ctx, &ending, outcome, remover)
+	}
 	return ending, errors.Join(outcome.Err, remover.History.Err())
+}
+
+// addWork brings back the work of a sandbox that stays too, because whoever ran it is waiting for that.
+func (c *Client) addWork(ctx context.Context, ending *Ending, outcome lifecycle.Outcome, remover lifecycle.Remover) {
+	s, rule := outcome.Sandbox, remover.Rules.Unsaved
+	hasCheckout := s.CheckoutPath() != "" && !s.Started.IsZero() && rule != sandbox.DiscardUnsaved
+	if ending.Removed {
+		ending.Work, ending.NoWork = outcome.Work, hasCheckout && len(outcome.Work) == 0 && outcome.Reason != sandbox.ErrGone.Error()
+		return
+	}
+	if !hasCheckout || s.Running() || rule == sandbox.KeepUnsaved {
+		return
+	}
+	work, err := remover.Keeper.FetchToSource(ctx, s)
+	ending.Work, ending.NoWork = work, err == nil && len(work) == 0
+	if !ending.WorkAtRisk {
+		c.warn(err)
+	}
+	// A later prune in the same CI job must not take the branch for safe, since nobody has asked for it.
+	if remover.Keeper.DiskVanishes && len(work) > 0 && !ending.WorkAtRisk {
+		c.warn(lifecycle.MarkUnsaved(ctx, c.backend, s, workspace.WouldVanish(s, work[0].Contents())))
+	}
 }
 
 // findToFinish saves a listing if the sandbox is one that this client created and someone else started.

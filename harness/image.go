@@ -101,9 +101,13 @@ func (c *Client) ensureImage(ctx context.Context, image chosenImage) (backend.Im
 		}
 		details, err = engine.InspectImage(ctx, api, image.reference)
 	}
-	return backend.Image{
+	found := backend.Image{
 		Reference: image.reference, ID: details.ID, User: engine.ImageUser(details), Platform: dockercli.DefaultPlatformOf(details),
-	}, err
+	}
+	if details.Config != nil {
+		found.WorkingDir = details.Config.WorkingDir
+	}
+	return found, err
 }
 
 // ensureProxyImage returns the ID of the image that enforces the allowlist, which it builds or pulls if need be.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -21,6 +22,9 @@ type ListOptions struct {
 
 	// MinAge and Idle give the verdicts that a prune with the same [PruneOptions] would act on.
 	MinAge, Idle *time.Duration
+	// Work fills in [Sandbox.Work], and takes it into account in the verdicts. That starts a short-lived container
+	// beside each sandbox that has a repository.
+	Work bool
 }
 
 // Sandbox is a sandbox with its verdict.
@@ -30,6 +34,8 @@ type Sandbox struct {
 
 	// Marks are what has been recorded about it since it was created, oldest first.
 	Marks []Mark
+	// Work is read if [ListOptions.Work] is set, or if the verdict depends on it.
+	Work []sandbox.Work
 }
 
 // Mark is a record of something that was asked of a sandbox, such as to keep it. The manual lists the kinds and fields.
@@ -58,12 +64,22 @@ func (c *Client) List(ctx context.Context, options ListOptions) ([]Sandbox, erro
 	rules := asPrune.Record.Rules(ctx, c.backend, asPrune.Rules(), survey.Marks.Project())
 	c.warn(record.NameTakenError(rules))
 	c.noteStricterRules(ctx, survey.Marks.Project())
-	listed := make([]Sandbox, len(survey.Sandboxes))
-	for i, s := range survey.Sandboxes {
-		listed[i] = Sandbox{Sandbox: s.Sandbox, Judgement: sandbox.Judge(s.Sandbox, rules, survey.Host.Now())}
-		for _, m := range s.Marks {
-			listed[i].Marks = append(listed[i].Marks, Mark{Kind: m.Kind, CreatedAt: m.Created.UTC(), Fields: m.Fields})
+	keeper := c.keeper()
+	return parallel.Map(c.backend.Concurrency(), survey.Sandboxes, func(s backend.Sandbox) Sandbox {
+		listed := Sandbox{Judgement: sandbox.Judge(s.Sandbox, rules, survey.Host.Now())}
+		// With "unsaved: keep", the verdict of a sandbox that nothing else needs depends on its work.
+		decides := rules.Unsaved == sandbox.KeepUnsaved && !listed.Verdict.Needed()
+		if options.Work && listed.Verdict != sandbox.Other || decides {
+			var obstacle error
+			if listed.Work, obstacle = keeper.Foresee(ctx, s, rules.Unsaved); obstacle != nil {
+				s.WorkAtRisk = obstacle.Error()
+				listed.Judgement = sandbox.Judge(s.Sandbox, rules, survey.Host.Now())
+			}
 		}
-	}
-	return listed, nil
+		listed.Sandbox = s.Sandbox
+		for _, m := range s.Marks {
+			listed.Marks = append(listed.Marks, Mark{Kind: m.Kind, CreatedAt: m.Created.UTC(), Fields: m.Fields})
+		}
+		return listed
+	}), nil
 }

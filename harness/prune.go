@@ -24,6 +24,8 @@ type PruneOptions struct {
 	Idle *time.Duration
 	// IncludeKept also removes kept sandboxes, and images that are kept because they are newer or for a rollback.
 	IncludeKept bool
+	// DiscardWork removes sandboxes without saving their unsaved work.
+	DiscardWork bool
 	// BuildCache also removes the build cache, which every build on the engine shares.
 	BuildCache bool
 	// Renamed also removes what is left under a former name of the project or of one of its images.
@@ -35,6 +37,7 @@ func (c *Client) pruneOptions(o PruneOptions) prune.Options {
 	options.Run, options.SkipSandboxes, options.SkipImages = o.Run, o.SkipSandboxes, o.SkipImages
 	options.Idle, options.IncludeKept, options.BuildCache = o.Idle, o.IncludeKept, o.BuildCache
 	options.Renamed, options.Record = o.Renamed, options.Record.WithMinAge(o.MinAge)
+	options.DiscardWork = o.DiscardWork
 	options.AfterApply = func(ctx context.Context) { c.noteEndedWriters(ctx) }
 	if o.MinAge != nil {
 		options.MinAge = *o.MinAge

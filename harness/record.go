@@ -63,7 +63,7 @@ func (c *Client) Checkouts(ctx context.Context) ([]Checkout, error) {
 		if e.Version != "" || e.Err != nil {
 			checkout.Rules = &sandbox.Rules{
 				Project: c.Project(), Protect: e.Rules.Protect, MinAge: e.Rules.MinAge, KeepFailed: e.Rules.KeepFailed,
-				Unreadable: e.Err,
+				Unsaved: e.Rules.Unsaved, Unreadable: e.Err,
 			}
 		}
 		checkouts = append(checkouts, checkout)

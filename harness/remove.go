@@ -14,23 +14,30 @@ import (
 // RemoveOptions tune a removal. With the zero RemoveOptions, a sandbox that is needed is refused.
 type RemoveOptions struct {
 	// Force also removes sandboxes that are in use or kept, and kills those that are running.
+	// It does not give up work that cannot be saved.
 	Force bool
+	// DiscardWork removes sandboxes without saving their unsaved work.
+	DiscardWork bool
 	// MeasureVolumes adds the sizes of anonymous volumes to the results and the history. If there is such a volume,
 	// the engine walks all of its volumes, which delays the removal by up to ten seconds.
 	MeasureVolumes bool
 }
 
 // Remove stops and removes sandboxes with their anonymous volumes, whatever their age, and records them in the history.
-// For a sandbox that is in use or kept, the error matches [sandbox.ErrNeeded].
+// Their work is saved first. For a sandbox that is in use or kept, the error matches [sandbox.ErrNeeded].
+// For one whose work cannot be saved, it also matches [sandbox.ErrUnsavedWork].
 func (c *Client) Remove(ctx context.Context, selection Selection, options RemoveOptions) ([]Result, error) {
 	survey, err := c.toChange(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
 	remover := c.remover(survey.Host, survey.rules)
+	if options.DiscardWork {
+		remover.Rules.Unsaved = sandbox.DiscardUnsaved
+	}
 	if options.MeasureVolumes {
 		going := slices.DeleteFunc(slices.Clone(survey.Sandboxes), func(s backend.Sandbox) bool {
-			verdict := sandbox.Judge(s.Facts(), survey.rules, survey.Host.Now()).Verdict
+			verdict := sandbox.Judge(s.Facts(), remover.Rules, survey.Host.Now()).Verdict
 			return !options.Force && (verdict == sandbox.InUse || verdict == sandbox.Kept)
 		})
 		remover.VolumeSizes = lifecycle.MeasureVolumes(ctx, c.backend, going)
@@ -54,7 +61,9 @@ func (c *Client) Stop(ctx context.Context, selection Selection) ([]Result, error
 }
 
 func (c *Client) remover(host backend.Host, rules sandbox.Rules) lifecycle.Remover {
-	return lifecycle.Remover{Backend: c.backend, Host: host, Rules: rules, History: history.NewLog(history.DefaultPath())}
+	return lifecycle.Remover{
+		Backend: c.backend, Host: host, Rules: rules, History: history.NewLog(history.DefaultPath()), Keeper: c.keeper(),
+	}
 }
 
 // resultsOf also takes the errors that belong to no one sandbox, such as that the history could not be written.
@@ -63,7 +72,7 @@ func (c *Client) resultsOf(outcomes []lifecycle.Outcome, otherErrors ...error) (
 	for i, o := range outcomes {
 		results[i] = Result{
 			ID: o.Sandbox.ID, Name: o.Sandbox.Name, Change: changeOf(o), Reason: o.Reason, Err: o.Err,
-			FreedBytes: o.FreedBytes, Volumes: o.Volumes,
+			FreedBytes: o.FreedBytes, Volumes: o.Volumes, Work: o.Work,
 		}
 		if o.Action == lifecycle.Remove {
 			c.created.take(o.Sandbox.ID).release()

@@ -51,11 +51,17 @@ type Result struct {
 	FreedBytes *int64
 	// Volumes are the anonymous volumes of a removed sandbox.
 	Volumes []sandbox.Volume
-	Err     error
+	// Work is the work that a removed sandbox had, and says where it is now.
+	Work []sandbox.Work
+	Err  error
 }
 
 func (c *Client) selected(ctx context.Context, selection Selection) (backend.Survey, error) {
-	return backend.Select(ctx, c.backend, backend.Query{Project: c.Project(), Names: selection.names, Run: selection.run})
+	return backend.Select(ctx, c.backend, c.queryOf(selection))
+}
+
+func (c *Client) queryOf(selection Selection) backend.Query {
+	return backend.Query{Project: c.Project(), Names: selection.names, Run: selection.run}
 }
 
 // target is sandboxes that are about to be changed, with the rules that apply to them.

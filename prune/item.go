@@ -17,6 +17,7 @@ const (
 	Mark       Kind = "mark"
 	Image      Kind = "image"
 	BuildCache Kind = "build-cache"
+	SavedWork  Kind = "work"    // Work that was saved from a sandbox, in the state directory.
 	History    Kind = "history" // The history is listed only if it could not be written.
 )
 
@@ -46,7 +47,9 @@ type Item struct {
 	// Volumes are the anonymous volumes of a sandbox that goes, or nil if it has none. It is a pointer so that
 	// items can be compared with ==. [Item.AnonymousVolumes] is the easier way to read it.
 	Volumes *[]sandbox.Volume `json:",omitempty"`
-	// Unreadable is set on an image or a mark that is kept because a fact about it cannot be read.
+	// Work says in words what work a sandbox has, and where that was saved or would be.
+	Work string `json:",omitempty"`
+	// Unreadable is set on what is kept because a fact about it cannot be read, or because its work cannot be saved.
 	Unreadable bool `json:"-"`
 	// NamedElsewhere is set on an image that is kept because another checkout or a Dockerfile names it.
 	NamedElsewhere bool `json:"-"`
@@ -76,7 +79,7 @@ func (i Item) withVolumes(volumes []sandbox.Volume) Item {
 }
 
 func (i Item) with(action Action, reason string) Item {
-	i.Action, i.Reason, i.FreedBytes, i.Volumes = action, reason, nil, nil
+	i.Action, i.Reason, i.FreedBytes, i.Volumes, i.Work = action, reason, nil, nil, ""
 	return i
 }
 

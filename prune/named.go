@@ -41,7 +41,7 @@ func actOnNamed(ctx context.Context, api client.APIClient, options Options, name
 		return nil, err
 	}
 	log := history.NewLog(options.HistoryFile)
-	outcomes, claimErr := act(lifecycle.Remover{Backend: b, Host: survey.Host, Rules: rules, History: log}, survey.Sandboxes)
+	outcomes, claimErr := act(options.remover(b, survey.Host, rules, log), survey.Sandboxes)
 	items := make([]Item, len(outcomes))
 	for i, outcome := range outcomes {
 		items[i] = itemOf(outcome)

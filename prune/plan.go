@@ -17,6 +17,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
+	"github.com/docker-harness/docker-harness/internal/workspace"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -33,6 +34,10 @@ type Options struct {
 	Idle *time.Duration
 	// IncludeKept also removes kept sandboxes, and images that are kept because they are newer or for a rollback.
 	IncludeKept bool
+	// Unsaved says what is done about a sandbox's unsaved work. A stricter rule that is recorded on the engine overrides it.
+	Unsaved sandbox.UnsavedRule
+	// DiscardWork removes sandboxes without saving their work, whatever any rule says.
+	DiscardWork bool
 	// HistoryFile, if it is set, is where removals are recorded.
 	HistoryFile string
 
@@ -58,8 +63,20 @@ type Options struct {
 func (o Options) Rules() sandbox.Rules {
 	return sandbox.Rules{
 		Project: o.Project.Name, Protect: o.Protect, MinAge: o.MinAge, KeepFailed: o.KeepFailed,
-		Idle: o.Idle, IgnoreKept: o.IncludeKept,
+		Idle: o.Idle, IgnoreKept: o.IncludeKept, Unsaved: o.Unsaved,
 	}
+}
+
+// remover takes the rules to which the recorded ones have been added.
+func (o Options) remover(b backend.Backend, host backend.Host, rules sandbox.Rules, log *history.Log) lifecycle.Remover {
+	if o.DiscardWork {
+		rules.Unsaved = sandbox.DiscardUnsaved
+	}
+	keeper := workspace.NewKeeper(b, "")
+	if o.Record != nil {
+		keeper.Dir = o.Record.Dir
+	}
+	return lifecycle.Remover{Backend: b, Host: host, Rules: rules, History: log, Keeper: keeper}
 }
 
 // Plan is what a prune would do. It changes nothing until it is applied.
@@ -139,8 +156,12 @@ func (p *Plan) planProject(ctx context.Context, b backend.Backend, options Optio
 	snapshot := engine.Snapshot(api)
 	var going []backend.Sandbox
 	if !options.SkipSandboxes {
-		sandboxes := planSandboxes(lifecycle.Remover{Backend: b, Host: survey.Host, Rules: p.rules, History: p.history}, survey)
-		p.stages, going = append(p.stages, sandboxes), sandboxes.going()
+		sandboxes := planSandboxes(options.remover(b, survey.Host, p.rules, p.history), survey)
+		sandboxes.discardWork = options.DiscardWork
+		// The images of a sandbox whose work still cannot be saved must not be in the plan.
+		sandboxes.foreseeWork(ctx, func(s backend.Sandbox) bool { return s.WorkAtRisk != "" })
+		p.stages = append(p.stages, sandboxes, planSavedWork(workspace.DefaultStore(), options))
+		going = sandboxes.going()
 	}
 	if !options.SkipSandboxes && options.Run == "" {
 		remains, err := planRemains(ctx, b, snapshot, name, survey)
@@ -169,7 +190,8 @@ func (p *Plan) Items() []Item {
 // Empty reports whether applying the plan would do nothing.
 func (p *Plan) Empty() bool { return !slices.ContainsFunc(p.Items(), Item.Pending) }
 
-// Measure finds out what each item would free. The engine walks files for that, so call it only to show the sizes.
+// Measure finds out what each item would free, and what work each sandbox has. A sandbox whose work cannot be saved
+// turns out to be kept. The engine walks files for that, so call it only to show the plan: Apply looks for itself.
 func (p *Plan) Measure(ctx context.Context) {
 	for _, s := range p.stages {
 		s.measure(ctx)

@@ -7,8 +7,12 @@ import (
 	"slices"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
+	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
+	"github.com/docker-harness/docker-harness/internal/workspace"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -19,12 +23,16 @@ type sandboxStage struct {
 	remover lifecycle.Remover
 	// measured is set once the remover has the sizes of the volumes, so that the engine is asked only once.
 	measured bool
+	// discardWork is set if the caller has given up the work, so that a change of the rules does not matter.
+	discardWork bool
 }
 
 type plannedSandbox struct {
 	backend.Sandbox
 
 	decision lifecycle.Decision
+	// foreseen is set once its work has been read.
+	foreseen bool
 }
 
 var (
@@ -40,7 +48,7 @@ func planSandboxes(remover lifecycle.Remover, survey backend.Survey) *sandboxSta
 		if item.Action == WouldRemove {
 			item = item.withVolumes(s.Volumes(nil))
 		}
-		stage.steps = append(stage.steps, step[plannedSandbox]{Item: item, subject: plannedSandbox{s, decision}})
+		stage.steps = append(stage.steps, step[plannedSandbox]{Item: item, subject: plannedSandbox{Sandbox: s, decision: decision}})
 	}
 	return stage
 }
@@ -56,7 +64,32 @@ func (st *sandboxStage) going() []backend.Sandbox {
 	return going
 }
 
+// foreseeWork reads the work of some of the sandboxes that would be removed, and keeps those whose work cannot be saved.
+func (st *sandboxStage) foreseeWork(ctx context.Context, wanted func(backend.Sandbox) bool) {
+	r := st.remover
+	if r.Rules.Unsaved == sandbox.DiscardUnsaved {
+		return
+	}
+	st.steps = parallel.Map(r.Backend.Concurrency(), st.steps, func(s step[plannedSandbox]) step[plannedSandbox] {
+		if s.Action != WouldRemove || s.subject.foreseen || !wanted(s.subject.Sandbox) {
+			return s
+		}
+		work, err := r.Keeper.Foresee(ctx, s.subject.Sandbox, r.Rules.Unsaved)
+		if s.subject.foreseen, s.Work = true, workspace.DescribePlanned(work); err != nil {
+			s.Item = s.keptForWork(err)
+		}
+		return s
+	})
+}
+
+func (i Item) keptForWork(reason error) Item {
+	i = i.with(Keep, text.ErrorOnOneLine(reason))
+	i.Unreadable = true
+	return i
+}
+
 func (st *sandboxStage) measure(ctx context.Context) {
+	st.foreseeWork(ctx, func(backend.Sandbox) bool { return true })
 	b := st.remover.Backend
 	sizes := backend.MeasureVolumes(ctx, b, st.going())
 	st.remover.VolumeSizes, st.measured = sizes, true
@@ -83,6 +116,9 @@ func (st *sandboxStage) apply(ctx context.Context, now sandbox.Rules) []Item {
 	rules := st.remover.Rules
 	rules.Protect, rules.Unreadable = slices.Concat(rules.Protect, now.Protect), cmp.Or(rules.Unreadable, now.Unreadable)
 	rules.MinAge, rules.KeepFailed = max(rules.MinAge, now.MinAge), max(rules.KeepFailed, now.KeepFailed)
+	if !st.discardWork {
+		st.remover.Rules.Unsaved = record.StricterUnsaved(rules.Unsaved, now.Unsaved)
+	}
 
 	var requests []lifecycle.Request
 	var positions []int
@@ -102,6 +138,9 @@ func (st *sandboxStage) apply(ctx context.Context, now sandbox.Rules) []Item {
 		if errors.Is(outcome.Err, lifecycle.ErrStarted) {
 			item = item.spared(lifecycle.ErrStarted.Error())
 		}
+		if errors.Is(outcome.Err, sandbox.ErrUnsavedWork) {
+			item = item.keptForWork(outcome.Err)
+		}
 		items[positions[i]] = item
 	}
 	return withClaimFailure(items, claimErr)
@@ -110,7 +149,7 @@ func (st *sandboxStage) apply(ctx context.Context, now sandbox.Rules) []Item {
 func itemOf(outcome lifecycle.Outcome) Item {
 	s := outcome.Sandbox
 	item := Item{Kind: Sandbox, ID: s.ID, Name: s.Name, Action: takenActions[outcome.Action], Reason: outcome.Reason}
-	item.FreedBytes, item.Paused = outcome.FreedBytes, outcome.Paused
+	item.FreedBytes, item.Paused, item.Work = outcome.FreedBytes, outcome.Paused, workspace.DescribeDone(outcome.Work)
 	return unlessFailed(item.withVolumes(outcome.Volumes), outcome.Err)
 }
 

@@ -40,8 +40,21 @@ func Summary(items []Item) string {
 		}
 		clauses = append(clauses, fmt.Sprintf("%s %s", verb, units.Disk(freed)))
 	}
+	if withWork := countWork(items); withWork > 0 {
+		clauses = append(clauses, "saved the work of "+text.Count(withWork, "sandbox"))
+	}
 	line := strings.Join(clauses, "; ")
 	return strings.ToUpper(line[:1]) + line[1:]
+}
+
+// countWork counts the removed sandboxes whose work is on a branch or in the state directory.
+func countWork(items []Item) (count int) {
+	for _, item := range items {
+		if item.Kind == Sandbox && item.Action == Removed && item.Work != "" {
+			count++
+		}
+	}
+	return count
 }
 
 // Freed adds up the sizes that are known, and reports whether any is.
@@ -86,8 +99,13 @@ func countKinds(items []Item, action Action) string {
 	}
 	parts := make([]string, len(kinds))
 	for i, kind := range kinds {
-		if parts[i] = text.Count(counts[kind], string(kind)); kind == BuildCache || kind == History {
+		switch kind {
+		case BuildCache, History:
 			parts[i] = "the " + strings.ReplaceAll(string(kind), "-", " ")
+		case SavedWork:
+			parts[i] = text.Count(counts[kind], "piece") + " of saved work"
+		default:
+			parts[i] = text.Count(counts[kind], string(kind))
 		}
 	}
 	if last := len(parts) - 1; last > 0 {

@@ -15,6 +15,8 @@ var (
 	ErrNotOurs = errors.New("it is not this project's sandbox")
 	// ErrNeeded means that the sandbox was not removed, because it is in use or kept.
 	ErrNeeded = errors.New("it is still needed")
+	// ErrUnsavedWork means that the sandbox was not removed, because its work could not be saved. It matches ErrNeeded.
+	ErrUnsavedWork = fmt.Errorf("%w for its unsaved work", ErrNeeded)
 	// ErrNotRunning means that the action needs a running sandbox.
 	ErrNotRunning = errors.New("it is not running")
 )

@@ -20,7 +20,7 @@ const (
 	Other Verdict = "other"
 	// InUse is a sandbox that something is using now.
 	InUse Verdict = "in-use"
-	// Kept is a sandbox that a person or a rule wants kept, or whose facts cannot be read.
+	// Kept is a sandbox that a person or a rule wants kept, whose facts cannot be read, or whose work cannot be saved.
 	Kept Verdict = "kept"
 	// Recent is a sandbox that nothing needs, but that is younger than [Rules.MinAge].
 	Recent Verdict = "recent"
@@ -71,6 +71,10 @@ func Judge(s Sandbox, rules Rules, now time.Time) Judgement {
 			return Judgement{Kept, reason}
 		}
 		reasons = append(reasons, "was kept ("+reason+")")
+	}
+
+	if s.WorkAtRisk != "" && rules.Unsaved != DiscardUnsaved {
+		return Judgement{Kept, s.WorkAtRisk}
 	}
 
 	last := s.lastEvent(now)

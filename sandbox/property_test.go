@@ -51,6 +51,7 @@ func TestNothingNeededIsLeftOver(t *testing.T) {
 		leftOvers++
 		assert.Assert(t, s.Project() == rules.Project && s.Manager == "" && rules.NameTakenBy == "" && rules.Unreadable == nil)
 		assert.Assert(t, s.Unreadable == nil && !s.UnknownMark && !s.ImageGone)
+		assert.Assert(t, s.WorkAtRisk == "" || rules.Unsaved == sandbox.DiscardUnsaved)
 
 		assertNotInUse(t, s, rules)
 		if !rules.IgnoreKept {
@@ -96,6 +97,7 @@ func TestCautionNeverLosesASandbox(t *testing.T) {
 			func() { rules.IgnoreKept = false },
 			func() { s.Keep = &sandbox.Keep{} },
 			func() { s.Execs++ },
+			func() { rules.Unsaved = sandbox.KeepUnsaved },
 			func() { s.Unreadable = errors.New("no answer") },
 			func() { at = at.Add(-time.Minute) },
 		}

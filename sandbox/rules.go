@@ -16,6 +16,8 @@ type Rules struct {
 	// IgnoreKept disregards keep requests, protected roles and KeepFailed.
 	// A sandbox whose facts cannot be read is kept all the same.
 	IgnoreKept bool
+	// Unsaved says what a removal does about unsaved work. IgnoreKept has no effect on it.
+	Unsaved UnsavedRule
 
 	// Unreadable is why some of the project's rules are not known. No sandbox is left over then.
 	Unreadable error

@@ -86,6 +86,9 @@ type Sandbox struct {
 	// Quiet is set if it was watched for [Rules.Idle], and wrote no log line and used no CPU.
 	Quiet bool
 
+	// WorkAtRisk is why its work was not saved when a removal last tried that. The next removal tries again.
+	WorkAtRisk string
+
 	// UnknownMark is set if a later release has recorded something about it that this release cannot read.
 	UnknownMark bool
 	// ImageGone is set if its image was deleted, so that its labels cannot be told from labels that it inherited.

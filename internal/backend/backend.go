@@ -29,6 +29,13 @@ type Backend interface {
 	Inspect(ctx context.Context, s Sandbox, options InspectOptions) (Sandbox, error)
 	// Logs returns the last lines that a sandbox wrote, on both streams.
 	Logs(ctx context.Context, s Sandbox, lines int) (string, error)
+	// FindRepositories looks for git repositories among the files that would be removed with a sandbox.
+	// It runs nothing. If the sandbox has WritableBytes, that must have been read since it last ran.
+	FindRepositories(ctx context.Context, s Sandbox) (Repositories, error)
+	// Read runs a script that sees a sandbox's repositories and mounts at their own paths, in any state of the sandbox.
+	// The script has no network and none of the sandbox's variables, and cannot change the sandbox's files.
+	// If it exits with code 127, the error is ErrNoGit.
+	Read(ctx context.Context, s Sandbox, reading Reading) error
 
 	// Create makes a sandbox without starting it. If it fails, it leaves nothing behind.
 	Create(ctx context.Context, spec Spec) (Created, error)
@@ -43,6 +50,8 @@ type Backend interface {
 	Stop(ctx context.Context, s Sandbox) error
 	// Pause freezes a sandbox's processes. It is no error if the sandbox is gone.
 	Pause(ctx context.Context, id string) error
+	// Unpause undoes Pause.
+	Unpause(ctx context.Context, id string) error
 	// Remove removes a sandbox with its anonymous volumes, and refuses one that is running unless force is set.
 	// It is no error if the sandbox is gone.
 	Remove(ctx context.Context, id string, force bool) error

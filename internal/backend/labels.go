@@ -18,6 +18,10 @@ const (
 	LabelCreator = "harness.maker"
 	// LabelOwnLimits lists the resources whose limits were given for this sandbox in particular.
 	LabelOwnLimits = "harness.caps"
+	// LabelCheckout is the directory of the sandbox's own checkout. It is empty if the sandbox has none.
+	LabelCheckout = "harness.checkout"
+	// LabelOrigin says where that checkout came from. Package clone has its format.
+	LabelOrigin = "harness.origin"
 )
 
 // Identity is what the labels of a new sandbox say.
@@ -61,4 +65,12 @@ func (s Sandbox) OwnLimits() []string {
 		return nil
 	}
 	return strings.Split(s.Labels[LabelOwnLimits], ",")
+}
+
+// CheckoutPath is the directory of the sandbox's own checkout, or "" if it has none.
+func (s Sandbox) CheckoutPath() string {
+	if !s.CreatedByClient() {
+		return ""
+	}
+	return s.Labels[LabelCheckout]
 }

@@ -58,6 +58,8 @@ func (s *Sandbox) SetMarks(set marks.Set, now time.Time) {
 	s.UnknownMark = slices.ContainsFunc(set, func(m marks.Mark) bool { return m.Unknown })
 	s.Renewed, s.Released, s.StopRequested = s.markedAt(marks.Renew), s.markedAt(marks.Release), s.markedAt(marks.Stop)
 	s.Lease, s.Keep, s.CutShort = s.readLease(), s.readKeep(), s.markedAt(marks.CutShort)
+	unsaved, _ := set.Latest(marks.Unsaved)
+	s.WorkAtRisk = unsaved.Fields[marks.Reason]
 	s.ShellOpen = slices.ContainsFunc(set.Of(marks.Shell), func(m marks.Mark) bool { return m.Expired(now) == "" })
 	s.Starting = s.State == sandbox.StateCreated && s.CreatedByClient() &&
 		owner.Check(s.Labels[LabelCreator], 0).State == sandbox.OwnerAlive

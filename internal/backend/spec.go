@@ -28,6 +28,8 @@ type Spec struct {
 	Binds []string
 	// AnonymousVolumes are paths in the sandbox that each get a new volume.
 	AnonymousVolumes []string
+	// Checkout, if it is set, is copied into the sandbox and belongs to its user.
+	Checkout *Checkout
 
 	// Network is the network to join. It must be empty if there is an allowlist.
 	Network   string
@@ -40,6 +42,8 @@ type Image struct {
 	ID        string
 	// User is the user that the image names.
 	User string
+	// WorkingDir is the directory that the image names.
+	WorkingDir string
 	// Platform, if it is set, chooses among the platforms of the image.
 	Platform *ocispec.Platform
 }

@@ -84,7 +84,8 @@ func Load(options Options, parsers Parsers) (*Config, error) {
 }
 
 func newConfig(root string) *Config {
-	return &Config{Root: root, Sandboxes: Sandboxes{MinAge: time.Hour}, sources: map[string]string{}}
+	sandboxes := Sandboxes{MinAge: time.Hour, Workspace: WorkspaceNone, Unsaved: UnsavedSave}
+	return &Config{Root: root, Sandboxes: sandboxes, sources: map[string]string{}}
 }
 
 func (c *Config) override(key string, field *string, override Override, parse func(string) (string, error)) error {

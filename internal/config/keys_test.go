@@ -37,6 +37,8 @@ sandboxes:
   roles: {reviewer: {env: A}, checks: {env: []}, coder: {}}
   image: tools
   user: HOST
+  workspace: Clone
+  unsaved: keep
   env: [B, A]
   protect: [architect]
   min-age: 30m
@@ -79,7 +81,7 @@ func TestEveryKey(t *testing.T) {
 		ExtraHosts: []string{"db:host-gateway", "cache:192.0.2.2"},
 	}}))
 	assert.Check(t, is.DeepEqual(c.Sandboxes, config.Sandboxes{
-		Image: "tools", User: "host", Protect: []string{"architect"},
+		Image: "tools", User: "host", Workspace: config.WorkspaceClone, Unsaved: config.UnsavedKeep, Protect: []string{"architect"},
 		MinAge: 30 * time.Minute, KeepFailed: 7 * 24 * time.Hour, Parallel: 4,
 		Env: []string{"B", "A"}, RoleEnv: map[string][]string{"reviewer": {"A"}, "checks": {}},
 	}))

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
@@ -15,6 +16,10 @@ type Sandboxes struct {
 	Image string
 	// User is "host", a name or UID:GID. If it is empty, sandboxes run as their image's user.
 	User string
+	// Workspace says how a sandbox gets the project's files.
+	Workspace Workspace
+	// Unsaved says what a removal does about unsaved work.
+	Unsaved Unsaved
 	// Protect lists the roles whose sandboxes are kept.
 	Protect []string
 	// MinAge is how long a sandbox stays after nothing needs it.
@@ -27,6 +32,39 @@ type Sandboxes struct {
 	Env []string
 	// RoleEnv lists, for each role that gets only a part of Env, the variables that it gets.
 	RoleEnv map[string][]string
+}
+
+// Workspace is a value of sandboxes.workspace.
+type Workspace string
+
+// The ways in which a sandbox can get the project's files.
+const (
+	WorkspaceClone Workspace = "clone"
+	WorkspaceMount Workspace = "mount"
+	WorkspaceNone  Workspace = "none"
+)
+
+// Unsaved is a value of sandboxes.unsaved.
+type Unsaved string
+
+// What a removal can do about unsaved work.
+const (
+	UnsavedSave    Unsaved = "save"
+	UnsavedKeep    Unsaved = "keep"
+	UnsavedDiscard Unsaved = "discard"
+)
+
+// parseChoice returns a parser that accepts one of a few words, in any case.
+func parseChoice[T ~string](choices ...T) func(string) (T, error) {
+	return func(written string) (T, error) {
+		words := make([]string, len(choices))
+		for i, choice := range choices {
+			if words[i] = string(choice); strings.EqualFold(strings.TrimSpace(written), words[i]) {
+				return choice, nil
+			}
+		}
+		return "", fmt.Errorf("%q is not one of %s", written, strings.Join(words, ", "))
+	}
 }
 
 // EnvFor lists the environment variables that a sandbox with this role gets.
@@ -43,6 +81,8 @@ func (r reader) readSandboxes(v value) {
 	v.readKeys(keys{
 		"image":       into(&s.Image, ParseImage),
 		"user":        into(&s.User, r.parsers.User),
+		"workspace":   into(&s.Workspace, parseChoice(WorkspaceClone, WorkspaceMount, WorkspaceNone)),
+		"unsaved":     into(&s.Unsaved, parseChoice(UnsavedSave, UnsavedKeep, UnsavedDiscard)),
 		"protect":     intoNames(&s.Protect, parseRoleInRule),
 		"min-age":     into(&s.MinAge, units.ParseDuration),
 		"keep-failed": into(&s.KeepFailed, units.ParseDuration),

@@ -35,6 +35,12 @@ func Create(ctx context.Context, b backend.Backend, c Creation) (backend.Created
 	c.Labels = maps.Clone(c.Labels)
 	c.Labels[backend.LabelImageID] = c.Image.ID
 	c.Labels[backend.LabelOwnLimits] = strings.Join(slices.Sorted(slices.Values(c.OwnLimits)), ",")
+	// These labels are always written, so that the sandbox cannot inherit them from its image.
+	if c.Checkout == nil {
+		c.Labels[backend.LabelCheckout], c.Labels[backend.LabelOrigin] = "", ""
+	} else {
+		c.Labels[backend.LabelCheckout] = c.Checkout.Path
+	}
 	// Without a token, only the minimum age protects the sandbox until it has started.
 	c.Labels[backend.LabelCreator], _ = owner.Token(os.Getpid())
 
@@ -46,7 +52,7 @@ func Create(ctx context.Context, b backend.Backend, c Creation) (backend.Created
 	}
 	if _, err := c.Keep.write(ctx, b, created.Sandbox, true); err != nil {
 		remover := Remover{Backend: b}
-		return backend.Created{}, errors.Join(err, remover.remove(ctx, created.Sandbox, neverStarted))
+		return backend.Created{}, errors.Join(err, remover.remove(ctx, created.Sandbox, neverStarted, nil))
 	}
 	return created, nil
 }

@@ -42,6 +42,8 @@ var neverStarted = Decision{Action: Remove, Reason: "it never started", force: t
 
 // PlanPrune decides what a prune would do to a sandbox.
 func PlanPrune(s sandbox.Sandbox, rules sandbox.Rules, now time.Time) Decision {
+	// A prune tries again to save work that could not be saved before.
+	s.WorkAtRisk = ""
 	judgement := sandbox.Judge(s, rules, now)
 	switch {
 	case judgement.Verdict != sandbox.LeftOver:

@@ -23,7 +23,7 @@ const recordedLines = 20
 var ErrStarted = errors.New("it was started")
 
 // remove records a sandbox in the history, and then removes it with everything that belongs to it alone.
-func (r Remover) remove(ctx context.Context, s backend.Sandbox, decision Decision) error {
+func (r Remover) remove(ctx context.Context, s backend.Sandbox, decision Decision, work []sandbox.Work) error {
 	log := r.History
 	if decision.unrecorded {
 		log = nil
@@ -31,6 +31,10 @@ func (r Remover) remove(ctx context.Context, s backend.Sandbox, decision Decisio
 	var entry history.Entry
 	if log != nil {
 		entry = r.describe(ctx, s, decision.Reason)
+		entry.Work, entry.Repositories = sandbox.DescribeWork(work), work
+		if r.Rules.Unsaved == sandbox.DiscardUnsaved {
+			entry.Reason += "; any unsaved work was discarded"
+		}
 		log.Add(entry)
 	}
 

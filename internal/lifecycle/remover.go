@@ -10,6 +10,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/internal/workspace"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -22,6 +23,8 @@ type Remover struct {
 	History *history.Log
 	// VolumeSizes go into the outcomes and the history. Without them, volumes are named without a size.
 	VolumeSizes backend.VolumeSizes
+	// Keeper saves the sandboxes' work. If it is not set, the default one does.
+	Keeper workspace.Keeper
 
 	claim *pruneClaim
 }
@@ -47,6 +50,8 @@ type Outcome struct {
 	FreedBytes *int64
 	// Volumes are the anonymous volumes of a sandbox that was removed.
 	Volumes []sandbox.Volume
+	// Work is the work that a removed sandbox had, and says where it is now.
+	Work []sandbox.Work
 }
 
 // Apply carries out the requests in parallel, and returns their outcomes in the same order.
@@ -78,27 +83,29 @@ func (r Remover) apply(ctx context.Context, requests []Request, claimed reach, r
 // Interrupted is the reason for leaving something that had not been begun when the work was cancelled.
 const Interrupted = "interrupted before its turn"
 
-// recheckAndApply is the path that every removal takes: read the sandbox again, decide, and act.
+// recheckAndApply is the path that every removal takes: read the sandbox again, decide, save its work, and act.
 // It sees every mark that was written before since, which is a time on the client's clock.
-func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request Request, since time.Time) Outcome {
-	outcome := Outcome{Sandbox: request.Sandbox}
+func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request Request, since time.Time) (outcome Outcome) {
+	outcome = Outcome{Sandbox: request.Sandbox}
 	if outcome.Err = request.Sandbox.CheckBelongsTo(r.Rules.Project); outcome.Err != nil {
 		return outcome
 	}
+	var saved saving
+	defer func() { r.resume(ctx, saved, &outcome) }()
 	for {
 		afterStop := outcome.Action == Stop
 		s, err := reader.reread(ctx, outcome.Sandbox, since, afterStop)
 		if errors.Is(err, sandbox.ErrGone) {
-			return Outcome{Sandbox: s, Action: Remove, Reason: sandbox.ErrGone.Error(), Err: r.removeRemains(ctx, s)}
+			return Outcome{Sandbox: s, Action: Remove, Reason: sandbox.ErrGone.Error(), Err: r.removeRemains(ctx, s), Work: saved.work}
 		}
 		if outcome.Sandbox, outcome.Err = s, err; err != nil {
 			return outcome
 		}
 
-		if request.observe != nil {
+		if request.observe != nil && saved.of == nil {
 			request.observe(s)
 		}
-		decision := request.Decide(s.Sandbox, r.Host.Now(), afterStop)
+		decision := request.Decide(saved.factsOf(s), r.Host.Now(), afterStop)
 		if decision.Action == Leave {
 			outcome.Reason, outcome.Err = decision.Reason, decision.Err
 			return outcome
@@ -113,14 +120,12 @@ func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request 
 		}
 		mustStopFirst := s.Running() && !s.AutoRemove && !decision.force
 		if decision.Action == Remove && !mustStopFirst {
-			if err := r.remove(ctx, s, decision); err != nil {
-				outcome.Err = err
+			if r.saveAndRemove(ctx, decision, &saved, &outcome) {
 				return outcome
 			}
-			return Outcome{
-				Sandbox: s, Action: Remove, Reason: decision.Reason,
-				FreedBytes: s.FreedBytes(r.VolumeSizes), Volumes: s.Volumes(r.VolumeSizes),
-			}
+			// Saving takes long enough for someone to come to need the sandbox, or to start it again.
+			since = time.Now()
+			continue
 		}
 
 		if outcome.Err = r.claim.check(); outcome.Err != nil {
@@ -135,6 +140,33 @@ func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request 
 		}
 		since = time.Now()
 	}
+}
+
+// saveAndRemove reports whether the outcome is final. It is not if work has just been saved: the sandbox is then
+// removed only after it has been read and judged once more.
+func (r Remover) saveAndRemove(ctx context.Context, decision Decision, saved *saving, outcome *Outcome) (final bool) {
+	s := outcome.Sandbox
+	if !saved.isCurrent(s) {
+		*saved, outcome.Err = r.saveWork(ctx, s)
+		switch {
+		case errors.Is(outcome.Err, sandbox.ErrGone):
+			*outcome = Outcome{Sandbox: s, Action: Remove, Reason: sandbox.ErrGone.Error()}
+			return true
+		case outcome.Err != nil:
+			return true
+		case saved.of != nil:
+			return false
+		}
+	}
+	// A graceful stop would let the sandbox do more work, after it has been saved.
+	decision.force = decision.force || saved.of != nil && s.Running()
+	if outcome.Err = r.remove(ctx, s, decision, saved.work); outcome.Err == nil {
+		*outcome = Outcome{
+			Sandbox: s, Action: Remove, Reason: decision.Reason, Work: saved.work,
+			FreedBytes: s.FreedBytes(r.VolumeSizes), Volumes: s.Volumes(r.VolumeSizes),
+		}
+	}
+	return true
 }
 
 // rereader reads sandboxes again, just before something is done to each.

@@ -222,6 +222,8 @@ func TestNothingIsBegunAfterAnInterruption(t *testing.T) {
 func TestOnlyLeftOversAreEverPlanned(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		s, rules, now := sandboxgen.Sandbox(t), sandboxgen.Rules(t), sandboxgen.Now
+		// Whether work can be saved is found out after the decision, by trying.
+		s.WorkAtRisk = ""
 		verdict := sandbox.Judge(s, rules, now).Verdict
 		planned := PlanPrune(s, rules, now)
 		assert.Equal(t, planned.Action != Leave, verdict == sandbox.LeftOver)
@@ -229,6 +231,7 @@ func TestOnlyLeftOversAreEverPlanned(t *testing.T) {
 
 		// Whatever the sandbox has turned into since the plan, nothing more than planned is done to it.
 		later, afterStop := sandboxgen.Sandbox(t), rapid.Bool().Draw(t, "after the stop")
+		later.WorkAtRisk = ""
 		if decided := AsPlanned(planned, rules)(later, now, afterStop); decided.Action != Leave {
 			assert.Equal(t, decided.Action, planned.Action)
 			assert.Equal(t, sandbox.Judge(later, rules, now).Verdict, sandbox.LeftOver)

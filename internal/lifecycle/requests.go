@@ -6,6 +6,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Remove removes sandboxes that someone has named, whatever their age.
@@ -41,6 +42,11 @@ func (r Remover) Stop(ctx context.Context, sandboxes []backend.Sandbox) ([]Outco
 	}
 	removals, err := r.apply(ctx, requests, evenInUse, r.newRereader(""))
 	for i, outcome := range removals {
+		if errors.Is(outcome.Err, sandbox.ErrUnsavedWork) {
+			reason := "only paused, as it was created with --rm and " + outcome.Err.Error()
+			outcome = r.stopOne(ctx, outcome.Sandbox)
+			outcome.Reason, outcome.Paused = reason, outcome.Err == nil
+		}
 		outcomes[positions[i]] = outcome
 	}
 	return outcomes, err

@@ -15,6 +15,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/fake"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/history"
+	"github.com/docker-harness/docker-harness/internal/workspace"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -68,7 +69,10 @@ func (w *world) get(name string) backend.Sandbox { return w.survey(name).Sandbox
 func (w *world) remover() Remover {
 	host, err := w.Host(w.Context())
 	assert.NilError(w, err)
-	return Remover{Backend: w.Backend, Host: host, Rules: w.rules, History: history.NewLog(w.historyFile)}
+	return Remover{
+		Backend: w.Backend, Host: host, Rules: w.rules, History: history.NewLog(w.historyFile),
+		Keeper: workspace.Keeper{Backend: w.Backend, Store: w.store()},
+	}
 }
 
 // plan plans a prune of one sandbox now, and returns a function that applies it later.

@@ -20,8 +20,10 @@ type Policy struct {
 	// Project is empty if a flag or an environment variable overrides the name.
 	Project string
 	// Allow is nil if there is no allowlist.
-	Allow                       []string
-	ProxyImage, Image, User     string
+	Allow                   []string
+	ProxyImage, Image, User string
+	// Workspace is empty in a policy that was stored before that setting existed, which means "none".
+	Workspace                   string
 	Env                         []string
 	RoleEnv                     map[string][]string
 	NanoCPUs, MemoryBytes, PIDs int64
@@ -60,6 +62,9 @@ func (p Policy) WiderThan(old Policy) []string {
 	}
 	addChange(p.Image != old.Image, "sandboxes.image", old.Image, p.Image)
 	addChange(p.User != old.User, "sandboxes.user", old.User, p.User)
+	leastToMost := []string{"clone", "mount"}
+	addChange(slices.Index(leastToMost, p.Workspace) > slices.Index(leastToMost, old.Workspace),
+		"sandboxes.workspace", old.Workspace, p.Workspace)
 
 	addLimit("limits.cpus", old.NanoCPUs, p.NanoCPUs, func(n int64) string { return fmt.Sprint(float64(n) / 1e9) })
 	addLimit("limits.memory", old.MemoryBytes, p.MemoryBytes, units.Memory)

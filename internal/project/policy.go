@@ -21,7 +21,7 @@ func (p *Project) Policy() policy.Checkout {
 	s := p.Sandboxes
 	given := policy.Policy{
 		Allow: p.Network.Allow.Rules(), ProxyImage: p.Network.ProxyImage,
-		Image: s.Image, User: s.User, Env: s.Env, RoleEnv: s.RoleEnv,
+		Image: s.Image, User: s.User, Workspace: string(s.Workspace), Env: s.Env, RoleEnv: s.RoleEnv,
 		NanoCPUs: p.Limits.NanoCPUs, MemoryBytes: p.Limits.MemoryBytes, PIDs: p.Limits.PIDs,
 	}
 	if p.options.Project.Source == "" {

@@ -5,10 +5,12 @@ package project
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"time"
 
 	"github.com/docker-harness/docker-harness/doctor"
+	"github.com/docker-harness/docker-harness/internal/base/gitrepo"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
@@ -103,11 +105,23 @@ func (p *Project) Path(typed string) string {
 // Workdir is Dir with its control characters escaped, as it is written in a sandbox's labels.
 func (p *Project) Workdir() string { return text.EscapeLine(p.Dir) }
 
+// DockerfilesInRepository lists the Dockerfiles of the project's images, by their paths in its git repository.
+func (p *Project) DockerfilesInRepository() []string {
+	var paths []string
+	for _, image := range p.Images {
+		if repository, inGit := gitrepo.Find(filepath.Dir(image.Dockerfile)); inGit {
+			paths = append(paths, path.Join(repository.Below, filepath.Base(image.Dockerfile)))
+		}
+	}
+	return paths
+}
+
 // PruneOptions says which sandboxes and images the project keeps.
 func (p *Project) PruneOptions() prune.Options {
 	return prune.Options{
 		Project: p.ImageProject(), HistoryFile: history.DefaultPath(), Record: p.Record(),
 		Protect: p.Sandboxes.Protect, MinAge: p.Sandboxes.MinAge, KeepFailed: p.Sandboxes.KeepFailed,
+		Unsaved: sandbox.UnsavedRule(p.Sandboxes.Unsaved),
 	}
 }
 
@@ -119,7 +133,8 @@ func (p *Project) DoctorOptions() doctor.Options {
 	return doctor.Options{
 		ConfigFile: p.File, Root: p.Root, Policy: p.PruneOptions(), Caps: p.LimitsProject().Configured,
 		User: p.Sandboxes.User, Parallel: p.Sandboxes.Parallel, Env: p.Sandboxes.Env, RoleEnv: p.Sandboxes.RoleEnv,
-		Probes: p.doctorProbes(), ProbeImages: p.ProbeImages(), Allow: p.Network.Allow.Rules(), ProxyImage: p.ProxyReference(),
+		ClonesWorkspace: p.Sandboxes.Workspace == config.WorkspaceClone,
+		Probes:          p.doctorProbes(), ProbeImages: p.ProbeImages(), Allow: p.Network.Allow.Rules(), ProxyImage: p.ProxyReference(),
 	}
 }
 

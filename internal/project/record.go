@@ -31,7 +31,10 @@ func (p *Project) CheckName(ctx context.Context, b backend.Backend) error {
 }
 
 func rulesOf(c *config.Config) record.Rules {
-	return record.Rules{Protect: c.Sandboxes.Protect, MinAge: c.Sandboxes.MinAge, KeepFailed: c.Sandboxes.KeepFailed}
+	return record.Rules{
+		Protect: c.Sandboxes.Protect, MinAge: c.Sandboxes.MinAge, KeepFailed: c.Sandboxes.KeepFailed,
+		Unsaved: sandbox.UnsavedRule(c.Sandboxes.Unsaved),
+	}
 }
 
 // nameSourceOf says how much the project's name proves.

@@ -38,6 +38,8 @@ func (p *Project) Settings() []config.Setting {
 	sandboxImage, _, _ := p.SandboxImage("")
 	s.add("sandboxes.image", sandboxImage)
 	s.add("sandboxes.user", p.Sandboxes.User)
+	s.add("sandboxes.workspace", string(p.Sandboxes.Workspace))
+	s.add("sandboxes.unsaved", string(p.Sandboxes.Unsaved))
 	s.add("sandboxes.protect", p.Sandboxes.Protect...)
 	s.add("sandboxes.min-age", units.Duration(p.Sandboxes.MinAge))
 	s.add("sandboxes.keep-failed", units.Duration(p.Sandboxes.KeepFailed))

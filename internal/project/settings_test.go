@@ -41,6 +41,8 @@ images.agent.requires | git | harness.yaml:13
 images.agent.keep | 2 | harness.yaml:14
 sandboxes.image | shop-agent:1 | default
 sandboxes.user | host | harness.yaml:15
+sandboxes.workspace | none | default
+sandboxes.unsaved | save | default
 sandboxes.protect |  | default
 sandboxes.min-age | 1h | default
 sandboxes.keep-failed | 0 | default

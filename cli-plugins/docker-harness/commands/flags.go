@@ -134,6 +134,10 @@ func addIdleFlag(cmd *cobra.Command, idle **time.Duration) {
 			"unless it has a live owner or a lease")
 }
 
+func addDiscardWorkFlag(cmd *cobra.Command, discard *bool) {
+	cmd.Flags().BoolVar(discard, "discard-work", false, "Remove sandboxes without saving their unsaved work, which is then lost")
+}
+
 func (a *app) addRunFlag(cmd *cobra.Command, run *string, usage string) {
 	cmd.Flags().Var(valueFlag(run, "string", nonEmpty), "run", usage)
 	_ = cmd.RegisterFlagCompletionFunc("run", a.completeRuns)

@@ -24,7 +24,7 @@ var historyTable = output.Table[history.Entry]{
 			last = o.Truncate(e.Logs[len(e.Logs)-1], 50)
 		}
 		removed, exitCode := units.Ago(e.RemovedAt, time.Now()), known(e.ExitCode, strconv.Itoa)
-		return []string{removed, string(e.Kind), e.Name, exitCode, withVolumes(e.Reason, e.Volumes), last}
+		return []string{removed, string(e.Kind), e.Name, exitCode, withWork(withVolumes(e.Reason, e.Volumes), e.Work), last}
 	},
 	Key: func(e history.Entry, o output.Options) string { return o.ID(e.ID) },
 }
@@ -102,6 +102,7 @@ func (a *app) printHistoryEntry(e history.Entry) {
 		{"role", e.Role},
 		{"run", e.Run},
 		{"image", e.Image},
+		{"work", e.Work},
 		{"exit code", known(e.ExitCode, strconv.Itoa)},
 	}
 	for _, fact := range facts {

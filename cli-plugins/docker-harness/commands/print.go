@@ -81,6 +81,9 @@ func (a *app) printResults(expected harness.Change, results []harness.Result, er
 		for _, v := range r.Volumes {
 			a.notef("%s was removed with %s", r.Name, v)
 		}
+		for _, w := range r.Work {
+			a.printWork(w)
+		}
 	}
 	if errors.Is(err, harness.ErrIncomplete) {
 		return errReported
@@ -95,4 +98,12 @@ func withVolumes(reason string, volumes []sandbox.Volume) string {
 		parts = append(parts, "with "+v.String())
 	}
 	return strings.Join(parts, "; ")
+}
+
+// withWork adds to the reason for a removal what becomes of the sandbox's work.
+func withWork(reason, work string) string {
+	if work == "" {
+		return reason
+	}
+	return reason + "; work: " + work
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 func newProjectCommand(a *app) *cobra.Command {
@@ -28,9 +29,10 @@ type checkoutRow struct {
 	ThisMachine bool
 	RecordedAt  time.Time
 	// The rules are left out if the checkout has recorded none.
-	Protect           []string `json:",omitempty"`
-	MinAgeSeconds     *float64 `json:",omitempty"`
-	KeepFailedSeconds *float64 `json:",omitempty"`
+	Protect           []string            `json:",omitempty"`
+	MinAgeSeconds     *float64            `json:",omitempty"`
+	KeepFailedSeconds *float64            `json:",omitempty"`
+	Unsaved           sandbox.UnsavedRule `json:",omitempty"`
 
 	rules string
 }
@@ -83,7 +85,8 @@ func (a *app) printCheckouts(ctx context.Context, c *harness.Client, format outp
 			row.rules = "cannot be read: " + rules.Unreadable.Error()
 		default:
 			row.Protect, row.MinAgeSeconds, row.KeepFailedSeconds = rules.Protect, new(rules.MinAge.Seconds()), new(rules.KeepFailed.Seconds())
-			row.rules = record.Rules{Protect: rules.Protect, MinAge: rules.MinAge, KeepFailed: rules.KeepFailed}.String()
+			row.Unsaved = rules.Unsaved
+			row.rules = record.Rules{Protect: rules.Protect, MinAge: rules.MinAge, KeepFailed: rules.KeepFailed, Unsaved: rules.Unsaved}.String()
 		}
 		rows[i] = row
 	}

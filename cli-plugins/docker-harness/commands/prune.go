@@ -21,7 +21,7 @@ type itemRow struct {
 var pruneTable = output.Table[itemRow]{
 	Header: []string{"KIND", "NAME", "ACTION", "FREES", "REASON"},
 	Cells: func(i itemRow, _ output.Options) []string {
-		reason := withVolumes(i.Reason, i.AnonymousVolumes())
+		reason := withWork(withVolumes(i.Reason, i.AnonymousVolumes()), i.Work)
 		return []string{string(i.Kind), i.Name, string(i.Action), known(i.FreedBytes, units.Disk), reason}
 	},
 	Key: func(i itemRow, o output.Options) string {
@@ -79,6 +79,7 @@ func pruneCommand(a *app, scope harness.PruneOptions, short, example string) *co
 	if !scope.SkipSandboxes {
 		a.addRunFlag(cmd, &options.scope.Run, "Prune only the sandboxes with this run ID")
 		addIdleFlag(cmd, &options.scope.Idle)
+		addDiscardWorkFlag(cmd, &options.scope.DiscardWork)
 	}
 	if !scope.SkipImages {
 		flags.BoolVar(&options.scope.BuildCache, "build-cache", false,
@@ -137,7 +138,7 @@ func runPrune(ctx context.Context, a *app, options pruneOptions) error {
 	}
 	a.notes(prune.Notes(all))
 	a.printTotal(options.format, prune.Summary(all))
-	allKept := !slices.ContainsFunc(all, func(i prune.Item) bool { return i.Action != prune.Keep })
+	allKept := !slices.ContainsFunc(all, func(i prune.Item) bool { return i.Action != prune.Keep || i.Unreadable })
 	if a.Out().IsTerminal() && len(all) > 0 && allKept {
 		a.notef("To also remove what is recent, add --min-age 0. To also remove what is kept, add --include-kept.")
 		a.notef("What is in use is never removed.")

@@ -22,9 +22,11 @@ func newRunCommand(a *app) *cobra.Command {
 		Short: "Run a command in a new sandbox",
 		Long: "Run a command in a new sandbox, with the project's image, labels, limits and allowlist.\n\n" +
 			"When the command ends, the sandbox is removed, unless a flag or a setting in harness.yaml keeps it.\n" +
+			"Work in its git repositories is saved first, to the branch harness/NAME or to the state directory.\n" +
 			"With -d, the sandbox runs in the background, and prune removes it when it is no longer needed.",
 		Example: `
-			docker harness run -it -v .:/workspace
+			docker harness run -it --clone
+			docker harness run -d --clone --count 8 --run attempt
 			docker harness run --role checks --keep-on-failure -- make test
 			docker harness run -d --wait --run nightly-42 --ttl 8h`,
 		Args:        cobra.ArbitraryArgs,
@@ -48,6 +50,9 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 		return interruptedOr(ctx, err)
 	}
 	c := a.clientOn(p, api)
+	if options.count > 0 {
+		return a.startMany(ctx, c, create, options.count)
+	}
 	id, err := withApproval(ctx, a, c, func() (string, error) { return c.Create(ctx, create) })
 	if err != nil {
 		return interruptedOr(ctx, err)
@@ -77,6 +82,9 @@ func runRun(ctx context.Context, a *app, options runOptions) error {
 		a.warn(a.leaveRunning(ctx, c, ending.Sandbox, exit == nil, options.OwnerPID == 0))
 	default:
 		a.printEnding(ending)
+		if program := ending.MissingProgram; program != "" && orElse(options.cloneRef, "") == "HEAD" {
+			a.notef("If %s is a branch or a commit to check out, write --clone=%[1]s.", program)
+		}
 		a.warn(err)
 	}
 	return exit
@@ -95,6 +103,20 @@ func (a *app) startDetached(ctx context.Context, c *harness.Client, id string, k
 	listed, err := c.List(ctx, harness.ListOptions{Names: []string{id}})
 	if err == nil && len(listed) == 1 {
 		a.printKept(listed[0].Name, keptByFlag)
+	}
+	return nil
+}
+
+// startMany prints the ID of each sandbox that was started, even if another one was not.
+func (a *app) startMany(ctx context.Context, c *harness.Client, create harness.CreateOptions, count int) error {
+	all, err := withApproval(ctx, a, c, func() ([]harness.Started, error) { return c.StartMany(ctx, create, count) })
+	for _, s := range all {
+		if s.Err == nil {
+			a.printf("%s", s.ID)
+		}
+	}
+	if err != nil {
+		return interruptedOr(ctx, err)
 	}
 	return nil
 }

@@ -21,7 +21,20 @@ func (a *app) printEnding(ending harness.Ending) {
 		a.notef("These requests were refused:")
 		a.warn(a.printRefusals(a.Err(), output.Options{}, ending.Refusals, "under network.allow in harness.yaml"))
 	}
-	if !ending.Removed {
+	for _, w := range ending.Work {
+		// The reason for keeping the sandbox has the problem.
+		if w.Problem == "" || !ending.WorkAtRisk {
+			a.printWork(w)
+			a.printNextSteps(w)
+		}
+	}
+	if ending.NoWork {
+		a.notef("%s left no work, so no branch was made.", s.Name)
+	}
+	switch {
+	case ending.WorkAtRisk:
+		a.notef("Kept %s: %s.", s.Name, ending.Reason)
+	case !ending.Removed:
 		a.printKept(s.Name, ending.Reason)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
 // keptByFlag is the reason in the keep mark that --keep writes.
@@ -29,6 +30,10 @@ type runOptions struct {
 	keep          bool
 	keepOnFailure bool
 	remove        bool
+	cloneRef      *string
+	withChanges   bool
+	// count is zero unless --count is given.
+	count int
 }
 
 func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
@@ -56,9 +61,25 @@ func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&o.keepOnFailure, "keep-on-failure", false, "Keep the sandbox if its command fails")
 	flags.BoolVar(&o.WaitForMemory, "wait", false, "Wait until the engine has enough free memory for the sandbox")
 	flags.BoolVar(&o.remove, "rm", false, "Has no effect: without -d, the sandbox is removed anyway unless it is kept")
+	flags.Var(optionalFlag(&o.cloneRef, "ref", parseRef), "clone",
+		"Give the sandbox its own checkout of this repository, at HEAD or as --clone=REF (default: sandboxes.workspace)")
+	flags.Lookup("clone").NoOptDefVal = "HEAD"
+	flags.BoolVar(&o.withChanges, "with-changes", false, "Like --clone, and add your uncommitted changes to tracked files")
+	flags.Var(valueFlag(&o.count, "int", parseSandboxCount), "count",
+		"With -d, start this many sandboxes, called NAME-1 to NAME-N. Each has its number in HARNESS_INDEX")
 	_ = cmd.RegisterFlagCompletionFunc("image", a.completeImages)
 	_ = cmd.RegisterFlagCompletionFunc("env", completion.EnvVarNames())
 	_ = cmd.RegisterFlagCompletionFunc("env-file", completion.FileNames())
+}
+
+func parseRef(written string) (string, error) { return nonEmpty(strings.TrimSpace(written)) }
+
+func parseSandboxCount(written string) (int, error) {
+	count, err := units.ParseCount(written)
+	if err == nil && (count < 1 || count > harness.MaxCount) {
+		err = fmt.Errorf("it must be between 1 and %d", harness.MaxCount)
+	}
+	return int(count), err
 }
 
 func (o runOptions) streams() backend.Streams {
@@ -70,6 +91,12 @@ func (o runOptions) resolve(ctx context.Context, a *app, api client.APIClient) (
 	create := o.CreateOptions
 	if o.entrypoint != nil {
 		create.Entrypoint = []string{*o.entrypoint}
+	}
+	if o.cloneRef != nil || o.withChanges {
+		create.Clone = &harness.CloneOptions{Ref: orElse(o.cloneRef, ""), WithChanges: o.withChanges}
+	}
+	if o.count > 0 && !o.Detached {
+		return create, errors.New("--count needs -d, because only one sandbox can have the terminal")
 	}
 	switch {
 	case o.keep:

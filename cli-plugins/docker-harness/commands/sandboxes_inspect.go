@@ -28,6 +28,8 @@ type sandboxDetails struct {
 	Marks       []harness.Mark
 	Mounts      []sandbox.Mount
 	EnvNames    []string
+	// Work is empty if the sandbox has none.
+	Work string
 }
 
 func newSandboxesInspectCommand(a *app) *cobra.Command {
@@ -53,7 +55,7 @@ func runSandboxesInspect(ctx context.Context, a *app, format output.Options, nam
 	if err != nil {
 		return err
 	}
-	listed, err := c.List(ctx, harness.ListOptions{Names: names})
+	listed, err := c.List(ctx, harness.ListOptions{Names: names, Work: true})
 	if err != nil {
 		return cannotStart(err)
 	}
@@ -72,7 +74,7 @@ func sandboxDetailsOf(s harness.Sandbox) sandboxDetails {
 	return sandboxDetails{
 		sandboxRow: sandboxRowOf(s), limitFields: limitFieldsOf(limits.OfLimits(s.Limits)),
 		Workdir: s.Labels[sandbox.LabelWorkdir], ImageID: s.ImageID, StartedAt: s.Started, FinishedAt: s.Finished,
-		Owner: s.Owner, LeaseEndsAt: s.Lease.Ends.UTC(), Execs: s.Execs,
+		Owner: s.Owner, LeaseEndsAt: s.Lease.Ends.UTC(), Execs: s.Execs, Work: sandbox.DescribeWork(s.Work),
 		// An empty list is printed as [], and not as null.
 		Marks:    append([]harness.Mark{}, s.Marks...),
 		Mounts:   append([]sandbox.Mount{}, s.Mounts...),

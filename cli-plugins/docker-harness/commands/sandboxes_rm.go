@@ -8,13 +8,15 @@ import (
 
 func newSandboxesRemoveCommand(a *app) *cobra.Command {
 	var (
-		run   string
-		force bool
+		run     string
+		options = harness.RemoveOptions{MeasureVolumes: true}
 	)
 	cmd := &cobra.Command{
 		Use:     "rm [OPTIONS] [SANDBOX...]",
 		Aliases: []string{"remove"},
 		Short:   "Remove sandboxes and their anonymous volumes",
+		Long: "Remove sandboxes and their anonymous volumes.\n\n" +
+			"Their unsaved work is saved first. If that fails, the sandbox stays, even with -f.",
 		Example: `
 			docker harness sandboxes rm coder-1
 			docker harness sandboxes rm -f --run nightly-42`,
@@ -23,13 +25,13 @@ func newSandboxesRemoveCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options := harness.RemoveOptions{Force: force, MeasureVolumes: true}
 			results, err := c.Remove(cmd.Context(), selectionOf(args, run), options)
 			return a.printResults(harness.Removed, results, err)
 		},
 	}
 	a.acceptSandboxesOrRun(cmd, &run)
-	cmd.Flags().BoolVarP(&force, "force", "f", false,
+	cmd.Flags().BoolVarP(&options.Force, "force", "f", false,
 		"Also remove sandboxes that are in use or kept. Running ones are killed")
+	addDiscardWorkFlag(cmd, &options.DiscardWork)
 	return cmd
 }

@@ -20,6 +20,8 @@ type Target struct {
 	Project string
 	// Image has the programs true, false, echo, cat, sh and sleep.
 	Image backend.Image
+	// OnlyPlaysPrograms is set for a stand-in that cannot run a shell script.
+	OnlyPlaysPrograms bool
 }
 
 // deadline bounds each test, so that a back end which hangs fails by name.
@@ -35,6 +37,7 @@ func Run(t *testing.T, newTarget func(*testing.T) Target) {
 		"ExecRunsInARunningSandbox":    execRunsInARunningSandbox,
 		"StopKeepsTheSandbox":          stopKeepsTheSandbox,
 		"RemoveRefusesARunningSandbox": removeRefusesARunningSandbox,
+		"ReadingRunsBesideTheSandbox":  readingRunsBesideTheSandbox,
 		"GoneIsNoErrorForRemovals":     goneIsNoErrorForRemovals,
 		"QueriesSelect":                queriesSelect,
 		"MarksAreStoredInOrder":        marksAreStoredInOrder,

@@ -108,6 +108,8 @@ func stopKeepsTheSandbox(s suite) {
 	assert.Check(s, s.inspect(box).Started.After(stopped.Started))
 	assert.NilError(s, s.Backend.Pause(s.ctx, box.ID))
 	assert.Check(s, is.Equal(s.inspect(box).State, sandbox.StatePaused))
+	assert.NilError(s, s.Backend.Unpause(s.ctx, box.ID))
+	assert.Check(s, is.Equal(s.inspect(box).State, sandbox.StateRunning))
 }
 
 func removeRefusesARunningSandbox(s suite) {
@@ -116,6 +118,30 @@ func removeRefusesARunningSandbox(s suite) {
 	assert.Check(s, s.inspect(box).Running())
 	assert.NilError(s, s.Backend.Remove(s.ctx, box.ID, true))
 	assert.Check(s, is.Equal(s.names(backend.Query{}), ""))
+}
+
+func readingRunsBesideTheSandbox(s suite) {
+	spec := s.spec("a", "echo", "once")
+	spec.Env, spec.AnonymousVolumes = []string{"KEY=made-up"}, []string{"/data"}
+	box := s.start(spec)
+	_, err := s.Backend.Wait(s.ctx, box.ID)
+	assert.NilError(s, err)
+	box = s.inspect(box)
+	found, err := s.Backend.FindRepositories(s.ctx, box)
+	assert.NilError(s, err)
+	assert.Check(s, found.None())
+	if s.OnlyPlaysPrograms {
+		return
+	}
+
+	var out strings.Builder
+	script := `echo "$1 $GIVEN [$KEY]" >"$` + backend.ScratchVariable + `/file" && cat "$` + backend.ScratchVariable + `/file"`
+	assert.NilError(s, s.Backend.Read(s.ctx, box, backend.Reading{Script: script, Args: []string{"a"}, Env: []string{"GIVEN=b"}, Stdout: &out}))
+	assert.Check(s, is.Equal(out.String(), "a b []\n"))
+	assert.Check(s, s.inspect(box).Started.Equal(box.Started), "the sandbox's own command was not run again")
+
+	assert.Check(s, is.ErrorIs(s.Backend.Read(s.ctx, box, backend.Reading{Script: "exit 127", Stdout: &out}), backend.ErrNoGit))
+	assert.Check(s, is.ErrorContains(s.Backend.Read(s.ctx, box, backend.Reading{Script: "echo why >&2; exit 1", Stdout: &out}), "why"))
 }
 
 func goneIsNoErrorForRemovals(s suite) {
@@ -128,11 +154,14 @@ func goneIsNoErrorForRemovals(s suite) {
 	assert.Check(s, s.Backend.RemoveVolume(s.ctx, box.AnonymousVolumes[0]))
 	assert.Check(s, s.Backend.Stop(s.ctx, box))
 	assert.Check(s, s.Backend.Pause(s.ctx, box.ID))
+	assert.Check(s, s.Backend.Unpause(s.ctx, box.ID))
 
+	_, findErr := s.Backend.FindRepositories(s.ctx, box)
+	readErr := s.Backend.Read(s.ctx, box, backend.Reading{})
 	_, inspectErr := s.Backend.Inspect(s.ctx, box, backend.InspectOptions{})
 	_, waitErr := s.Backend.Wait(s.ctx, box.ID)
 	_, execErr := s.Backend.Exec(s.ctx, box.ID, backend.Exec{Command: []string{"true"}})
-	for _, err := range []error{inspectErr, waitErr, execErr, s.Backend.Start(s.ctx, box.ID)} {
+	for _, err := range []error{inspectErr, findErr, readErr, waitErr, execErr, s.Backend.Start(s.ctx, box.ID)} {
 		assert.Check(s, is.ErrorIs(err, sandbox.ErrGone))
 	}
 }

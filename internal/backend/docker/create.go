@@ -5,15 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"path"
 	"slices"
+	"strings"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/account"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
 	"github.com/docker-harness/docker-harness/internal/egress"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -51,15 +57,53 @@ func (c *creation) create(ctx context.Context, spec backend.Spec) error {
 	if err := c.createContainer(ctx); err != nil {
 		return err
 	}
-	if account.IsRoot(cmp.Or(c.options.Config.User, spec.Image.User)) {
+	isRoot := account.IsRoot(cmp.Or(c.options.Config.User, spec.Image.User))
+	if !isRoot {
+		if err := c.setUpUser(ctx, spec.Checkout); err != nil {
+			return err
+		}
+	}
+	if spec.Checkout == nil {
 		return nil
 	}
-	return c.setUpUser(ctx)
+	if err := c.copyCheckout(ctx, *spec.Checkout, isRoot); err != nil {
+		return fmt.Errorf("copying the repository into the sandbox: %w", err)
+	}
+	return nil
+}
+
+func (c *creation) copyCheckout(ctx context.Context, checkout backend.Checkout, isRoot bool) error {
+	details, err := engine.Inspect(ctx, c.api, c.Sandbox.ID)
+	if err != nil {
+		return err
+	}
+	recipient := backend.Recipient{Name: strings.TrimPrefix(details.Name, "/")}
+	for _, m := range details.Mounts {
+		if !slices.Contains(engine.AnonymousVolumes(details), m.Name) {
+			recipient.Mounts = append(recipient.Mounts, m.Destination)
+		}
+	}
+	if !isRoot {
+		user, err := account.Read(ctx, c.api, details)
+		if err != nil {
+			return err
+		}
+		recipient.UID, recipient.GID = user.IDs()
+	}
+	// The engine sets the owner of a directory only if the archive is unpacked above it.
+	return engine.Unpack(ctx, c.api, c.Sandbox.ID, path.Dir(checkout.Path), func(to io.Writer) error {
+		return checkout.Archive(to, recipient)
+	})
 }
 
 func (c *creation) createContainer(ctx context.Context) error {
 	created, err := engine.Call(engine.Slow(ctx), c.api.ContainerCreate, c.options)
 	c.Sandbox.ID, c.Notes = created.ID, created.Warnings
+	// The engine's own advice is to remove that container, which would lose its work.
+	if errdefs.IsConflict(err) && strings.Contains(err.Error(), "already in use") {
+		return failure.New(errdefs.ErrConflict, `the name %q is already in use. Choose another one. `+
+			`If a sandbox has it, "docker harness sandboxes rm %[1]s" saves its work and removes it`, c.options.Name)
+	}
 	return err
 }
 
@@ -84,10 +128,16 @@ func createOptions(spec backend.Spec, host engine.Host) client.ContainerCreateOp
 	for _, path := range spec.AnonymousVolumes {
 		config.Volumes[path] = struct{}{}
 	}
+	// In a volume, the checkout can be read later without being copied, and is faster to work in.
+	var mounts []mount.Mount
+	if spec.Checkout != nil {
+		mounts = append(mounts, emptyVolume(spec.Checkout.Path))
+	}
 	return client.ContainerCreateOptions{
 		Name: spec.Name, Platform: spec.Image.Platform, Config: &config,
 		HostConfig: &container.HostConfig{
 			Binds:       spec.Binds,
+			Mounts:      mounts,
 			NetworkMode: container.NetworkMode(spec.Network),
 			Resources:   containers.Resources(spec.Limits),
 			Init:        new(true),

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/moby/moby/api/types/image"
@@ -28,6 +29,8 @@ type Backend struct {
 	api client.APIClient
 	// host is the last reading of the engine's information, which is slow to get and seldom changes.
 	host atomic.Pointer[engine.Host]
+	// emptyLayers has a layerOfSize as a key for each writable layer that was found to be empty.
+	emptyLayers sync.Map
 }
 
 var (

@@ -55,7 +55,9 @@ func TestConformanceOnTheEngineInMemory(t *testing.T) {
 	conformance.Run(t, func(*testing.T) conformance.Target {
 		api := playing()
 		id := api.AddImage(dockertest.Image{Tags: []string{"agent:1"}})
-		return conformance.Target{Backend: New(api), Project: "shop", Image: backend.Image{Reference: "agent:1", ID: id}}
+		return conformance.Target{
+			Backend: New(api), Project: "shop", Image: backend.Image{Reference: "agent:1", ID: id}, OnlyPlaysPrograms: true,
+		}
 	})
 }
 

@@ -28,6 +28,12 @@ func (b *Backend) Pause(ctx context.Context, id string) error {
 	return engine.IgnoreNotFound(err)
 }
 
+// Unpause implements backend.Backend.
+func (b *Backend) Unpause(ctx context.Context, id string) error {
+	_, err := engine.CallOn(ctx, b.api.ContainerUnpause, id, client.ContainerUnpauseOptions{})
+	return engine.IgnoreNotFound(err)
+}
+
 // Remove implements backend.Backend.
 func (b *Backend) Remove(ctx context.Context, id string, force bool) error {
 	return engine.RemoveContainer(ctx, b.api, id, force)

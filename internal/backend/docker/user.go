@@ -15,7 +15,7 @@ import (
 
 // setUpUser gives a user other than root a home directory, and finds the mounts that the user cannot write to.
 // What it cannot find out is only a note, because the command may work all the same.
-func (c *creation) setUpUser(ctx context.Context) error {
+func (c *creation) setUpUser(ctx context.Context, checkout *backend.Checkout) error {
 	user, otherHome, err := c.giveHome(ctx)
 	env := c.options.Config.Env
 	homeIsGiven := slices.ContainsFunc(env, func(variable string) bool { return strings.HasPrefix(variable, "HOME=") })
@@ -34,7 +34,7 @@ func (c *creation) setUpUser(ctx context.Context) error {
 		return fmt.Errorf("%w; name one that it has, or give host or UID:GID", err)
 	}
 	if err == nil {
-		err = c.findUnwritableMounts(ctx, user)
+		err = c.findUnwritableMounts(ctx, user, checkout)
 	}
 	if err != nil {
 		note := fmt.Sprintf("whether the sandbox's user can write to its home and its mounts is not known: %v", err)
@@ -61,7 +61,10 @@ func (c *creation) giveHome(ctx context.Context) (user *account.Account, otherHo
 	return user, otherHome, err
 }
 
-func (c *creation) findUnwritableMounts(ctx context.Context, user *account.Account) error {
+func (c *creation) findUnwritableMounts(ctx context.Context, user *account.Account, checkout *backend.Checkout) error {
+	if checkout != nil {
+		user.WillOwn(checkout.Path)
+	}
 	denials, err := user.Denials(ctx, c.options.Config.Labels[sandbox.LabelProject], c.host)
 	for _, denial := range denials {
 		c.Problems = append(c.Problems, backend.Problem{Detail: denial.Problem, Fix: denial.Fix})

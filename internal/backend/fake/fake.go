@@ -1,7 +1,7 @@
 // Package fake is a back end in memory, for tests of everything above the back end's interface.
 //
 // It passes the same conformance tests as Docker's. Its sandboxes run the few programs that Run knows.
-// It starts no process and opens no socket, so it works inside testing/synctest.
+// It opens no socket and starts no process except to read a repository, so it works inside testing/synctest.
 package fake
 
 import (
@@ -42,6 +42,8 @@ const (
 	WriteMark    Method = "WriteMark"
 	RemoveMarks  Method = "RemoveMarks"
 	ReadMemory   Method = "ReadMemory"
+	Find         Method = "FindRepositories"
+	Read         Method = "Read"
 )
 
 // Hook runs before a method, and may call the back end. If it returns an error, the method fails with that.
@@ -68,6 +70,8 @@ type entry struct {
 	log      string
 	size     int64
 	refusals []refusal.Refusal
+	// gitDirs are real repositories on this machine, which stand for those in the sandbox.
+	gitDirs []string
 	// exited is closed when the running command ends.
 	exited chan struct{}
 }

@@ -35,6 +35,17 @@ func (b *Backend) Pause(ctx context.Context, id string) error {
 	}))
 }
 
+// Unpause implements backend.Backend.
+func (b *Backend) Unpause(ctx context.Context, id string) error {
+	return ignoreGone(b.with(ctx, "", id, func(e *entry) error {
+		if e.State != sandbox.StatePaused {
+			return errors.New("the sandbox is not paused")
+		}
+		e.State = sandbox.StateRunning
+		return nil
+	}))
+}
+
 // Remove implements backend.Backend.
 func (b *Backend) Remove(ctx context.Context, id string, force bool) error {
 	return ignoreGone(b.with(ctx, Remove, id, func(e *entry) error {

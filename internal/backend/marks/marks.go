@@ -24,6 +24,8 @@ const (
 	Detach Kind = "detach"
 	// Volumes names the anonymous volumes that must go with a sandbox that is being removed.
 	Volumes Kind = "volumes"
+	// Unsaved says why the sandbox's work could not be saved when that was last tried.
+	Unsaved Kind = "unsaved"
 	// Limits records the limits that were set on one sandbox by name, or the project's default limits.
 	Limits Kind = "caps"
 )
@@ -56,7 +58,7 @@ const (
 // Known reports whether this release knows what the kind means.
 func (k Kind) Known() bool {
 	return slices.Contains([]Kind{
-		Keep, Renew, Release, Stop, CutShort, Detach, Volumes, Limits, Project,
+		Keep, Renew, Release, Stop, CutShort, Detach, Volumes, Unsaved, Limits, Project,
 		Reserve, Checkout, Admit, Build, Create, Shell, Prune,
 	}, k)
 }

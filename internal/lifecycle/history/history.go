@@ -43,6 +43,10 @@ type Entry struct {
 	Volumes   []sandbox.Volume  `json:",omitempty"`
 	Refusals  []refusal.Refusal `json:",omitempty"`
 	Logs      []string          `json:",omitempty"`
+	// Work says in words what work the sandbox had, and where that went.
+	Work string `json:",omitempty"`
+	// Repositories has the same in fields, for each repository that had work.
+	Repositories []sandbox.Work `json:",omitempty"`
 }
 
 // line is an entry as it is stored. It is written before the removal, so that a crash cannot lose it.

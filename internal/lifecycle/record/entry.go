@@ -12,6 +12,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/owner"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Rules is the part of harness.yaml that says what to keep.
@@ -19,12 +20,26 @@ type Rules struct {
 	Protect    []string
 	MinAge     time.Duration
 	KeepFailed time.Duration
+	// Unsaved is empty only where there are no rules at all.
+	Unsaved sandbox.UnsavedRule
+}
+
+// unsavedRules are ordered from the one that keeps least to the one that keeps most.
+var unsavedRules = []sandbox.UnsavedRule{"", sandbox.DiscardUnsaved, sandbox.SaveUnsaved, sandbox.KeepUnsaved}
+
+// StricterUnsaved returns the rule that keeps more.
+func StricterUnsaved(a, b sandbox.UnsavedRule) sandbox.UnsavedRule {
+	if slices.Index(unsavedRules, b) > slices.Index(unsavedRules, a) {
+		return b
+	}
+	return a
 }
 
 // covers reports whether r keeps everything that other keeps.
 func (r Rules) covers(other Rules) bool {
 	unprotected := func(role string) bool { return !slices.Contains(r.Protect, role) }
-	return r.MinAge >= other.MinAge && r.KeepFailed >= other.KeepFailed && !slices.ContainsFunc(other.Protect, unprotected)
+	return r.MinAge >= other.MinAge && r.KeepFailed >= other.KeepFailed &&
+		StricterUnsaved(r.Unsaved, other.Unsaved) == r.Unsaved && !slices.ContainsFunc(other.Protect, unprotected)
 }
 
 func (r Rules) equal(other Rules) bool { return r.covers(other) && other.covers(r) }
@@ -33,13 +48,16 @@ func (r Rules) equal(other Rules) bool { return r.covers(other) && other.covers(
 func (r Rules) strictest(other Rules) Rules {
 	roles := slices.Concat(r.Protect, other.Protect)
 	slices.Sort(roles)
-	return Rules{Protect: slices.Compact(roles), MinAge: max(r.MinAge, other.MinAge), KeepFailed: max(r.KeepFailed, other.KeepFailed)}
+	return Rules{
+		Protect: slices.Compact(roles), MinAge: max(r.MinAge, other.MinAge), KeepFailed: max(r.KeepFailed, other.KeepFailed),
+		Unsaved: StricterUnsaved(r.Unsaved, other.Unsaved),
+	}
 }
 
 // String writes the rules with the keys of harness.yaml.
 func (r Rules) String() string {
-	return fmt.Sprintf("protect [%s], min-age %s, keep-failed %s",
-		strings.Join(r.Protect, ", "), units.Duration(r.MinAge), units.Duration(r.KeepFailed))
+	return fmt.Sprintf("protect [%s], min-age %s, keep-failed %s, unsaved %s",
+		strings.Join(r.Protect, ", "), units.Duration(r.MinAge), units.Duration(r.KeepFailed), r.Unsaved)
 }
 
 // Entry is what is recorded about one checkout.
@@ -66,6 +84,7 @@ const (
 	fieldProtect    marks.Field = "protect"
 	fieldMinAge     marks.Field = "min-age"
 	fieldKeepFailed marks.Field = "keep-failed"
+	fieldUnsaved    marks.Field = "unsaved"
 )
 
 var nameSources = []string{Borrowed: "borrowed", Declared: "declared", Identified: "identified"}
@@ -96,6 +115,10 @@ func decode(m marks.Mark) Entry {
 	e.Rules.MinAge, minAgeErr = units.ParseDuration(m.Fields[fieldMinAge])
 	e.Rules.KeepFailed, keepFailedErr = units.ParseDuration(m.Fields[fieldKeepFailed])
 	e.Err = cmp.Or(minAgeErr, keepFailedErr, json.Unmarshal([]byte(m.Fields[fieldProtect]), &e.Rules.Protect))
+	e.Rules.Unsaved = cmp.Or(sandbox.UnsavedRule(m.Fields[fieldUnsaved]), sandbox.SaveUnsaved)
+	if !slices.Contains(unsavedRules, e.Rules.Unsaved) {
+		e.Err = fmt.Errorf("this release does not know the value %q of sandboxes.unsaved", e.Rules.Unsaved)
+	}
 	return e
 }
 
@@ -107,6 +130,7 @@ func (e Entry) encode(project string) marks.Mark {
 		roles, _ := json.Marshal(append([]string{}, e.Rules.Protect...))
 		fields[fieldVersion], fields[fieldProtect] = e.Version, string(roles)
 		fields[fieldMinAge], fields[fieldKeepFailed] = units.Duration(e.Rules.MinAge), units.Duration(e.Rules.KeepFailed)
+		fields[fieldUnsaved] = string(e.Rules.Unsaved)
 	}
 	return marks.Mark{Kind: marks.Project, Project: project, Fields: fields}
 }

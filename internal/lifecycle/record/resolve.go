@@ -121,6 +121,13 @@ func (res resolution) applyTo(base sandbox.Rules) sandbox.Rules {
 	strictest = strictest.strictest(Rules{Protect: base.Protect, KeepFailed: base.KeepFailed})
 	base.Protect, base.KeepFailed = strictest.Protect, strictest.KeepFailed
 
+	// A checkout without a file has no opinion, so its default does not overrule a recorded "discard".
+	if r := res.record; r != nil && r.Loaded == nil && recorded {
+		base.Unsaved = strictest.Unsaved
+	} else {
+		base.Unsaved = StricterUnsaved(cmp.Or(base.Unsaved, sandbox.SaveUnsaved), strictest.Unsaved)
+	}
+
 	// A caller without a checkout has chosen its minimum age itself, as --min-age does.
 	switch r := res.record; {
 	case r == nil:

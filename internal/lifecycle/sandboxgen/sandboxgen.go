@@ -80,6 +80,7 @@ func Sandbox(t *rapid.T) sandbox.Sandbox {
 		Execs: seldom(t, "execs", 1), Starting: seldom(t, "starting", true), ShellOpen: seldom(t, "shell", true),
 		Quiet: flag("quiet"),
 
+		WorkAtRisk:  seldom(t, "work at risk", "its work cannot be saved"),
 		UnknownMark: seldom(t, "unknown mark", true), ImageGone: seldom(t, "image gone", true),
 		Unreadable: seldom(t, "unreadable", errors.New("no answer")),
 	}
@@ -92,6 +93,7 @@ func Rules(t *rapid.T) sandbox.Rules {
 		MinAge: oneOf(t, "min-age", 0, time.Hour), KeepFailed: oneOf(t, "keep-failed", 0, 24*time.Hour),
 		Idle:        oneOf(t, "idle", nil, nil, new(30*time.Minute)),
 		Unreadable:  seldom(t, "unreadable rules", errors.New("another release wrote them")),
+		Unsaved:     oneOf(t, "unsaved", "", sandbox.SaveUnsaved, sandbox.KeepUnsaved, sandbox.DiscardUnsaved),
 		NameTakenBy: seldom(t, "name taken", "/src/another"),
 	}
 }

@@ -43,6 +43,9 @@ func (w *Watch) prune(ctx context.Context) bool {
 		if item.Action != prune.Keep || item.Unreadable {
 			w.report(Prune, item.Name, "%s: %s", item.Action, item.Reason)
 		}
+		if item.Work != "" {
+			w.report(Prune, item.Name, "work: %s", item.Work)
+		}
 		for _, v := range item.AnonymousVolumes() {
 			w.report(Prune, item.Name, "%s with %s", item.Action, v)
 		}

@@ -76,6 +76,7 @@ func summariseResults(results []harness.Result, err error) (string, error) {
 	var items []prune.Item
 	for _, r := range results {
 		item := prune.Item{Kind: prune.Sandbox, Action: actions[r.Change], FreedBytes: r.FreedBytes, Volumes: &r.Volumes}
+		item.Work = sandbox.DescribeWork(r.Work)
 		if r.Err != nil {
 			item.Action = prune.Failed
 		}

@@ -41,6 +41,9 @@ func (s *source) planPrune(p loadedProject) (page, error) {
 				for _, v := range item.AnonymousVolumes() {
 					rows = append(rows, []string{"", "", "with " + v.String()})
 				}
+				if item.Work != "" {
+					rows = append(rows, []string{"", "", "work: " + item.Work})
+				}
 			}
 		}
 	}

@@ -32,7 +32,7 @@ func FuzzRead(f *testing.F) {
 			Project string
 			Images  struct{ Agent *scaffold.Build }
 
-			Sandboxes struct{ Image, User, MinAge, KeepFailed string }
+			Sandboxes struct{ Image, User, Workspace, MinAge, KeepFailed string }
 		}
 		// The decoder knows the fields by their names in lower case.
 		keys := strings.NewReplacer("\n    extra-hosts:", "\n    extrahosts:", "\n  min-age:", "\n  minage:", "\n  keep-failed:", "\n  keepfailed:")

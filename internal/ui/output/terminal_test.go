@@ -76,3 +76,14 @@ func TestBar(t *testing.T) {
 func TestBranch(t *testing.T) {
 	assert.DeepEqual(t, []string{TreeIndent(0), TreeIndent(1), TreeIndent(3)}, []string{"", "└ ", "    └ "})
 }
+
+func TestAnEscapingWriterKeepsCharactersThatComeInPieces(t *testing.T) {
+	var written strings.Builder
+	w := NewEscapingWriter(&written)
+	for _, b := range []byte("é\t\x1b[2J\nlast") {
+		_, err := w.Write([]byte{b})
+		assert.NilError(t, err)
+	}
+	assert.NilError(t, w.Close())
+	assert.Equal(t, written.String(), "é\t\\x1b[2J\nlast")
+}

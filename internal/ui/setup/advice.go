@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker-harness/docker-harness/internal/base/gitrepo"
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
@@ -58,18 +60,29 @@ func (s *setup) showNextSteps(image imageSource) {
 	} else {
 		s.sayf("Next, in %s:", s.project.Root)
 	}
-	run, program := "run -it -v .:/workspace", cmp.Or(s.Agent.Name, "a shell")
-	if !s.wroteDockerfile {
-		// The image's working directory and default command are not known.
-		run += " -w /workspace " + cmp.Or(s.Agent.Name, "sh")
+	run, program, files := "run -it", cmp.Or(s.Agent.Name, "a shell"), "this directory"
+	_, inGit := gitrepo.Find(s.project.Root)
+	switch workspace := s.project.Sandboxes.Workspace; {
+	case workspace == config.WorkspaceClone && inGit:
+		files = "its own checkout"
+	case workspace == config.WorkspaceMount:
+	case s.wroteDockerfile:
+		run += " -v .:/workspace"
+	default:
+		run += " -v .:/workspace -w /workspace"
 	}
-	showStep := func(command, purpose string) { s.sayf("  docker harness %-*s   # %s", len(run), command, purpose) }
+	if !s.wroteDockerfile {
+		// The image's default command is not known.
+		run += " " + cmp.Or(s.Agent.Name, "sh")
+	}
+	width := max(len(run), len("doctor --build-images"))
+	showStep := func(command, purpose string) { s.sayf("  docker harness %-*s   # %s", width, command, purpose) }
 	if len(s.project.Images) > 0 || image.dockerfile != "" {
 		showStep("doctor --build-images", "build the image, and check the setup")
 	} else {
 		showStep("doctor", "check the setup")
 	}
-	showStep(run, "start "+program+" in a sandbox, with this directory")
+	showStep(run, "start "+program+" in a sandbox, with "+files)
 	showStep("sandboxes ls", "see which sandboxes are still needed, and why")
 }
 

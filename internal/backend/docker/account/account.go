@@ -70,7 +70,15 @@ type Account struct {
 	// passwd is the file /etc/passwd, and entries are the users in it.
 	passwd  engine.File
 	entries []user.User
+	// owned is the destination of a mount that is about to be given to the user.
+	owned string
 }
+
+// IDs returns the user's ID, and that of its group.
+func (a *Account) IDs() (uid, gid int) { return a.user.Uid, a.user.Gid }
+
+// WillOwn makes Denials leave out a mount, because it is about to be given to the user.
+func (a *Account) WillOwn(destination string) { a.owned = destination }
 
 // ErrUnknownUser is the error of a user or group name that the image does not have.
 var ErrUnknownUser = errors.New("the image has no such user or group")

@@ -34,6 +34,9 @@ func (a *Account) Denials(ctx context.Context, project string, host engine.Host)
 	var paths []string
 	var denials []Denial
 	for _, m := range WritableMounts(a.container) {
+		if m.Destination == a.owned {
+			continue
+		}
 		file, err := engine.StatFile(ctx, a.api, a.container.ID, m.Destination)
 		// The archive of a socket is empty.
 		if errors.Is(err, io.EOF) {

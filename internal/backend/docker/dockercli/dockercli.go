@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/format"
@@ -75,6 +77,14 @@ func ParseVolumes(volumes []string, resolve func(path string) string) (binds, an
 		}
 	}
 	return binds, anonymous, nil
+}
+
+// MountsAt reports whether one of the values of -v mounts something at a path in the container.
+func MountsAt(volumes []string, target string) bool {
+	return slices.ContainsFunc(volumes, func(written string) bool {
+		volume, err := format.ParseVolume(written)
+		return err == nil && path.Clean(volume.Target) == target
+	})
 }
 
 // SetVariable reads NAME=VALUE into values. NAME alone takes its value from the environment, if it is set there.

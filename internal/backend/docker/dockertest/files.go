@@ -90,6 +90,9 @@ func (f File) header(name string) *tar.Header {
 
 func (c *containerRecord) stat(name string) (container.PathStat, error) {
 	file, found := c.files.find(name)
+	if !found && slices.ContainsFunc(c.Mounts, func(m container.MountPoint) bool { return m.Destination == name }) {
+		file, found = File{Mode: fs.ModeDir | 0o755}, true
+	}
 	if !found {
 		return container.PathStat{}, NotFound("Could not find the file " + name + " in container " + c.name())
 	}
@@ -122,6 +125,22 @@ func (e *Engine) CopyFromContainer(
 			return client.CopyFromContainerResult{}, err
 		}
 		return client.CopyFromContainerResult{Content: c.files.pack(source), Stat: stat}, nil
+	})
+}
+
+// ContainerDiff implements client.APIClient. Every file counts as added, and so do the directories above it.
+func (e *Engine) ContainerDiff(ctx context.Context, ref string, _ client.ContainerDiffOptions) (client.ContainerDiffResult, error) {
+	return onContainer(ctx, e, "ContainerDiff", ref, func(c *containerRecord) (result client.ContainerDiffResult, _ error) {
+		added := map[string]bool{}
+		for name := range c.files {
+			for ; name != "/"; name = path.Dir(name) {
+				added[name] = true
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(added)) {
+			result.Changes = append(result.Changes, container.FilesystemChange{Kind: container.ChangeAdd, Path: name})
+		}
+		return result, nil
 	})
 }
 

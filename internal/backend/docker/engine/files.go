@@ -2,7 +2,9 @@ package engine
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -82,4 +84,24 @@ func WriteFiles(ctx context.Context, api client.APIClient, id string, files ...F
 	options := client.CopyToContainerOptions{DestinationPath: "/", Content: &archive}
 	_, err := CallOn(ctx, api.CopyToContainer, id, options)
 	return err
+}
+
+// Unpack puts the tar archive that pack writes into a directory of a container. It never holds the whole archive.
+func Unpack(ctx context.Context, api client.APIClient, id, dir string, pack func(io.Writer) error) error {
+	ctx, progress := NewStream(ctx)
+	archive, to := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		// Without the buffer, each header and each small file would be a write to the network.
+		buffered := bufio.NewWriterSize(io.MultiWriter(to, progress), 256<<10)
+		err := cmp.Or(pack(buffered), buffered.Flush())
+		to.CloseWithError(err)
+		packed <- err
+	}()
+	_, err := api.CopyToContainer(ctx, id, client.CopyToContainerOptions{DestinationPath: dir, Content: archive})
+	archive.Close()
+	if packErr := <-packed; !errors.Is(packErr, io.ErrClosedPipe) {
+		err = cmp.Or(packErr, err)
+	}
+	return progress.End(err)
 }

@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+)
+
+// RunAttached starts a container, passes on its output until it exits, and returns its exit code and the start of its
+// error output. It fails if the container prints nothing for as long as a Slow request may take.
+func RunAttached(ctx context.Context, api client.APIClient, id string, stdout io.Writer) (stderr string, code int, err error) {
+	ctx, progress := NewStream(ctx)
+	defer func() { err = progress.End(err) }()
+	stream, err := Hijack(ctx, func(ctx context.Context) (client.ContainerAttachResult, error) {
+		return api.ContainerAttach(ctx, id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	}, func(late client.ContainerAttachResult) { late.Close() })
+	if err != nil {
+		return "", 0, err
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, stream.Close)()
+	if _, err := CallOn(Slow(ctx), api.ContainerStart, id, client.ContainerStartOptions{}); err != nil {
+		return "", 0, err
+	}
+	var messages firstBytes
+	if _, err := stdcopy.StdCopy(io.MultiWriter(stdout, progress), &messages, stream.Reader); err != nil {
+		return "", 0, err
+	}
+	code, err = Do(ctx, func(ctx context.Context) (int, error) {
+		wait := api.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+		select {
+		case err := <-wait.Error:
+			return 0, err
+		case result := <-wait.Result:
+			return int(result.StatusCode), nil
+		}
+	})
+	return strings.TrimSpace(string(messages)), code, err
+}
+
+// firstBytes keeps enough for a message, and drops the rest.
+type firstBytes []byte
+
+func (b *firstBytes) Write(p []byte) (int, error) {
+	*b = append(*b, p[:min(len(p), 300-len(*b))]...)
+	return len(p), nil
+}

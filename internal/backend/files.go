@@ -1,0 +1,74 @@
+package backend
+
+import (
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// Checkout is a repository that a new sandbox gets as its own.
+type Checkout struct {
+	// Path is where it goes in the sandbox. It hides what the image has there.
+	Path string
+	// Archive writes the files as a tar archive, in which they are inside a directory with the last element of Path as its name.
+	Archive func(to io.Writer, recipient Recipient) error
+}
+
+// Recipient is what is not known about a sandbox until it has been created.
+type Recipient struct {
+	Name     string
+	UID, GID int
+	// Mounts are the paths of the mounts that are not the sandbox's own. The archive must have nothing for them.
+	Mounts []string
+}
+
+// Repositories are the places in a sandbox where work can be that would be removed with it.
+type Repositories struct {
+	// GitDirs are the paths of entries called .git, and of bare repositories.
+	GitDirs []string
+	// Checkout is the directory of the sandbox's own checkout, or empty. It has not been searched for further repositories.
+	Checkout string
+}
+
+// None reports whether there is no place where work could be.
+func (r Repositories) None() bool { return len(r.GitDirs) == 0 && r.Checkout == "" }
+
+// Reading is a shell script that reads a sandbox's repositories with git.
+type Reading struct {
+	Repositories
+
+	Script    string
+	Args, Env []string
+	Stdout    io.Writer
+}
+
+// ScratchVariable is the environment variable that gives a Reading's script an empty directory to write to.
+const ScratchVariable = "HARNESS_SCRATCH"
+
+// ErrNoGit is the error of a Reading in a sandbox that lacks the programs for it.
+var ErrNoGit = errors.New("its image has no git, or no sh to run it with")
+
+// GoesWithIt reports whether a mount is removed together with the sandbox.
+func (s Sandbox) GoesWithIt(m sandbox.Mount) bool {
+	anonymous := slices.Contains(s.AnonymousVolumes, m.Source) || slices.Contains(s.PossiblyAnonymousVolumes, m.Source)
+	return m.Type == sandbox.MountVolume && anonymous
+}
+
+// MountOf returns the innermost mount that a path is in.
+func (s Sandbox) MountOf(file string) (found sandbox.Mount, inMount bool) {
+	for _, m := range s.Mounts {
+		if IsWithin(file, m.Destination) && len(m.Destination) > len(found.Destination) {
+			found, inMount = m, true
+		}
+	}
+	return found, inMount
+}
+
+// IsWithin reports whether a path in a sandbox is a directory, or is inside it.
+func IsWithin(file, dir string) bool {
+	return strings.HasPrefix(path.Clean(file)+"/", strings.TrimSuffix(path.Clean(dir), "/")+"/")
+}

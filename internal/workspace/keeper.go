@@ -1,0 +1,280 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/sandbox"
+)
+
+// Keeper reads, fetches and saves the work of sandboxes.
+type Keeper struct {
+	Backend backend.Backend
+	Store   Store
+	// Dir is the directory that the command was run in, whose repository may have fetched work. It may be empty.
+	Dir string
+	// Dockerfiles are the project's, as paths in its repository. A fetch points out changes to them.
+	Dockerfiles []string
+	// DiskVanishes is set in a CI job, where neither a branch nor the state directory keeps work for long.
+	DiskVanishes bool
+}
+
+// NewKeeper returns the keeper for this process's user and environment.
+func NewKeeper(b backend.Backend, dir string) Keeper {
+	return Keeper{Backend: b, Store: DefaultStore(), Dir: dir, DiskVanishes: inCIJob()}
+}
+
+func inCIJob() bool {
+	return slices.ContainsFunc([]string{"CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL"}, func(name string) bool {
+		return !slices.Contains([]string{"", "0", "false", "no"}, strings.ToLower(os.Getenv(name)))
+	}) && !strings.EqualFold(os.Getenv("CI"), "false")
+}
+
+// Look describes a sandbox's work, and changes nothing. Work that cannot be read is returned with its Problem.
+func (k Keeper) Look(ctx context.Context, s backend.Sandbox) []sandbox.Work {
+	work, _ := k.Foresee(ctx, s, sandbox.SaveUnsaved)
+	return work
+}
+
+// Foresee is Look that also says why Save would fail, as far as that can be known without trying.
+func (k Keeper) Foresee(ctx context.Context, s backend.Sandbox, rule sandbox.UnsavedRule) ([]sandbox.Work, error) {
+	found, err := k.Find(ctx, s)
+	var r reading
+	if err == nil {
+		r, err = k.read(ctx, s, found, onlyDescription)
+	}
+	if errors.Is(err, sandbox.ErrGone) {
+		return nil, nil
+	}
+	if err != nil {
+		work := unreadable(s, found, err)
+		return []sandbox.Work{work}, NotSaved(s, found, err)
+	}
+	defer r.close()
+	unsaved := k.sortOut(ctx, s, r.captures)
+	for _, c := range unsaved {
+		if c.source != "" {
+			c.Repository = shownDir(c.source)
+		}
+	}
+	return workOf(r.captures), k.obstacle(s, unsaved, rule)
+}
+
+func unreadable(s backend.Sandbox, found backend.Repositories, err error) sandbox.Work {
+	c := capture{Work: sandbox.Work{State: sandbox.WorkUnsaved, Path: found.Checkout, Problem: "it cannot be read: " + text.ErrorOnOneLine(err)}}
+	if c.Path == "" && len(found.GitDirs) > 0 {
+		c.Path = strings.TrimSuffix(found.GitDirs[0], "/.git")
+	}
+	c.setSandbox(s)
+	return c.Work
+}
+
+// sortOut marks the work that is outside the sandbox already, and returns the rest.
+func (k Keeper) sortOut(ctx context.Context, s backend.Sandbox, captures []*capture) (unsaved []*capture) {
+	// In a CI job, a branch counts only if someone asked for it, which takes the mark away, or if it has been pushed.
+	refs := anyRef
+	if k.DiskVanishes && s.WorkAtRisk != "" {
+		refs = remoteRef
+	}
+	for _, c := range captures {
+		switch {
+		case c.isIn(ctx, c.source, refs):
+		case c.isIn(ctx, c.commonDirOf(ctx, k.Dir), refs):
+		case c.pushed && c.Problem == "":
+			c.State = sandbox.WorkFetched
+		default:
+			unsaved = append(unsaved, c)
+		}
+	}
+	return unsaved
+}
+
+// obstacle says why unsaved work is not to be saved by a removal.
+func (k Keeper) obstacle(s backend.Sandbox, unsaved []*capture, rule sandbox.UnsavedRule) error {
+	if len(unsaved) == 0 {
+		return nil
+	}
+	if i := slices.IndexFunc(unsaved, func(c *capture) bool { return c.Problem != "" }); i >= 0 {
+		return cannotSave(s, unsaved[i].Work)
+	}
+	contents, name := unsaved[0].Contents(), shellescape.Quote(s.Name)
+	if len(unsaved) > 1 {
+		contents += ", and more elsewhere"
+	}
+	switch {
+	case rule == sandbox.KeepUnsaved:
+		return fmt.Errorf(`it has unsaved work (%s), and sandboxes.unsaved is keep; "work fetch %s" fetches it, and %s`,
+			contents, name, toDiscard(s))
+	case k.DiskVanishes:
+		return WouldVanish(s, contents)
+	}
+	return nil
+}
+
+// WouldVanish is the reason to keep a sandbox with work in a CI job, with the way out.
+func WouldVanish(s backend.Sandbox, contents string) error {
+	return fmt.Errorf(`its work (%s) would vanish with the disk of a CI job; push the branch that "work fetch %s" names, or %s`,
+		contents, shellescape.Quote(s.Name), toDiscard(s))
+}
+
+func toDiscard(s backend.Sandbox) string {
+	return fmt.Sprintf(`"sandboxes rm --discard-work %s" gives it up`, shellescape.Quote(s.Name))
+}
+
+func cannotSave(s backend.Sandbox, w sandbox.Work) error {
+	if w.Path == "" {
+		return fmt.Errorf("it may have unsaved work, but %s; the next removal tries again, and %s", w.Problem, toDiscard(s))
+	}
+	return fmt.Errorf(`its work in %s cannot be saved, because %s; "docker cp %s ." copies it out, and %s`,
+		w.Path, w.Problem, shellescape.Quote(s.ContainerName+":"+w.Path), toDiscard(s))
+}
+
+// NotSaved is the reason to keep a sandbox that could not be read, with the way out.
+func NotSaved(s backend.Sandbox, found backend.Repositories, err error) error {
+	return cannotSave(s, unreadable(s, found, err))
+}
+
+// Save makes sure that all of a sandbox's work is outside it and on disk, and returns where it is.
+// If it fails, the sandbox must stay. The error then gives the reason and the way out.
+func (k Keeper) Save(ctx context.Context, s backend.Sandbox, found backend.Repositories, rule sandbox.UnsavedRule) ([]sandbox.Work, error) {
+	r, err := k.read(ctx, s, found, withObjects)
+	if err != nil {
+		return nil, NotSaved(s, found, err)
+	}
+	defer r.close()
+	unsaved := k.sortOut(ctx, s, r.captures)
+	if err := k.obstacle(s, unsaved, rule); err != nil {
+		return nil, err
+	}
+	for _, c := range r.captures {
+		// This work is safe already, but the user expects its last state on its branch.
+		if c.State == sandbox.WorkFetched && c.source != "" && (c.Repository == "" || c.isBehindItsBranch(ctx)) {
+			_ = c.fetchTo(ctx, c.source, k.Dockerfiles)
+		}
+	}
+	for _, c := range unsaved {
+		if err := k.saveOne(ctx, c); err != nil {
+			c.Problem = text.ErrorOnOneLine(err)
+			return nil, cannotSave(s, c.Work)
+		}
+	}
+	return workOf(r.captures), nil
+}
+
+// goesWithAWorktree matches the git directory of a submodule in a linked worktree, which git deletes with the worktree.
+var goesWithAWorktree = regexp.MustCompile(`[/\\]worktrees[/\\][^/\\]+[/\\]modules[/\\]`)
+
+func (k Keeper) saveOne(ctx context.Context, c *capture) error {
+	if c.source != "" && c.fetchTo(ctx, c.source, k.Dockerfiles) == nil {
+		if !goesWithAWorktree.MatchString(c.source) {
+			return nil
+		}
+		spare := *c
+		return k.Store.put(&spare)
+	}
+	if err := c.checkAlone(ctx); err != nil {
+		return err
+	}
+	return k.Store.put(c)
+}
+
+// Fetch brings a sandbox's work to the repository of Dir. Work that it cannot fetch is returned with its Problem.
+func (k Keeper) Fetch(ctx context.Context, s backend.Sandbox) ([]sandbox.Work, error) {
+	return k.withWork(ctx, s, func(c *capture) error { return k.fetch(ctx, c) })
+}
+
+// FetchToSource is Fetch for the work that was made from a repository on this machine, to which it goes.
+func (k Keeper) FetchToSource(ctx context.Context, s backend.Sandbox) ([]sandbox.Work, error) {
+	return k.withWork(ctx, s, func(c *capture) error {
+		if c.source == "" {
+			return nil
+		}
+		return c.fetchTo(ctx, c.source, k.Dockerfiles)
+	})
+}
+
+// FetchSaved is Fetch for work from the store.
+func (k Keeper) FetchSaved(ctx context.Context, saved Saved) sandbox.Work {
+	work := saved.Work
+	if err := saved.open(func(c *capture) error {
+		defer func() { work = c.Work }()
+		return k.fetch(ctx, c)
+	}); err != nil {
+		work.Problem = text.ErrorOnOneLine(err)
+	}
+	return work
+}
+
+// LookAtSaved returns saved work, with the state fetched if the repository of Dir has it.
+func (k Keeper) LookAtSaved(ctx context.Context, saved Saved) sandbox.Work {
+	c := saved.capture
+	c.isIn(ctx, c.commonDirOf(ctx, k.Dir), anyRef)
+	return c.Work
+}
+
+func (k Keeper) fetch(ctx context.Context, c *capture) error {
+	commonDir := cmp.Or(c.commonDirOf(ctx, k.Dir), c.source)
+	if commonDir == "" {
+		return fmt.Errorf(`%s is not in a git repository that you can use. Run the command in a clone, or after "git init"`, k.Dir)
+	}
+	return c.fetchTo(ctx, commonDir, k.Dockerfiles)
+}
+
+// withWork calls use for the work in each of a sandbox's repositories. An error of use becomes the work's Problem.
+func (k Keeper) withWork(ctx context.Context, s backend.Sandbox, use func(*capture) error) ([]sandbox.Work, error) {
+	found, err := k.Find(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	r, err := k.read(ctx, s, found, withObjects)
+	if err != nil {
+		return nil, fmt.Errorf("its work cannot be read: %w", err)
+	}
+	defer r.close()
+	for _, c := range r.captures {
+		if c.Problem != "" {
+			continue
+		}
+		if err := use(c); err != nil {
+			c.Problem = text.ErrorOnOneLine(err)
+		}
+	}
+	return workOf(r.captures), nil
+}
+
+// DescribePlanned says in words what a removal would do with the work that Foresee found.
+func DescribePlanned(all []sandbox.Work) string {
+	parts := make([]string, len(all))
+	for i, w := range all {
+		switch {
+		case w.State != sandbox.WorkUnsaved || w.Problem != "":
+			parts[i] = w.String()
+		case w.Repository != "":
+			parts[i] = fmt.Sprintf("%s, which would be fetched to %s in %s", w.Contents(), strings.Join(w.Branches(), ", "), w.Repository)
+		default:
+			parts[i] = w.Contents() + ", which would be saved in the state directory"
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// DescribeDone says in words where a removal has put the work, and points out the files to review.
+func DescribeDone(all []sandbox.Work) string {
+	words := sandbox.DescribeWork(all)
+	for _, w := range all {
+		if len(w.Review) > 0 {
+			words += "; review its changes to " + text.ShortList(w.Review)
+		}
+	}
+	return words
+}
