@@ -27,7 +27,6 @@ func (p *project) withFiles(count int) *project {
 	return p
 }
 
-// BenchmarkClone10k does not count the time to delete the peer's clones. It does count the removal of an attached run.
 func BenchmarkClone10k(b *testing.B) {
 	p := benchProject(b).withFiles(10_000)
 	peer := func(count int) timedCommand {
@@ -38,19 +37,24 @@ func BenchmarkClone10k(b *testing.B) {
 	b.Run("one", func(b *testing.B) {
 		ours := p.shell("docker harness run --clone -- true")
 		ours.prepare = peer(1).prepare
-		report(b, 1.5, measureInTurns(b, 9, ours, peer(1)))
+		// The peer leaves its clone on the disk, while run also removes the checkout.
+		deletion := p.shell("rm -rf ../peer")
+		costs := measureInTurns(b, 9, ours, peer(1), deletion)
+		report(b, 1.5, costs)
+		b.ReportMetric(float64(costs[0].wall)/float64(costs[1].wall+costs[2].wall), "x-with-peers-deletion")
 	})
 	b.Run("eight", func(b *testing.B) {
 		ours := p.shell("docker wait $(docker harness run -d --clone --count 8 -- true)")
 		ours.prepare = func() { p.try("sh", "-c", "docker harness prune -f --min-age 0 --discard-work; sync").exits(0) }
-		report(b, 1, measureInTurns(b, 5, ours, peer(8)))
+		report(b, 1, measureInTurns(b, 3, ours, peer(8)))
 	})
 	b.Run("memory-with-1GB-more", func(b *testing.B) {
 		run := p.shell("docker harness run --clone -- true")
 		small := measureInTurns(b, 1, run)[0]
-		for i := range 10 {
-			p.writeRandomFile(fmt.Sprint("large-", i), 100<<20)
-		}
+		// A child's figure for memory starts at this process's own, so the files are not made here.
+		p.try("sh", "-c", "for i in $(seq 10); do head -c 100M /dev/urandom >large-$i; done").exits(0)
+		p.git("config", "core.compression", "0")
+		p.git("config", "core.bigFileThreshold", "1m")
 		p.commit(0)
 		p.git("gc", "-q")
 		large := measureInTurns(b, 1, run)[0]

@@ -97,7 +97,8 @@ func TestWorkComesBackAtTheEndOfARun(t *testing.T) {
 
 	p.harness("run", "--clone=nowhere", "true").exits(125).says(`no branch, tag or commit called "nowhere"`)
 	p.harness("run", "--clone", "-v", ".:/workspace", "true").exits(125).says("nothing else can be mounted there")
-	p.must(p.cloneArgs("mounted", "echo three >three", "-v", "./README:/workspace/README", "-v", p.name+":/workspace/modules")...)
+	p.must(p.cloneArgs("mounted", "echo three >three; touch deep/file", "-u", "agent",
+		"-v", "./README:/workspace/README", "-v", p.name+":/workspace/deep/modules", "-v", "/workspace/anonymous")...)
 	p.hasOnBranch(p.branch("mounted"), "three")
 	assert.Check(t, is.Equal(p.read("README"), "changed"), "the checkout was written into a mount")
 	p.must("run", "-v", ".:/workspace", "cat", "README").says("changed", "takes the place of sandboxes.workspace")
@@ -206,7 +207,7 @@ func TestWorkInRepositoriesThatAreOnlyPartlyInTheSandbox(t *testing.T) {
 
 func TestWorkThatCannotBeSavedKeepsItsSandbox(t *testing.T) {
 	p := parallel(t).withRepository()
-	p.must(p.cloneArgs("no-git", "echo x >new", "--image", base)...).says("has no git", "Kept", "docker cp", "--discard-work")
+	p.must(p.cloneArgs("no-git", "test -s README; echo x >new", "--image", base)...).says("has no git", "Kept", "docker cp", "--discard-work")
 	p.finished("large", "truncate -s 513M large")
 	p.foreign("no-room", ownRepository)
 	p.write("../full/docker-harness/work", "")

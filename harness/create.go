@@ -90,7 +90,9 @@ func (c *Client) create(ctx context.Context, options CreateOptions, repository *
 	c.recordWriter(created.Sandbox.ID, creation.Binds)
 	// From here on, the sandbox itself is what protects its image.
 	pending.background.Go(pending.releaseImage)
-	c.checkForGit(ctx, created.Sandbox.ID, creation.Spec)
+	if created.LacksGit {
+		c.warnOfMissingGit(ctx, created.Sandbox, creation.Spec)
+	}
 	c.report(ctx, created, pending, options.Terminal)
 
 	if ctx.Err() != nil {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockercli"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/lifecycle"
@@ -80,6 +79,8 @@ func (c *Client) addWorkspace(ctx context.Context, spec *backend.Spec, asked *Cl
 	switch isTaken := dockercli.MountsAt(slices.Concat(spec.Binds, spec.AnonymousVolumes), dir); {
 	case isTaken && asked != nil:
 		return fmt.Errorf("the sandbox's own checkout goes to %s, so nothing else can be mounted there", dir)
+	case mode == config.WorkspaceClone && !isTaken && dockercli.MountsAt(spec.Binds, dir+"/.git"):
+		return fmt.Errorf("the sandbox's own checkout has its own .git, so nothing can be mounted at %s/.git", dir)
 	case isTaken:
 		c.notifyf(Note, "the mount at %s takes the place of sandboxes.workspace (%s).", dir, mode)
 	case mode == config.WorkspaceMount:
@@ -136,24 +137,14 @@ func (c *Client) runningWriters(ctx context.Context, dir string) []string {
 	return names
 }
 
-// checkForGit warns before any work is done if it will not be possible to bring that work back.
-func (c *Client) checkForGit(ctx context.Context, id string, spec backend.Spec) {
-	api, isDocker := c.dockerAPI()
-	if !isDocker || spec.Checkout == nil || c.project.Sandboxes.Unsaved == config.UnsavedDiscard {
-		return
-	}
-	details, err := engine.Inspect(ctx, api, id)
-	if err != nil {
-		return
-	}
-	if found, err := engine.FindProgram(ctx, api, details, "git"); err != nil || found != "" {
+// warnOfMissingGit says before any work is done that it will not be possible to bring that work back.
+func (c *Client) warnOfMissingGit(ctx context.Context, s backend.Sandbox, spec backend.Spec) {
+	if c.project.Sandboxes.Unsaved == config.UnsavedDiscard {
 		return
 	}
 	c.notify(Notice{
 		Level: Warning, Text: spec.Image.Reference + " has no git, so the sandbox's work cannot be fetched, and the sandbox will be kept.",
 		Advice: "Install git in the image.",
 	})
-	s := backend.Sandbox{ContainerName: strings.TrimPrefix(details.Name, "/")}
-	s.ID, s.Name, s.Labels = id, s.ContainerName, spec.Labels
 	c.warn(lifecycle.MarkUnsaved(ctx, c.backend, s, workspace.NotSaved(s, backend.Repositories{Checkout: spec.Checkout.Path}, backend.ErrNoGit)))
 }

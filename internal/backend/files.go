@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"context"
 	"errors"
 	"io"
 	"path"
@@ -14,16 +15,23 @@ import (
 type Checkout struct {
 	// Path is where it goes in the sandbox. It hides what the image has there.
 	Path string
-	// Archive writes the files as a tar archive, in which they are inside a directory with the last element of Path as its name.
-	Archive func(to io.Writer, recipient Recipient) error
+	// Archive writes the git directories as a tar archive. They are inside a directory that is named like the last
+	// element of Path.
+	Archive func(ctx context.Context, to io.Writer, recipient Recipient) error
+	// Script is a shell script that then writes the working files, as the sandbox's user and with Args as its arguments.
+	// It exits with code 127 if the image has no git.
+	Script string
+	Args   []string
 }
 
 // Recipient is what is not known about a sandbox until it has been created.
 type Recipient struct {
 	Name     string
 	UID, GID int
-	// Mounts are the paths of the mounts that are not the sandbox's own. The archive must have nothing for them.
-	Mounts []string
+	// Directories are paths inside the checkout that are to belong to the user too.
+	Directories []string
+	// LacksGit asks for an archive that has the working files as well.
+	LacksGit bool
 }
 
 // Repositories are the places in a sandbox where work can be that would be removed with it.

@@ -71,6 +71,8 @@ type Created struct {
 	Notes []string
 	// Problems are likely to make the command fail, such as a mount that its user cannot write to.
 	Problems []Problem
+	// LacksGit is set if it has a checkout, and its image has no git. Sandbox then has its name too.
+	LacksGit bool
 }
 
 // Problem is something that is wrong with a new sandbox, and how to fix it.

@@ -1,14 +1,12 @@
 package workspace
 
 import (
-	"regexp"
 	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
 
-	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/workspace/clone"
 )
 
@@ -137,20 +135,16 @@ func TestWorkInTheSubmoduleOfAWorktreeOutlastsThatWorktree(t *testing.T) {
 	d.prints("git -C lib show harness/coder:fix", "fix")
 }
 
-func TestACheckoutIsNeverWrittenIntoAMount(t *testing.T) {
+func TestAnImageWithoutGitGetsTheSameFiles(t *testing.T) {
 	d := newDesk(t)
-	d.sh("mkdir src srcs; echo x >src/a; ln -s src link; commit srcs/b")
-	packed, err := clone.Pack(t.Context(), d.dir, clone.Options{})
-	assert.NilError(t, err)
-	defer packed.Close()
-	var archive strings.Builder
-	assert.NilError(t, packed.At("/srv/w").Archive(&archive, backend.Recipient{Name: "a", Mounts: []string{"/srv", "/srv/w/src", "/srv/w/first"}}))
-	names := regexp.MustCompile(`w/[a-z/]+\x00`).FindAllString(archive.String(), -1)
-	assert.Check(t, is.Equal(strings.Join(names, ""), "w/link\x00w/second\x00w/srcs\x00w/srcs/b\x00"))
-
-	for _, mount := range []string{"/srv/w/link/data", "/srv/w/.git"} {
-		assert.Check(t, is.ErrorContains(packed.At("/srv/w").Archive(&archive, backend.Recipient{Mounts: []string{mount}}), "is in the way"))
-	}
+	d.sh(lfsFunctions + `git init -q ../lib; (cd ../lib; commit code); git submodule -q add ../lib a/lib; ln -s first link; chmod +x first
+		echo '*.bin filter=lfs' >.gitattributes; pointer here >here.bin; commit third
+		mkdir -p "$(dirname "$(object here)")"; printf here >"$(object here)"`)
+	const describe = "git status --short; cat here.bin a/lib/code; readlink link; test -x first && ! test -x second && ls"
+	want := d.clone("with").sh(describe)
+	assert.Check(t, is.Contains(want, "herecode\nfirst"))
+	d.imageLacksGit = true
+	assert.Check(t, is.Equal(d.clone("without").sh(describe), want))
 }
 
 // lfsFunctions store a file as Git LFS does, which does not have to be installed for that.

@@ -63,7 +63,8 @@ type desk struct {
 	place
 	Keeper
 
-	fake *fake.Backend
+	fake          *fake.Backend
+	imageLacksGit bool
 }
 
 func newDesk(t *testing.T) *desk {
@@ -106,12 +107,18 @@ func (d *desk) cloneFrom(source place, name string, options clone.Options) box {
 	parent, err := os.MkdirTemp(filepath.Dir(d.dir), "box")
 	assert.NilError(d, err)
 	dir := filepath.Join(parent, "workspace")
+	checkout := packed.At(dir)
 	var archive bytes.Buffer
-	assert.NilError(d, packed.At(dir).Archive(&archive, backend.Recipient{Name: name, UID: os.Getuid(), GID: os.Getgid()}))
+	recipient := backend.Recipient{Name: name, UID: os.Getuid(), GID: os.Getgid(), LacksGit: d.imageLacksGit}
+	assert.NilError(d, checkout.Archive(d.Context(), &archive, recipient))
 	unpack := exec.CommandContext(d.Context(), "tar", "-x", "-C", parent)
 	unpack.Stdin = &archive
 	out, err := unpack.CombinedOutput()
 	assert.NilError(d, err, string(out))
+	if !d.imageLacksGit {
+		out, err = exec.CommandContext(d.Context(), "sh", append([]string{"-c", checkout.Script, "sh"}, checkout.Args...)...).CombinedOutput()
+		assert.NilError(d, err, string(out))
+	}
 
 	b := d.start(name, map[string]string{backend.LabelCheckout: dir, backend.LabelOrigin: packed.Origin.Label()})
 	b.place, b.notes = place{d.T, dir}, strings.Join(packed.Notes, "\n")

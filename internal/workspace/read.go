@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -32,12 +33,14 @@ var (
 // reading is the work of one sandbox at one moment. It must be closed.
 type reading struct {
 	captures []*capture
-	spool    *git.Spool
+	// spool has the captures' files.
+	spool *os.File
 }
 
 func (r reading) close() {
 	if r.spool != nil {
-		r.spool.Discard()
+		_ = r.spool.Close()
+		_ = os.Remove(r.spool.Name())
 	}
 }
 
@@ -72,11 +75,11 @@ func (k Keeper) read(ctx context.Context, s backend.Sandbox, found backend.Repos
 	if found.None() {
 		return r, nil
 	}
-	spool, err := git.NewSpool()
-	if err != nil {
+	if r.spool, err = os.CreateTemp("", "docker-harness-work-"); err != nil {
 		return r, err
 	}
-	r.spool = &spool
+	// Except on Windows, the file can do without its name, and then not even a crash leaves it behind.
+	_ = os.Remove(r.spool.Name())
 	origin := clone.OriginOf(s)
 	report, output := io.Pipe()
 	ran := make(chan error, 1)
@@ -86,7 +89,7 @@ func (k Keeper) read(ctx context.Context, s backend.Sandbox, found backend.Repos
 		})
 		output.Close()
 	}()
-	all, parseErr := parseReport(report, spool)
+	all, parseErr := parseReport(report, r.spool)
 	report.Close()
 	if err = <-ran; err == nil || parseErr != nil && errors.Is(err, io.ErrClosedPipe) {
 		err = parseErr

@@ -115,10 +115,13 @@ commit_files() {
   done <<END
 $HARNESS_MOUNTS
 END
-  git ls-files -z >"$tmp/tracked"
-  git update-index -z --no-assume-unchanged --stdin <"$tmp/tracked" 2>/dev/null || true
-  if [ "$(git config --bool core.sparseCheckout)" != true ]; then
-    git update-index -z --no-skip-worktree --stdin <"$tmp/tracked" 2>/dev/null || true
+  # git does not look at a file that has one of these two flags.
+  if git ls-files -v | grep -q '^[a-zS]'; then
+    git ls-files -z >"$tmp/tracked"
+    git update-index -z --no-assume-unchanged --stdin <"$tmp/tracked" 2>/dev/null || true
+    if [ "$(git config --bool core.sparseCheckout)" != true ]; then
+      git update-index -z --no-skip-worktree --stdin <"$tmp/tracked" 2>/dev/null || true
+    fi
   fi
   git update-index -q --ignore-submodules --unmerged --refresh >/dev/null || true
   committed=$(git rev-parse --quiet --verify 'HEAD^{tree}') || committed=$nothing

@@ -184,8 +184,9 @@ func (s Saved) Remove() error {
 	return nil
 }
 
-// Sweep removes the files that a save left half written when it was killed. Their sandboxes were not removed.
+// Sweep removes what killed commands have left: temporary repositories, and saves whose sandboxes were not removed.
 func (st Store) Sweep() {
+	git.SweepTemporary()
 	entries, _ := os.ReadDir(st.Dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && strings.HasSuffix(entry.Name(), partSuffix) && time.Since(info.ModTime()) > units.Day {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"path"
 	"slices"
 	"strings"
 
@@ -57,8 +55,7 @@ func (c *creation) create(ctx context.Context, spec backend.Spec) error {
 	if err := c.createContainer(ctx); err != nil {
 		return err
 	}
-	isRoot := account.IsRoot(cmp.Or(c.options.Config.User, spec.Image.User))
-	if !isRoot {
+	if !account.IsRoot(cmp.Or(c.options.Config.User, spec.Image.User)) {
 		if err := c.setUpUser(ctx, spec.Checkout); err != nil {
 			return err
 		}
@@ -66,34 +63,10 @@ func (c *creation) create(ctx context.Context, spec backend.Spec) error {
 	if spec.Checkout == nil {
 		return nil
 	}
-	if err := c.copyCheckout(ctx, *spec.Checkout, isRoot); err != nil {
+	if err := c.fillCheckout(ctx, *spec.Checkout); err != nil {
 		return fmt.Errorf("copying the repository into the sandbox: %w", err)
 	}
 	return nil
-}
-
-func (c *creation) copyCheckout(ctx context.Context, checkout backend.Checkout, isRoot bool) error {
-	details, err := engine.Inspect(ctx, c.api, c.Sandbox.ID)
-	if err != nil {
-		return err
-	}
-	recipient := backend.Recipient{Name: strings.TrimPrefix(details.Name, "/")}
-	for _, m := range details.Mounts {
-		if !slices.Contains(engine.AnonymousVolumes(details), m.Name) {
-			recipient.Mounts = append(recipient.Mounts, m.Destination)
-		}
-	}
-	if !isRoot {
-		user, err := account.Read(ctx, c.api, details)
-		if err != nil {
-			return err
-		}
-		recipient.UID, recipient.GID = user.IDs()
-	}
-	// The engine sets the owner of a directory only if the archive is unpacked above it.
-	return engine.Unpack(ctx, c.api, c.Sandbox.ID, path.Dir(checkout.Path), func(to io.Writer) error {
-		return checkout.Archive(to, recipient)
-	})
 }
 
 func (c *creation) createContainer(ctx context.Context) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/client"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
@@ -31,6 +32,7 @@ type Backend struct {
 	host atomic.Pointer[engine.Host]
 	// emptyLayers has a layerOfSize as a key for each writable layer that was found to be empty.
 	emptyLayers sync.Map
+	readings    *semaphore.Weighted
 }
 
 var (
@@ -41,7 +43,9 @@ var (
 )
 
 // New returns the back end for the engine that api talks to.
-func New(api client.APIClient) *Backend { return &Backend{Store: engine.Marks(api), api: api} }
+func New(api client.APIClient) *Backend {
+	return &Backend{Store: engine.Marks(api), api: api, readings: semaphore.NewWeighted(maxReadings)}
+}
 
 // API returns the client of the engine behind a back end, for the features that only Docker has.
 // For any other back end, the error names the feature and matches errors.ErrUnsupported.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
@@ -22,16 +21,18 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-const (
-	scratchDir = "/.harness-scratch"
-	// The scratch directory is in memory, and has to hold the largest work twice: as objects, and as a pack.
-	readerMemory = 2 << 30
-	readerPIDs   = 512
-)
+const scratchDir = "/.harness-scratch"
+
+// maxReadings limits the helper containers that one client has at once, since each may hold much work in memory.
+const maxReadings = 8
 
 // Read implements backend.Backend. The script runs in a helper container from the sandbox's image, which has the
 // sandbox's mounts read-only and a copy of each repository in its writable layer.
 func (b *Backend) Read(ctx context.Context, s backend.Sandbox, reading backend.Reading) error {
+	if err := b.readings.Acquire(ctx, 1); err != nil {
+		return context.Cause(ctx)
+	}
+	defer b.readings.Release(1)
 	inspected, err := containers.Inspect(ctx, b.api, s, false)
 	if err != nil {
 		return err
@@ -116,51 +117,25 @@ func (b *Backend) readIn(ctx context.Context, s containers.Sandbox, image string
 			return fmt.Errorf("copying %s: %w", dir, err)
 		}
 	}
-	stderr, code, err := engine.RunAttached(ctx, b.api, id, reading.Stdout)
-	switch {
-	case err != nil && strings.Contains(err.Error(), `exec: "sh"`), err == nil && code == 127:
-		return backend.ErrNoGit
-	case err == nil && code != 0:
-		return fmt.Errorf("the container that reads it exited with code %d: %s", code, stderr)
-	}
-	return err
+	return runScript(ctx, b.api, id, reading.Stdout)
 }
 
 // readerOptions never gives the helper more than the sandbox had, because a repository's settings can run programs.
 func readerOptions(s containers.Sandbox, image string, copied []string, reading backend.Reading) (container.Config, container.HostConfig) {
-	config := container.Config{
-		Image: image, WorkingDir: "/", Entrypoint: append([]string{"sh", "-c", reading.Script, "sh"}, reading.Args...),
-		Env: append(slices.Clone(reading.Env), backend.ScratchVariable+"="+scratchDir),
-		// Root can read the files that someone else has put into the sandbox.
-		User: "0:0",
-	}
-	host := container.HostConfig{
-		VolumesFrom: []string{s.ID + ":ro"},
-		Tmpfs:       map[string]string{scratchDir: "mode=1777"},
-		Resources:   containers.Resources(sandbox.Limits{MemoryBytes: readerMemory, PIDs: readerPIDs}),
-		Runtime:     s.Details.HostConfig.Runtime,
-		CapDrop:     []string{"ALL"}, CapAdd: []string{"DAC_OVERRIDE"},
-		SecurityOpt: []string{"no-new-privileges"},
-		LogConfig:   container.LogConfig{Type: "none"},
-	}
-	// Root could read more of the host's files than the sandbox's user.
+	config, host := scriptConfig(s.Details, reading.Script, reading.Args), scriptHostConfig(s.Details)
+	config.Image, config.Env = image, slices.Concat(config.Env, reading.Env, []string{backend.ScratchVariable + "=" + scratchDir})
+	host.VolumesFrom, host.Tmpfs = []string{s.ID + ":ro"}, map[string]string{scratchDir: "mode=1777"}
+	// Root can read the files that someone else has put into the sandbox.
+	config.User = "0:0"
+	// But it could also read more of the host's files than the sandbox's user.
 	if slices.ContainsFunc(s.Mounts, func(m sandbox.Mount) bool { return !s.GoesWithIt(m) && m.Type != sandbox.MountTmpfs }) {
 		config.User, host.GroupAdd = s.Details.Config.User, s.Details.HostConfig.GroupAdd
-	}
-	for _, variable := range s.Env {
-		if strings.HasPrefix(variable, "PATH=") {
-			config.Env = append(config.Env, variable)
-		}
 	}
 	// An empty volume hides the image's own files there, some of which the sandbox may have deleted.
 	for _, dir := range copied {
 		host.Mounts = append(host.Mounts, emptyVolume(dir))
 	}
 	return config, host
-}
-
-func emptyVolume(dir string) mount.Mount {
-	return mount.Mount{Type: mount.TypeVolume, Target: dir, VolumeOptions: &mount.VolumeOptions{NoCopy: true}}
 }
 
 func (b *Backend) copyDirectory(ctx context.Context, s backend.Sandbox, dir, toID string) error {

@@ -2,7 +2,6 @@ package clone
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,11 +9,6 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/workspace/git"
 )
-
-// lfsFilter stands in for Git LFS in an image that lacks it. Otherwise git would see every LFS file as changed.
-//
-//go:embed lfs.sh
-var lfsFilter string
 
 // sourceSettings are the few of the user's git settings that a sandbox gets. No other setting leaves this machine.
 type sourceSettings struct {

@@ -1,6 +1,7 @@
 package clone
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,6 @@ import (
 type packer struct {
 	*Package
 
-	archive *archiveWriter
 	source  git.Worktree
 	options Options
 	// path is the repository's directory inside the checkout.
@@ -33,9 +33,11 @@ type packer struct {
 	tree     string
 	settings sourceSettings
 	// submodules are the entries of the tree that name a commit of another repository.
-	submodules []treeEntry
-	usesLFS    bool
+	submodules             []submodule
+	hasAttributes, usesLFS bool
 }
+
+type submodule struct{ name, id string }
 
 func (p *packer) isTop() bool { return p.path == "." }
 
@@ -60,7 +62,7 @@ func (p *packer) pack(ctx context.Context) (err error) {
 	var refs, leftOut string
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) { refs, err = p.packHistory(groupCtx); return err })
-	group.Go(func() error { return p.addFiles(groupCtx) })
+	group.Go(func() error { return p.readIndex(groupCtx) })
 	group.Go(func() error { leftOut = p.describeLeftOut(groupCtx); return nil })
 	if err := group.Wait(); err != nil {
 		return err
@@ -72,7 +74,7 @@ func (p *packer) pack(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return p.addGitDirectory(refs, packed)
+	return p.finish(refs, packed)
 }
 
 // chooseTree finds the tree whose files the sandbox gets.
@@ -198,7 +200,7 @@ func (p *packer) packSubmodules(ctx context.Context) (packed []string, err error
 			missing = append(missing, inside)
 			continue
 		}
-		nested := packer{Package: p.Package, archive: p.archive, source: source, options: p.options, path: inside, commit: entry.id}
+		nested := packer{Package: p.Package, source: source, options: p.options, path: inside, commit: entry.id}
 		if err := nested.pack(ctx); err != nil {
 			return nil, fmt.Errorf("the submodule %s: %w", inside, err)
 		}
@@ -211,30 +213,47 @@ func (p *packer) packSubmodules(ctx context.Context) (packed []string, err error
 	return packed, nil
 }
 
-func (p *packer) addGitDirectory(refs string, submodules []string) error {
-	in := func(name string) string { return path.Join(p.path, ".git", name) }
-	failures := []error{
-		p.archive.dir(in("refs/heads/harness")), p.archive.dir(in("refs/tags")), p.archive.dir(in("info")), p.archive.dir(in("hooks")),
-		p.archive.text(in("config"), p.config(submodules)), p.archive.text(in("packed-refs"), refs),
-		p.archive.copy(in("index"), plainMode, p.staging.Path("index")),
+// readIndex makes the index, and finds the files that need more than their objects.
+func (p *packer) readIndex(ctx context.Context) error {
+	// This also refuses a tree with a path that leads out of the checkout.
+	if _, err := p.staging.Output(ctx, "read-tree", p.tree); err != nil {
+		return err
 	}
-	if !p.isTop() {
-		failures = append(failures, p.archive.text(in("HEAD"), p.commit+"\n"))
-	}
-	if p.usesLFS {
-		failures = append(failures, p.archive.text(in("harness-lfs"), lfsFilter))
-	}
-	if err := p.archive.copy(in("shallow"), plainMode, p.staging.Path("shallow")); !errors.Is(err, fs.ErrNotExist) {
-		failures = append(failures, err)
-	}
-	packs, err := os.ReadDir(filepath.Join(p.staging.Objects, "pack"))
-	for _, file := range packs {
-		name := in("objects/pack/" + file.Name())
-		failures = append(failures, p.archive.copy(name, 0o444, filepath.Join(p.staging.Objects, "pack", file.Name())))
-		// This tells git that the objects which the pack lacks are on a remote.
-		if stem, isPack := strings.CutSuffix(name, ".pack"); isPack && len(p.settings.promisors) > 0 {
-			failures = append(failures, p.archive.text(stem+".promisor", ""))
+	listing, to := io.Pipe()
+	defer listing.Close()
+	go func() { to.CloseWithError(p.staging.Stream(ctx, nil, to, "ls-files", "--stage", "-z")) }()
+	for lines := bufio.NewReader(listing); ; {
+		line, err := lines.ReadString(0)
+		if errors.Is(err, io.EOF) {
+			return p.addLFSObjects(ctx)
 		}
+		if err != nil {
+			return err
+		}
+		// A line is "MODE ID STAGE", a tab, and the name.
+		facts, name, _ := strings.Cut(strings.TrimSuffix(line, "\x00"), "\t")
+		if facts, isSubmodule := strings.CutPrefix(facts, "160000 "); isSubmodule {
+			p.submodules = append(p.submodules, submodule{name: name, id: facts[:len(p.commit)]})
+		}
+		p.hasAttributes = p.hasAttributes || path.Base(name) == ".gitattributes"
 	}
-	return errors.Join(append(failures, err)...)
+}
+
+// finish turns the staging repository into one that stands alone, and moves it to its place in the package.
+func (p *packer) finish(refs string, submodules []string) error {
+	files := map[string]string{"config": p.config(submodules), "packed-refs": refs, "HEAD": p.commit + "\n"}
+	packs, err := fs.Glob(os.DirFS(p.staging.Path(".")), "objects/pack/*.pack")
+	// This tells git that the objects which the pack lacks are on a remote.
+	if len(p.settings.promisors) > 0 && len(packs) > 0 {
+		files[strings.TrimSuffix(packs[0], ".pack")+".promisor"] = ""
+	}
+	failures := []error{err, os.Remove(p.staging.Path("objects/info/alternates")), os.RemoveAll(p.staging.Path("snapshot"))}
+	for _, dir := range []string{"refs/heads/harness", "refs/tags", "info", "hooks"} {
+		failures = append(failures, os.MkdirAll(p.staging.Path(dir), 0o700))
+	}
+	for name, content := range files {
+		failures = append(failures, os.WriteFile(p.staging.Path(name), []byte(content), 0o600))
+	}
+	place := filepath.Join(p.dir, p.path)
+	return errors.Join(append(failures, os.MkdirAll(place, 0o700), os.Rename(p.staging.Path("."), filepath.Join(place, ".git")))...)
 }

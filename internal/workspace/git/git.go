@@ -33,6 +33,12 @@ func (r Repository) With(env ...string) Repository {
 	return r
 }
 
+// Isolated returns the same repository without the settings of the user and the system, so that no filter of theirs runs.
+func (r Repository) Isolated() Repository {
+	return r.With("HOME="+os.DevNull, "XDG_CONFIG_HOME="+os.DevNull, "GIT_CONFIG_GLOBAL="+os.DevNull,
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=")
+}
+
 // Offline returns the same repository, in which a partial clone does not ask its remote for an object that it lacks.
 func (r Repository) Offline() Repository { return r.With("GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=") }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"time"
 )
 
 // ObjectID matches the full ID of an object, in a repository that uses SHA-1 or SHA-256.
@@ -30,15 +31,15 @@ type Temporary struct {
 
 // NewTemporary makes a repository that reads the objects in commonDir, which may be empty. The caller must remove it.
 func NewTemporary(commonDir, exampleID string) (_ Temporary, err error) {
-	dir, err := os.MkdirTemp("", "harness-git-")
+	dir, err := os.MkdirTemp("", TemporaryPrefix)
 	if err != nil {
 		return Temporary{}, err
 	}
 	gitDir, worktree := filepath.Join(dir, "git"), filepath.Join(dir, "files")
-	t := Temporary{Objects: filepath.Join(gitDir, "objects"), Repository: Repository{Dir: worktree, Env: []string{
-		"GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + worktree, "HOME=" + dir, "XDG_CONFIG_HOME=" + dir,
-		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=",
-	}}}
+	t := Temporary{
+		Objects:    filepath.Join(gitDir, "objects"),
+		Repository: Repository{Dir: worktree}.Isolated().With("GIT_DIR="+gitDir, "GIT_WORK_TREE="+worktree),
+	}
 	defer func() {
 		if err != nil {
 			t.Remove()
@@ -73,20 +74,16 @@ func (t Temporary) Path(name string) string { return filepath.Join(filepath.Dir(
 // Remove deletes it.
 func (t Temporary) Remove() { _ = os.RemoveAll(filepath.Dir(t.Dir)) }
 
-// Spool is a temporary file. Except on Windows it has no name, so not even a crash leaves it behind.
-type Spool struct{ *os.File }
+// TemporaryPrefix starts the name of each directory that the plugin makes for git in the temporary directory.
+const TemporaryPrefix = "docker-harness-git-"
 
-// NewSpool creates an empty Spool.
-func NewSpool() (Spool, error) {
-	file, err := os.CreateTemp("", "harness-spool-")
-	if err == nil {
-		_ = os.Remove(file.Name())
+// SweepTemporary removes the directories that killed commands have left. Even a run that waits for memory needs none so long.
+func SweepTemporary() {
+	left, _ := fs.Glob(os.DirFS(os.TempDir()), TemporaryPrefix+"*")
+	for _, name := range left {
+		dir := filepath.Join(os.TempDir(), name)
+		if info, err := os.Lstat(dir); err == nil && time.Since(info.ModTime()) > 7*24*time.Hour {
+			_ = os.RemoveAll(dir)
+		}
 	}
-	return Spool{file}, err
-}
-
-// Discard closes and deletes the file.
-func (s Spool) Discard() {
-	_ = s.Close()
-	_ = os.Remove(s.Name())
 }
