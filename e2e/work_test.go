@@ -319,6 +319,25 @@ func TestPruningSandboxesWithoutARepositoryStartsNoContainer(t *testing.T) {
 	p.hasOnly()
 }
 
+func TestARunThatIsKilledAsItCopiesLeavesNoVolume(t *testing.T) {
+	p := parallel(t).withRepository()
+	copying := make(chan struct{}, 1)
+	run := p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodPut {
+			return false
+		}
+		copying <- struct{}{}
+		return neverAnswer(r)
+	}).with("TMPDIR=" + p.home).background(p.cloneArgs("a", "true")...)
+	receive(t, "the archive", copying)
+	run.kill()
+	volume := p.inspect(p.container("a"), "{{range .Mounts}}{{.Name}}{{end}}")
+	p.prune("-f", "--min-age", "0")
+	p.hasOnly()
+	assert.Check(t, !p.exists("volume", volume))
+	assert.Check(t, is.Len(p.branches(), 0))
+}
+
 func TestFaultsInSavingWork(t *testing.T) {
 	p := sweepProject(t).withRepository()
 	// where finds the work of a sandbox. It is empty if the work has been lost.

@@ -64,7 +64,7 @@ func planRemains(ctx context.Context, b backend.Backend, snapshot client.APIClie
 		}
 		for _, c := range helpers {
 			first.add(Container, c.ID, c.Name, c.Reason, func(ctx context.Context) error {
-				return engine.RemoveContainer(ctx, api, c.ID, true)
+				return c.RemoveContainer(ctx, api)
 			})
 		}
 		for _, image := range images {

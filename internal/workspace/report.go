@@ -28,6 +28,7 @@ const (
 	maxRepositories = 1000
 	maxTips         = 1000
 	maxFieldBytes   = 16 << 10
+	maxFields       = 200_000
 )
 
 // The names of a capture's files.
@@ -81,6 +82,7 @@ type reportParser struct {
 	input   *bufio.Reader
 	spool   spool
 	spooled int64
+	fields  int
 	err     error
 }
 
@@ -116,7 +118,7 @@ func (p *reportParser) field() string {
 		return ""
 	}
 	field, err := p.input.ReadSlice(0)
-	if err != nil {
+	if p.fields++; err != nil || p.fields > maxFields {
 		p.fail(errGarbled)
 		return ""
 	}

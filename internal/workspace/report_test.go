@@ -46,6 +46,7 @@ func TestBadReportsAreRefused(t *testing.T) {
 	for fields, want := range map[string]string{
 		"tip|--all||":                            "garbled",
 		"base|HEAD|":                             "garbled",
+		strings.Repeat("commits|1|", maxFields):  "garbled",
 		"commits|-1|":                            "garbled",
 		"file|../../x|0|":                        "garbled",
 		"file|objects.pack|9000000000|":          "larger than the limit",

@@ -43,14 +43,15 @@ func (c *creation) fillCheckout(ctx context.Context, checkout backend.Checkout) 
 	config := scriptConfig(details, checkout.Script, checkout.Args)
 	config.User = fmt.Sprintf("%d:%d", recipient.UID, recipient.GID)
 	host := scriptHostConfig(details)
+	anonymous := engine.AnonymousVolumes(details)
 	for _, m := range details.Mounts {
-		if backend.IsWithin(m.Destination, checkout.Path) && slices.Contains(engine.AnonymousVolumes(details), m.Name) {
+		if backend.IsWithin(m.Destination, checkout.Path) && slices.Contains(anonymous, m.Name) {
 			volume := emptyVolume(m.Destination)
 			volume.Source = m.Name
 			host.Mounts = append(host.Mounts, volume)
 		}
 	}
-	id, remove, err := helper.NewContainer(details.Config.Labels[sandbox.LabelProject], "work").Create(ctx, c.api, config, host)
+	id, remove, err := helper.NewContainer(details.Config.Labels[sandbox.LabelProject], "work").Filling(anonymous).Create(ctx, c.api, config, host)
 	if err != nil {
 		return err
 	}

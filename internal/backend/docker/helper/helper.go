@@ -26,6 +26,8 @@ const (
 	labelOwner   = "harness.helper.owner"
 	// labelName repeats the helper's name. A commit inherits the labels but not the name, so it is not taken for a helper.
 	labelName = "harness.helper.name"
+	// labelVolumes names the anonymous volumes of a new sandbox that the helper fills.
+	labelVolumes = "harness.helper.volumes"
 )
 
 // Identity is the name and labels of a new helper.
@@ -47,10 +49,17 @@ func identity(project, prefix string) Identity {
 	// Without a token the owner is unknown, and a leftover helper is removed once it is old enough.
 	token, _ := owner.Token(os.Getpid())
 	return Identity{Name: name, Labels: map[string]string{
-		labelProject: project, labelOwner: token, labelName: name,
+		labelProject: project, labelOwner: token, labelName: name, labelVolumes: "",
 		// A helper is not a sandbox, even if its image has this label.
 		sandbox.LabelProject: "",
 	}}
+}
+
+// Filling records that the helper has a new sandbox's anonymous volumes. If it is left behind, it keeps them from being
+// removed with that sandbox, so they are removed with the helper instead.
+func (id Identity) Filling(volumes []string) Identity {
+	id.Labels[labelVolumes] = strings.Join(volumes, " ")
+	return id
 }
 
 // Create creates a container with no network. It returns the container's ID, and a function that removes it.

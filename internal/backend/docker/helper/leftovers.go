@@ -1,8 +1,10 @@
 package helper
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
@@ -17,6 +19,17 @@ import (
 // Leftover is a helper that its process did not remove. Reason says why it is safe to remove.
 type Leftover struct {
 	ID, Name, Reason string
+
+	volumes []string
+}
+
+// RemoveContainer removes a helper container, and the volumes that it was filling unless their sandbox still has them.
+func (l Leftover) RemoveContainer(ctx context.Context, api client.APIClient) error {
+	err := engine.RemoveContainer(ctx, api, l.ID, true)
+	for _, name := range l.volumes {
+		err = cmp.Or(err, engine.RemoveVolume(ctx, api, name))
+	}
+	return err
 }
 
 // abandonedAfter is how long a helper that is not running is kept when its owner cannot be checked.
@@ -49,7 +62,7 @@ func Leftovers(
 		running := c.State == container.StateRunning || c.State == container.StatePaused
 		reason, abandoned := isAbandoned(c.Labels, now.Sub(time.Unix(c.Created, 0)), running)
 		if abandoned && c.Labels[labelName] == name {
-			containers = append(containers, Leftover{c.ID, name, reason})
+			containers = append(containers, Leftover{c.ID, name, reason, strings.Fields(c.Labels[labelVolumes])})
 		} else {
 			neededImages[c.ImageID] = true
 		}
@@ -66,7 +79,7 @@ func Leftovers(
 		}
 		reason, abandoned := isAbandoned(image.Labels, now.Sub(time.Unix(image.Created, 0)), false)
 		if abandoned {
-			images = append(images, Leftover{image.ID, image.RepoTags[0], reason})
+			images = append(images, Leftover{ID: image.ID, Name: image.RepoTags[0], Reason: reason})
 		}
 	}
 	return containers, images, err
