@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -72,14 +73,18 @@ func (c *scene) killAForcedRemoval() {
 // lostWork lists the files that are neither on a branch nor in saved work. It is for when every sandbox is gone.
 func (s *soak) lostWork() (lost []string) {
 	p := s.projects[0]
-	if saved := p.must("work", "ls", "-q").lines(); len(saved) > 0 {
-		p.must(append([]string{"work", "fetch"}, saved...)...)
+	// The prunes from elsewhere have a state directory of their own.
+	users := []*project{p.project, p.with("XDG_STATE_HOME=" + filepath.Join(p.home, "state-elsewhere"))}
+	for _, user := range users {
+		if saved := user.must("work", "ls", "-q").lines(); len(saved) > 0 {
+			user.must(append([]string{"work", "fetch"}, saved...)...)
+		}
 	}
 	changes := p.try("git", "log", "-p", "--branches=harness/*").exits(0).stdout
 	for _, name := range s.work {
 		for _, content := range []string{name + ".committed", name + ".untracked"} {
 			if !strings.Contains(changes, "\n+"+content+"\n") {
-				lost = append(lost, content)
+				lost = append(lost, content+", after: "+users[0].harness("history", name).stdout+users[1].harness("history", name).stdout)
 			}
 		}
 	}

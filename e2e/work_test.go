@@ -338,6 +338,27 @@ func TestARunThatIsKilledAsItCopiesLeavesNoVolume(t *testing.T) {
 	assert.Check(t, is.Len(p.branches(), 0))
 }
 
+// An engine that crashes just after a start can forget that start, although the command has run.
+func TestWorkIsSavedFromASandboxWithNoRecordedStart(t *testing.T) {
+	p := parallel(t).withRepository()
+	starting := make(chan struct{}, 1)
+	run := p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
+		id := strings.TrimSpace(p.try("docker", "ps", "-aq", "--no-trunc", "--filter", "name="+p.container("a")).stdout)
+		if id == "" || !strings.HasSuffix(r.URL.Path, id+"/start") {
+			return false
+		}
+		starting <- struct{}{}
+		return neverAnswer(r)
+	}).background(p.cloneArgs("a", "true", "-d")...)
+	receive(t, "the start", starting)
+	run.kill()
+	p.write("one", "one\n")
+	p.docker("cp", "one", p.container("a")+":/workspace")
+	p.prune("-f", "--min-age", "0")
+	p.hasOnly()
+	p.hasOnBranch(p.branch("a"), "one")
+}
+
 func TestFaultsInSavingWork(t *testing.T) {
 	p := sweepProject(t).withRepository()
 	// where finds the work of a sandbox. It is empty if the work has been lost.

@@ -50,7 +50,7 @@ type Refusal = refusal.Refusal
 // Finish is for the caller that created a sandbox and is done with it. If its command has ended, Finish removes it,
 // unless a keep request, a lease or the project's rules keep it, or it was stopped on request.
 // Its work is saved first, and it stays if that fails. A sandbox that is still running is left as it is.
-// One that never started is removed even if it is kept, because there is no work in it.
+// One that never started is removed even if it is kept.
 func (c *Client) Finish(ctx context.Context, name string, options FinishOptions) (Ending, error) {
 	s, found, err := c.findToFinish(ctx, name)
 	if err != nil {

@@ -24,6 +24,9 @@ type Checkout struct {
 	Args   []string
 }
 
+// CheckoutReady is the file in a checkout that is written last. A sandbox cannot have started without it.
+const CheckoutReady = ".git/harness-ready"
+
 // Recipient is what is not known about a sandbox until it has been created.
 type Recipient struct {
 	Name     string

@@ -64,7 +64,9 @@ const (
 func (k Keeper) Find(ctx context.Context, s backend.Sandbox) (backend.Repositories, error) {
 	// A removal that has begun has saved the work already, and the files may be half gone.
 	beingRemoved := s.State == sandbox.StateRemoving || s.State == sandbox.StateDead
-	if beingRemoved || s.Started.IsZero() && s.CreatedByClient() && s.Inspected {
+	// That a sandbox has no start time proves nothing by itself, because an engine can crash before it records one.
+	failedToStart := s.CreatedByClient() && s.Started.IsZero() && s.ExitCode >= 126 && s.ExitCode <= 128
+	if beingRemoved || failedToStart {
 		return backend.Repositories{}, nil
 	}
 	return k.Backend.FindRepositories(ctx, s)

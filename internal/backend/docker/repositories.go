@@ -24,6 +24,13 @@ import (
 // FindRepositories implements backend.Backend.
 func (b *Backend) FindRepositories(ctx context.Context, s backend.Sandbox) (backend.Repositories, error) {
 	found := backend.Repositories{Checkout: s.CheckoutPath()}
+	// The copying of a checkout may have been cut short. What it left would look like deleted or damaged files.
+	if found.Checkout != "" && s.Started.IsZero() {
+		ready := client.ContainerStatPathOptions{Path: path.Join(found.Checkout, backend.CheckoutReady)}
+		if _, err := engine.CallOn(ctx, b.api.ContainerStatPath, s.ID, ready); err != nil {
+			return backend.Repositories{}, engine.IgnoreNotFound(err)
+		}
+	}
 	var err error
 	if found.GitDirs, err = b.searchLayer(ctx, s); err != nil {
 		return found, goneIfNoContainer(fmt.Errorf("listing its changed files: %w", err))

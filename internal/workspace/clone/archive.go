@@ -22,7 +22,8 @@ import (
 const writeFilesScript = `command -v git >/dev/null || exit 127
 for variable in $(git rev-parse --local-env-vars); do unset "$variable"; done
 export GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_GLOBAL=/dev/null HOME=/nonexistent
-for dir; do git -C "$dir" -c checkout.workers=4 checkout-index --all --force --index || exit 1; done`
+for dir; do git -C "$dir" -c checkout.workers=4 checkout-index --all --force --index || exit 1; done
+: >"$1/` + backend.CheckoutReady + `"`
 
 // At returns the package as a checkout at a path in a sandbox.
 func (p *Package) At(dir string) *backend.Checkout {
@@ -78,6 +79,11 @@ func (a archive) write() error {
 	branch := "refs/heads/" + git.BranchOf(a.recipient.Name)
 	for name, line := range map[string]string{branch: a.of.Origin.Repositories[0].Commit, "HEAD": "ref: " + branch, "harness-branch": branch} {
 		if err := a.add(tar.Header{Name: ".git/" + name, Mode: 0o644, Size: int64(len(line) + 1)}, strings.NewReader(line+"\n")); err != nil {
+			return err
+		}
+	}
+	if a.recipient.LacksGit {
+		if err := a.add(tar.Header{Name: backend.CheckoutReady, Mode: 0o644}, strings.NewReader("")); err != nil {
 			return err
 		}
 	}
