@@ -66,6 +66,11 @@ func (b *Backend) searchLayer(ctx context.Context, s backend.Sandbox) ([]string,
 			return nil, nil
 		}
 	}
+	if !s.Running() {
+		if changes, err := readLayer(s.LayerDirs); err == nil {
+			return b.repositoriesAmong(ctx, s, changes, s.LayerDirs)
+		}
+	}
 	changes, err := b.listChanges(ctx, s)
 	if err != nil {
 		return nil, err
@@ -74,7 +79,7 @@ func (b *Backend) searchLayer(ctx context.Context, s backend.Sandbox) ([]string,
 	if size != nil && !s.Running() && isEmpty {
 		b.emptyLayers.Store(layerOf(s, *size), nil)
 	}
-	return b.repositoriesAmong(ctx, s, changes)
+	return b.repositoriesAmong(ctx, s, changes, nil)
 }
 
 // layerOfSize stands for the writable layers with one size on one image.
@@ -110,7 +115,10 @@ func (b *Backend) listChanges(ctx context.Context, s backend.Sandbox) ([]contain
 var systemDirectory = regexp.MustCompile(
 	`^/(usr|var|(usr/)?(s?bin|lib\w*|include|share)(/.*)?|(etc|run|var/(cache|lib|log))(/.*)?|.*/(node_modules|site-packages)(/.*)?)$`)
 
-func (b *Backend) repositoriesAmong(ctx context.Context, s backend.Sandbox, changes []container.FilesystemChange) ([]string, error) {
+// repositoriesAmong takes the directories of the layers if they can be read, and then asks the engine less.
+func (b *Backend) repositoriesAmong(
+	ctx context.Context, s backend.Sandbox, changes []container.FilesystemChange, layers []string,
+) ([]string, error) {
 	hasChangesInside := changedDirectories(s, changes)
 	var found, possible []string
 	for _, change := range changes {
@@ -132,6 +140,9 @@ func (b *Backend) repositoriesAmong(ctx context.Context, s backend.Sandbox, chan
 		}
 	}
 	for _, gitDir := range possible {
+		if !mayBeInLayers(layers, gitDir) {
+			continue
+		}
 		result, err := engine.CallOn(ctx, b.api.ContainerStatPath, s.ID, client.ContainerStatPathOptions{Path: gitDir})
 		if err != nil && !errdefs.IsNotFound(err) {
 			return nil, err

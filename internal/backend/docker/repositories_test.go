@@ -2,6 +2,8 @@ package docker
 
 import (
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -46,4 +48,24 @@ func TestTheChangesOfAnEmptyLayerAreNotListed(t *testing.T) {
 		assert.NilError(t, err)
 		assert.Check(t, is.Len(api.Calls("ContainerDiff"), c.listings))
 	}
+}
+
+func TestALayerOnThisMachineIsReadWithoutTheEngine(t *testing.T) {
+	upper, lower := t.TempDir(), t.TempDir()
+	for _, file := range []string{upper + "/tmp/x", upper + "/tmp/new/.git/HEAD", upper + "/app/changed", lower + "/tmp/y", lower + "/app/.git/HEAD"} {
+		assert.NilError(t, os.MkdirAll(filepath.Dir(file), 0o755))
+		assert.NilError(t, os.WriteFile(file, nil, 0o644))
+	}
+	api := dockertest.New()
+	s := backend.Sandbox{LayerDirs: []string{upper, lower}}
+	s.ID = api.AddContainer(dockertest.Container{Name: "a", State: container.StateExited, Files: dockertest.Files{"/app/.git/HEAD": {}}, Size: 1})
+	found, err := New(api).FindRepositories(t.Context(), s)
+	assert.NilError(t, err)
+	assert.Check(t, is.DeepEqual(found.GitDirs, []string{"/app/.git", "/tmp/new/.git"}))
+	assert.Check(t, len(api.Calls("ContainerDiff")) == 0 && len(api.Calls("ContainerStatPath")) == 1)
+
+	s.LayerDirs[0] = filepath.Join(upper, "on-another-machine")
+	found, err = New(api).FindRepositories(t.Context(), s)
+	assert.NilError(t, err)
+	assert.Check(t, is.DeepEqual(found.GitDirs, []string{"/app/.git"}))
 }

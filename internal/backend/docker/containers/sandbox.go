@@ -92,6 +92,9 @@ func (s *Sandbox) setDetails(c *container.InspectResponse) error {
 	s.Limits = LimitsOf(c.HostConfig.Resources)
 	s.HasAllowlist = string(c.HostConfig.NetworkMode) == NetworkName(s.Labels)
 	s.AnonymousVolumes, s.PossiblyAnonymousVolumes = engine.AnonymousVolumes(c), engine.PossiblyAnonymousVolumes(c)
+	if s.LayerDirs = nil; c.GraphDriver != nil && c.GraphDriver.Name == "overlay2" {
+		s.LayerDirs = append([]string{c.GraphDriver.Data["UpperDir"]}, strings.Split(c.GraphDriver.Data["LowerDir"], ":")...)
+	}
 	s.Mounts = make([]sandbox.Mount, len(c.Mounts))
 	for i, m := range c.Mounts {
 		s.Mounts[i] = sandbox.Mount{
