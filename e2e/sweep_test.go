@@ -48,7 +48,7 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"fails", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { answerWithError(w) }, "planted fault|received 500", ""},
+	{"fails", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { answerWithError(w) }, "planted fault|(received|returned) 500", ""},
 	{"stalls", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { neverAnswer(r) }, "did not answer within", "1s"},
 	{"is cut", dropAnswer, "EOF|connection reset|closed", ""},
 }
