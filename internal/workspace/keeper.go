@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,15 +69,6 @@ func (k Keeper) Foresee(ctx context.Context, s backend.Sandbox, rule sandbox.Uns
 	return workOf(r.captures), k.obstacle(s, unsaved, rule)
 }
 
-func unreadable(s backend.Sandbox, found backend.Repositories, err error) sandbox.Work {
-	c := capture{Work: sandbox.Work{State: sandbox.WorkUnsaved, Path: found.Checkout, Problem: "it cannot be read: " + text.ErrorOnOneLine(err)}}
-	if c.Path == "" && len(found.GitDirs) > 0 {
-		c.Path = strings.TrimSuffix(found.GitDirs[0], "/.git")
-	}
-	c.setSandbox(s)
-	return c.Work
-}
-
 // sortOut marks the work that is outside the sandbox already, and returns the rest.
 func (k Keeper) sortOut(ctx context.Context, s backend.Sandbox, captures []*capture) (unsaved []*capture) {
 	// In a CI job, a branch counts only if someone asked for it, which takes the mark away, or if it has been pushed.
@@ -119,29 +109,6 @@ func (k Keeper) obstacle(s backend.Sandbox, unsaved []*capture, rule sandbox.Uns
 		return WouldVanish(s, contents)
 	}
 	return nil
-}
-
-// WouldVanish is the reason to keep a sandbox with work in a CI job, with the way out.
-func WouldVanish(s backend.Sandbox, contents string) error {
-	return fmt.Errorf(`its work (%s) would vanish with the disk of a CI job; push the branch that "work fetch %s" names, or %s`,
-		contents, shellescape.Quote(s.Name), toDiscard(s))
-}
-
-func toDiscard(s backend.Sandbox) string {
-	return fmt.Sprintf(`"sandboxes rm --discard-work %s" gives it up`, shellescape.Quote(s.Name))
-}
-
-func cannotSave(s backend.Sandbox, w sandbox.Work) error {
-	if w.Path == "" {
-		return fmt.Errorf("it may have unsaved work, but %s; the next removal tries again, and %s", w.Problem, toDiscard(s))
-	}
-	return fmt.Errorf(`its work in %s cannot be saved, because %s; "docker cp %s ." copies it out, and %s`,
-		w.Path, w.Problem, shellescape.Quote(s.ContainerName+":"+w.Path), toDiscard(s))
-}
-
-// NotSaved is the reason to keep a sandbox that could not be read, with the way out.
-func NotSaved(s backend.Sandbox, found backend.Repositories, err error) error {
-	return cannotSave(s, unreadable(s, found, err))
 }
 
 // Save makes sure that all of a sandbox's work is outside it and on disk, and returns where it is.
@@ -186,95 +153,4 @@ func (k Keeper) saveOne(ctx context.Context, c *capture) error {
 		return err
 	}
 	return k.Store.put(c)
-}
-
-// Fetch brings a sandbox's work to the repository of Dir. Work that it cannot fetch is returned with its Problem.
-func (k Keeper) Fetch(ctx context.Context, s backend.Sandbox) ([]sandbox.Work, error) {
-	return k.withWork(ctx, s, func(c *capture) error { return k.fetch(ctx, c) })
-}
-
-// FetchToSource is Fetch for the work that was made from a repository on this machine, to which it goes.
-func (k Keeper) FetchToSource(ctx context.Context, s backend.Sandbox) ([]sandbox.Work, error) {
-	return k.withWork(ctx, s, func(c *capture) error {
-		if c.source == "" {
-			return nil
-		}
-		return c.fetchTo(ctx, c.source, k.Dockerfiles)
-	})
-}
-
-// FetchSaved is Fetch for work from the store.
-func (k Keeper) FetchSaved(ctx context.Context, saved Saved) sandbox.Work {
-	work := saved.Work
-	if err := saved.open(func(c *capture) error {
-		defer func() { work = c.Work }()
-		return k.fetch(ctx, c)
-	}); err != nil {
-		work.Problem = text.ErrorOnOneLine(err)
-	}
-	return work
-}
-
-// LookAtSaved returns saved work, with the state fetched if the repository of Dir has it.
-func (k Keeper) LookAtSaved(ctx context.Context, saved Saved) sandbox.Work {
-	c := saved.capture
-	c.isIn(ctx, c.commonDirOf(ctx, k.Dir), anyRef)
-	return c.Work
-}
-
-func (k Keeper) fetch(ctx context.Context, c *capture) error {
-	commonDir := cmp.Or(c.commonDirOf(ctx, k.Dir), c.source)
-	if commonDir == "" {
-		return fmt.Errorf(`%s is not in a git repository that you can use. Run the command in a clone, or after "git init"`, k.Dir)
-	}
-	return c.fetchTo(ctx, commonDir, k.Dockerfiles)
-}
-
-// withWork calls use for the work in each of a sandbox's repositories. An error of use becomes the work's Problem.
-func (k Keeper) withWork(ctx context.Context, s backend.Sandbox, use func(*capture) error) ([]sandbox.Work, error) {
-	found, err := k.Find(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	r, err := k.read(ctx, s, found, withObjects)
-	if err != nil {
-		return nil, fmt.Errorf("its work cannot be read: %w", err)
-	}
-	defer r.close()
-	for _, c := range r.captures {
-		if c.Problem != "" {
-			continue
-		}
-		if err := use(c); err != nil {
-			c.Problem = text.ErrorOnOneLine(err)
-		}
-	}
-	return workOf(r.captures), nil
-}
-
-// DescribePlanned says in words what a removal would do with the work that Foresee found.
-func DescribePlanned(all []sandbox.Work) string {
-	parts := make([]string, len(all))
-	for i, w := range all {
-		switch {
-		case w.State != sandbox.WorkUnsaved || w.Problem != "":
-			parts[i] = w.String()
-		case w.Repository != "":
-			parts[i] = fmt.Sprintf("%s, which would be fetched to %s in %s", w.Contents(), strings.Join(w.Branches(), ", "), w.Repository)
-		default:
-			parts[i] = w.Contents() + ", which would be saved in the state directory"
-		}
-	}
-	return strings.Join(parts, "; ")
-}
-
-// DescribeDone says in words where a removal has put the work, and points out the files to review.
-func DescribeDone(all []sandbox.Work) string {
-	words := sandbox.DescribeWork(all)
-	for _, w := range all {
-		if len(w.Review) > 0 {
-			words += "; review its changes to " + text.ShortList(w.Review)
-		}
-	}
-	return words
 }

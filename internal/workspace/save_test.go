@@ -104,14 +104,14 @@ func TestWorkIsSavedIfItsRepositoryIsGoneOrRefusesIt(t *testing.T) {
 
 func TestReasonsToKeepASandbox(t *testing.T) {
 	for want, setUp := range map[string]func(*desk, box){
-		"its .git is gone":      func(_ *desk, b box) { b.sh("rm -rf .git") },
-		"git cannot read it":    func(_ *desk, b box) { b.sh("echo damaged >.git/index") },
-		"HEAD is not a commit":  func(_ *desk, b box) { b.sh("rm -rf .git/objects/*") },
-		"limit of 512MiB":       func(_ *desk, b box) { b.sh("dd if=/dev/null of=large bs=1048576 seek=513") },
-		"its image has no git":  func(d *desk, _ box) { d.fake.Break(fake.Read, backend.ErrNoGit) },
-		"the disk of a CI job":  func(d *desk, _ box) { d.DiskVanishes = true },
-		"set XDG_STATE_HOME":    func(d *desk, _ box) { d.sh("rm -rf .git"); d.Store.Dir = "" },
-		"first: not a director": func(d *desk, _ box) { d.sh("rm -rf .git"); d.Store.Dir = d.at("first/work").dir },
+		"its .git is gone":     func(_ *desk, b box) { b.sh("rm -rf .git") },
+		"git cannot read it":   func(_ *desk, b box) { b.sh("echo damaged >.git/index") },
+		"HEAD is not a commit": func(_ *desk, b box) { b.sh("rm -rf .git/objects/*") },
+		"limit of 512MiB":      func(_ *desk, b box) { b.sh("dd if=/dev/null of=large bs=1048576 seek=513") },
+		"its image has no git": func(d *desk, _ box) { d.fake.Break(fake.Read, backend.ErrNoGit) },
+		"the disk of a CI job": func(d *desk, _ box) { d.DiskVanishes = true },
+		"set XDG_STATE_HOME":   func(d *desk, _ box) { d.sh("rm -rf .git"); d.Store.Dir = "" },
+		"cannot be written":    func(d *desk, _ box) { d.sh("rm -rf .git"); d.Store.Dir = d.at("first/work").dir },
 	} {
 		t.Run(want, func(t *testing.T) {
 			d := newDesk(t)

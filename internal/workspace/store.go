@@ -78,6 +78,10 @@ func (st Store) put(c *capture) error {
 		}
 		return archive.Close()
 	})
+	// The name of the temporary file would say nothing to the user.
+	if failed, isAboutAFile := errors.AsType[*fs.PathError](err); isAboutAFile {
+		return fmt.Errorf("%s cannot be written (%w). Fix that or set XDG_STATE_HOME, and remove it again", st.Dir, failed.Err)
+	}
 	if err == nil {
 		c.Work = stored.Work
 	}
