@@ -75,7 +75,8 @@ func newSoak(t *testing.T) *soak {
 	t.Parallel()
 	allowLongRun(t)
 	e := newThrowawayOf(t, cmp.Or(os.Getenv("HARNESS_TEST_FLAVOUR"), "containerd"))
-	open := e.project().newRepository()
+	// A command that is killed leaves its temporary files behind.
+	open := e.project().newRepository().with("TMPDIR=" + t.TempDir())
 	open.loadGitImage()
 	s := &soak{
 		t: t, engine: e, api: open.api(), seed: uint64(intFromEnv(t, "HARNESS_SOAK_SEED", 1)),
