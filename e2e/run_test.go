@@ -84,6 +84,16 @@ func TestRunPassesSignalsOn(t *testing.T) {
 	underDocker.signal(syscall.SIGTERM).exits(43).says("Kept")
 }
 
+// Engine 20.10 cannot be told the size beforehand.
+func TestATerminalHasItsSizeFromTheStart(t *testing.T) {
+	p := parallel(t)
+	ended := p.terminal("run", "-it", "--image", base, "stty", "size").wait()
+	if p.isNewerThanEngine20() {
+		ended.exits(0).says("40 160")
+	}
+	p.leftNothing()
+}
+
 func TestRunInATerminal(t *testing.T) {
 	p := parallel(t).withBase()
 	p.terminal("run", "-it").await("# ").send("stty size; exit 5\n").wait().exits(5).says("40 160")

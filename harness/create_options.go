@@ -64,6 +64,8 @@ type CreateOptions struct {
 
 	// Terminal and OpenStdin are -t and -i of docker run, for a caller that attaches to the sandbox.
 	Terminal, OpenStdin bool
+	// TerminalRows and TerminalColumns give the terminal its size before the command starts.
+	TerminalRows, TerminalColumns uint
 }
 
 // creation applies the project's settings to the options. It checks all that can be checked without the engine.
@@ -72,7 +74,9 @@ func (c *Client) creation(o CreateOptions) (lifecycle.Creation, error) {
 	creation := lifecycle.Creation{Spec: backend.Spec{
 		Name: o.Name, Command: o.Command, Entrypoint: o.Entrypoint, Network: o.Network,
 		User: cmp.Or(o.User, settings.User), WorkingDir: o.WorkingDir,
-		Streams: backend.Streams{Terminal: o.Terminal, OpenStdin: o.OpenStdin, Attached: !o.Detached},
+		Streams: backend.Streams{
+			Terminal: o.Terminal, Rows: o.TerminalRows, Columns: o.TerminalColumns, OpenStdin: o.OpenStdin, Attached: !o.Detached,
+		},
 	}}
 	if hosts := c.project.Network.Allow; hosts != nil && o.Network != "none" {
 		if o.Network != "" {

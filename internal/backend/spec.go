@@ -51,6 +51,8 @@ type Image struct {
 // Streams says how a sandbox's input and output are connected.
 type Streams struct {
 	Terminal bool
+	// Rows and Columns are the terminal's size when the command starts. They are zero if that is not known.
+	Rows, Columns uint
 	// OpenStdin keeps the standard input open.
 	OpenStdin bool
 	// Attached is set if a client is going to attach before the sandbox starts.

@@ -92,6 +92,9 @@ func (o runOptions) resolve(ctx context.Context, a *app, api client.APIClient) (
 	if o.entrypoint != nil {
 		create.Entrypoint = []string{*o.entrypoint}
 	}
+	if o.Terminal {
+		create.TerminalRows, create.TerminalColumns = a.Out().GetTtySize()
+	}
 	if o.cloneRef != nil || o.withChanges {
 		create.Clone = &harness.CloneOptions{Ref: orElse(o.cloneRef, ""), WithChanges: o.withChanges}
 	}

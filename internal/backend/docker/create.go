@@ -113,6 +113,7 @@ func createOptions(spec backend.Spec, host engine.Host) client.ContainerCreateOp
 			Mounts:      mounts,
 			NetworkMode: container.NetworkMode(spec.Network),
 			Resources:   containers.Resources(spec.Limits),
+			ConsoleSize: [2]uint{spec.Streams.Rows, spec.Streams.Columns},
 			Init:        new(true),
 			SecurityOpt: []string{"no-new-privileges"},
 			LogConfig:   rotatedLogs(host),
