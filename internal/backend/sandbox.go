@@ -41,6 +41,11 @@ type Sandbox struct {
 // Facts returns the part that is public, and that a verdict is judged from.
 func (s Sandbox) Facts() sandbox.Sandbox { return s.Sandbox }
 
+// BeingRemoved reports whether a removal is under way or was cut short. Either way, the sandbox never runs again.
+func (s Sandbox) BeingRemoved() bool {
+	return s.State == sandbox.StateRemoving || s.State == sandbox.StateDead
+}
+
 // SetEnv records the environment variables, each of which is NAME=VALUE.
 func (s *Sandbox) SetEnv(env []string) {
 	s.Env, s.EnvNames = env, make([]string, len(env))

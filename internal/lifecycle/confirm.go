@@ -94,7 +94,7 @@ func (c confirmation) waitForFatalStop(ctx context.Context, s backend.Sandbox, c
 		switch {
 		case err != nil:
 			return err
-		case beingRemoved(now), now.AutoRemove && now.Exited():
+		case now.BeingRemoved(), now.AutoRemove && now.Exited():
 			return sandbox.ErrGone
 		case c.host.Now().After(until):
 			return nil

@@ -46,7 +46,7 @@ func (r Remover) remove(ctx context.Context, s backend.Sandbox, decision Decisio
 		// If only the answer was lost, the sandbox is gone, and the entry is all that is left of it.
 		ctx = context.WithoutCancel(ctx)
 		now, lookupErr := r.Backend.Inspect(ctx, s, backend.InspectOptions{})
-		if lookupErr != nil || beingRemoved(now) {
+		if lookupErr != nil || now.BeingRemoved() {
 			return err
 		}
 		log.Withdraw(entry)
@@ -60,11 +60,6 @@ func (r Remover) remove(ctx context.Context, s backend.Sandbox, decision Decisio
 	// The engine only logs a volume that it failed to remove, so each is asked for once more.
 	s.Marks = slices.Concat(s.Marks, volumesMark)
 	return r.removeRemains(ctx, s)
-}
-
-// beingRemoved reports whether a removal is under way or was cut short. Either way, the sandbox never runs again.
-func beingRemoved(s backend.Sandbox) bool {
-	return s.State == sandbox.StateRemoving || s.State == sandbox.StateDead
 }
 
 // markVolumes lets the next prune finish the job if the engine crashes between removing a sandbox and its volumes.

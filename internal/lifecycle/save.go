@@ -63,7 +63,7 @@ func (r Remover) keepForWork(ctx context.Context, s backend.Sandbox, reason erro
 		return context.Cause(ctx)
 	}
 	// Another prune may have saved the work and removed the sandbox meanwhile.
-	if now, err := r.Backend.Inspect(ctx, s, backend.InspectOptions{}); errors.Is(err, sandbox.ErrGone) || err == nil && beingRemoved(now) {
+	if now, err := r.Backend.Inspect(ctx, s, backend.InspectOptions{}); errors.Is(err, sandbox.ErrGone) || err == nil && now.BeingRemoved() {
 		return sandbox.ErrGone
 	}
 	if s.WorkAtRisk != reason.Error() {

@@ -38,13 +38,14 @@ func (c *capture) checkAlone(ctx context.Context) error {
 		return err
 	}
 	defer quarantine.Remove()
+	return c.loadChecked(ctx, quarantine)
+}
+
+// loadChecked puts the objects into a temporary repository, and checks each of them and the tips.
+func (c *capture) loadChecked(ctx context.Context, quarantine git.Temporary) error {
 	if err := c.feedPack(ctx, quarantine.Repository, "index-pack", "--stdin", "--fsck-objects"); err != nil {
 		return fmt.Errorf("its objects did not pass git's checks: %w", err)
 	}
-	return c.checkTips(ctx, quarantine)
-}
-
-func (c *capture) checkTips(ctx context.Context, quarantine git.Temporary) error {
 	kinds, err := quarantine.Feed(ctx, strings.Join(c.commits(), "\n")+"\n", "cat-file", "--batch-check=%(objecttype)")
 	if err == nil && slices.ContainsFunc(git.Lines(kinds), func(kind string) bool { return kind != "commit" }) {
 		return errors.New("its objects lack a commit that it named")
@@ -64,10 +65,7 @@ func (c *capture) quarantine(ctx context.Context, commonDir string) (_ git.Tempo
 			quarantine.Remove()
 		}
 	}()
-	if err := c.feedPack(ctx, quarantine.Repository, "index-pack", "--stdin", "--fsck-objects"); err != nil {
-		return quarantine, fmt.Errorf("its objects did not pass git's checks: %w", err)
-	}
-	if err := c.checkTips(ctx, quarantine); err != nil {
+	if err := c.loadChecked(ctx, quarantine); err != nil {
 		return quarantine, err
 	}
 	complete := func(excluding ...string) error {

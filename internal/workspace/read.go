@@ -62,11 +62,10 @@ const (
 
 // Find returns the places where a sandbox may have work. It starts no container.
 func (k Keeper) Find(ctx context.Context, s backend.Sandbox) (backend.Repositories, error) {
-	// A removal that has begun has saved the work already, and the files may be half gone.
-	beingRemoved := s.State == sandbox.StateRemoving || s.State == sandbox.StateDead
 	// That a sandbox has no start time proves nothing by itself, because an engine can crash before it records one.
 	failedToStart := s.CreatedByClient() && s.Started.IsZero() && s.ExitCode >= 126 && s.ExitCode <= 128
-	if beingRemoved || failedToStart {
+	// A removal that has begun has saved the work already, and the files may be half gone.
+	if s.BeingRemoved() || failedToStart {
 		return backend.Repositories{}, nil
 	}
 	return k.Backend.FindRepositories(ctx, s)

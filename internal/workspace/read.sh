@@ -215,8 +215,6 @@ choose_tips() {
   if [ -n "$main" ] && has_new "$main" "$tmp/known"; then
     echo "$main" >"$tmp/tips"
     echo "^$main" >>"$tmp/covered"
-  else
-    main=
   fi
   # A branch comes back under its name even if another one contains it. A commit without a name does not.
   cp "$tmp/covered" "$tmp/covered-by-any"

@@ -2,7 +2,6 @@ package docker
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/containerd/errdefs"
@@ -23,16 +22,8 @@ func (b *Backend) Start(ctx context.Context, id string) error {
 
 // Wait implements backend.Backend. It has no deadline, because a command may run for days.
 func (b *Backend) Wait(ctx context.Context, id string) (int, error) {
-	wait := b.api.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
-	select {
-	case err := <-wait.Error:
-		return 0, goneIfNoContainer(err)
-	case result := <-wait.Result:
-		if result.Error != nil && result.Error.Message != "" {
-			return 0, errors.New(result.Error.Message)
-		}
-		return int(result.StatusCode), nil
-	}
+	code, err := engine.Wait(ctx, b.api, id, container.WaitConditionNotRunning)
+	return code, goneIfNoContainer(err)
 }
 
 // Exec implements backend.Backend.

@@ -31,13 +31,7 @@ func RunAttached(ctx context.Context, api client.APIClient, id string, stdout io
 		return "", 0, err
 	}
 	code, err = Do(ctx, func(ctx context.Context) (int, error) {
-		wait := api.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
-		select {
-		case err := <-wait.Error:
-			return 0, err
-		case result := <-wait.Result:
-			return int(result.StatusCode), nil
-		}
+		return Wait(ctx, api, id, container.WaitConditionNotRunning)
 	})
 	return strings.TrimSpace(string(messages)), code, err
 }

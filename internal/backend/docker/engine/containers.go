@@ -78,3 +78,17 @@ func inspect(
 	}
 	return &c, nil
 }
+
+// Wait returns a container's exit code once it has reached the condition. It has no deadline of its own.
+func Wait(ctx context.Context, api client.APIClient, id string, condition container.WaitCondition) (int, error) {
+	wait := api.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: condition})
+	select {
+	case err := <-wait.Error:
+		return 0, err
+	case result := <-wait.Result:
+		if result.Error != nil && result.Error.Message != "" {
+			return 0, errors.New(result.Error.Message)
+		}
+		return int(result.StatusCode), nil
+	}
+}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/containerd/errdefs"
@@ -23,18 +22,7 @@ func RemoveContainer(ctx context.Context, api client.APIClient, id string, force
 
 // waitUntilRemoved returns once a container that is being removed is gone.
 func waitUntilRemoved(ctx context.Context, api client.APIClient, id string) error {
-	_, err := Do(ctx, func(ctx context.Context) (container.WaitResponse, error) {
-		wait := api.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionRemoved})
-		select {
-		case err := <-wait.Error:
-			return container.WaitResponse{}, err
-		case result := <-wait.Result:
-			if result.Error != nil && result.Error.Message != "" {
-				return result, errors.New(result.Error.Message)
-			}
-			return result, nil
-		}
-	})
+	_, err := Do(ctx, func(ctx context.Context) (int, error) { return Wait(ctx, api, id, container.WaitConditionRemoved) })
 	return IgnoreNotFound(err)
 }
 
