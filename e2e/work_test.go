@@ -237,6 +237,7 @@ func TestACIJobKeepsASandboxUntilItsWorkIsFetched(t *testing.T) {
 	job.must(p.cloneArgs("idle", "true")...)
 	job.must(p.cloneArgs("a", "commit one")...).says("Kept", "CI job")
 	p.hasOnBranch(p.branch("a"), "one")
+	job.must("--project", p.name+"-another", "work", "fetch", p.container("a"))
 	job.prune("-f", "--min-age", "0")
 	p.hasOnly("a")
 	job.must("work", "fetch", p.container("a"))

@@ -79,7 +79,7 @@ func (c *Client) FetchWork(ctx context.Context, selection Selection) ([]sandbox.
 		if err != nil {
 			return []sandbox.Work{{ID: s.ID, Name: s.Name, Project: s.Project(), Run: s.Run(), State: sandbox.WorkUnsaved, Problem: err.Error()}}
 		}
-		if problemsIn(work) == nil {
+		if problemsIn(work) == nil && s.BelongsTo(c.Project()) {
 			c.warn(c.backend.RemoveMarks(ctx, s.Marks.Of(marks.Unsaved)...))
 		}
 		return work

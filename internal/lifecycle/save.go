@@ -23,7 +23,11 @@ type saving struct {
 
 // isCurrent reports whether the sandbox cannot have done more work since it was saved.
 func (done saving) isCurrent(s backend.Sandbox) bool {
-	return done.of != nil && done.of.Started.Equal(s.Started) && (!done.paused || s.State != sandbox.StateRunning)
+	if done.of == nil || !done.of.Started.Equal(s.Started) {
+		return false
+	}
+	wasPaused := done.paused || done.of.State == sandbox.StatePaused
+	return !wasPaused || s.State != sandbox.StateRunning
 }
 
 // saveWork gets a sandbox's work out of it. If the sandbox must stay, the error matches sandbox.ErrUnsavedWork.

@@ -138,6 +138,23 @@ func TestWhatHappensDuringASaveCounts(t *testing.T) {
 	})
 }
 
+func TestASandboxThatSomeoneUnpausesIsSavedAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.running("a")
+		dir, id := w.giveWork("a"), w.get("a").ID
+		assert.NilError(w, w.Pause(w.Context(), id))
+		w.Once(fake.Read, func() error {
+			w.Once(fake.Inspect, func() error {
+				assert.Check(w, os.WriteFile(filepath.Join(dir, "two"), nil, 0o644))
+				return w.Unpause(w.Context(), id)
+			})
+			return nil
+		})
+		w.checkOutcome(removals["rm -f"](w), Remove, "")
+		assert.Check(w, is.Equal(w.savedFiles(), 2))
+	})
+}
+
 func TestDiscardingDoesNotLook(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.rules.Unsaved = sandbox.DiscardUnsaved
