@@ -31,6 +31,7 @@ func RunOnCluster(ctx context.Context, o ClusterOptions) iter.Seq[Result] {
 		{name: "cluster", group: ofCluster, run: o.checkVersion},
 		{name: "permissions", group: ofCluster, needs: []string{"cluster"}, run: o.checkPermissions},
 		{name: "quota", group: ofCluster, needs: []string{"cluster"}, run: o.checkQuota},
+		{name: "room", group: ofCluster, needs: []string{"cluster"}, run: o.checkRoom},
 		{name: "settings", group: ofProject, run: o.checkSettings},
 		{name: "pod", group: ofProject, needs: []string{"permissions", "settings"}, deadline: 11 * time.Minute, run: o.checkPod},
 		{name: "left-overs", group: ofProject, needs: []string{"permissions"}, run: o.checkLeftOvers},
@@ -68,6 +69,25 @@ func (o ClusterOptions) checkQuota(ctx context.Context) Result {
 	default:
 		return ok("the quota %s holds %s", quotas[0].Name, text.Count(int(quotas[0].Sandboxes), "sandbox"))
 	}
+}
+
+func (o ClusterOptions) checkRoom(ctx context.Context) Result {
+	room, err := o.Cluster.Room(ctx, o.Policy.Project.Name, o.Caps.Limits())
+	if err != nil {
+		return info("not known without the ClusterRole in examples/kubernetes/room.yaml: %s", text.ErrorOnOneLine(err))
+	}
+	holds := "there is room for " + text.Count(int(room.Sandboxes), "sandbox") + " on " + text.Count(int(room.Nodes), "node")
+	if room.OnlyOwnNamespace {
+		holds += ", less what other namespaces use"
+	}
+	switch wanted := max(o.Parallel, 1); {
+	case room.Sandboxes < int64(wanted):
+		return warn("%s, and %d should run at once", holds, wanted).fix(`lower the limits, add nodes, or start sandboxes with "run --wait"`)
+	case o.Caps.Limits().MemoryBytes == 0:
+		return warn("sandboxes have no memory limit, so the scheduler overfills nodes, and those delete pods with their work").
+			fix("set limits.memory in harness.yaml")
+	}
+	return ok("%s", holds)
 }
 
 func (o ClusterOptions) checkSettings(context.Context) Result {

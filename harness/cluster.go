@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -82,11 +81,7 @@ func (c *Client) imageInRegistry(ctx context.Context, image chosenImage) (backen
 		result, err := images.CheckPushed(ctx, c.project.ImageProject(), image.ownName, pushed.Image)
 		c.reportFreshness(image.reference, result, err, "To replace it: docker harness images build --push")
 	}
-	config := pushed.Config
-	return backend.Image{
-		Reference: image.reference, ID: pushed.Digest, User: config.User, WorkingDir: config.WorkingDir, StopSignal: config.StopSignal,
-		Entrypoint: config.Entrypoint, Command: config.Cmd, Env: config.Env, Volumes: slices.Sorted(maps.Keys(config.Volumes)),
-	}, nil
+	return backend.NewImage(image.reference, pushed.Digest, pushed.Config), nil
 }
 
 func (c *Client) doctorOnCluster(ctx context.Context, cluster backend.Cluster, options doctor.Options) iter.Seq[doctor.Result] {

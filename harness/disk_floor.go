@@ -44,8 +44,8 @@ func (c *Client) measureDisk(ctx context.Context, images []string) (probe.Disk, 
 
 // checkFloor returns nil once disk.min-free is free. Below that, it first frees what a budget may.
 func (c *Client) checkFloor(ctx context.Context, request spaceRequest) error {
-	floor := c.project.Disk.MinFreeBytes
-	if floor == nil || c.onCluster() {
+	floor := c.budget().MinFreeBytes
+	if floor == nil {
 		return nil
 	}
 	var lastPrune time.Time
@@ -90,8 +90,11 @@ func (c *Client) requireSpace(ctx context.Context, request spaceRequest) error {
 }
 
 func (c *Client) warnOfLowDisk(ctx context.Context, images []string) {
+	if c.notifier.receive == nil {
+		return
+	}
 	host, err := docker.EngineHost(ctx, c.backend)
-	if err != nil || c.notifier.receive == nil {
+	if err != nil {
 		return
 	}
 	api, _ := c.dockerAPI()

@@ -12,7 +12,21 @@ import (
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-const changingLimits = "changing the limits of a sandbox that exists"
+func (c *Client) limitsSite() (limits.Site, error) {
+	if cluster, isCluster := c.backend.(backend.Cluster); isCluster {
+		return limits.OnCluster(cluster), nil
+	}
+	api, err := docker.API(c.backend, "comparing and changing the limits of sandboxes")
+	return limits.OnEngine(api), err
+}
+
+func (c *Client) limitsSiteToChange(ctx context.Context) (limits.Site, error) {
+	site, err := c.limitsSite()
+	if err != nil {
+		return site, err
+	}
+	return site, c.Check(ctx)
+}
 
 // DefaultLimits returns the limits that a new sandbox gets.
 func (c *Client) DefaultLimits(ctx context.Context) (limits.Defaults, error) {
@@ -37,21 +51,21 @@ func (c *Client) readDefaults(ctx context.Context) (limits.Defaults, backend.Hos
 
 // Limits compares the limits of each sandbox with the project's.
 func (c *Client) Limits(ctx context.Context) (limits.Report, error) {
-	api, err := docker.API(c.backend, "comparing limits")
+	site, err := c.limitsSite()
 	if err != nil {
 		return limits.Report{}, err
 	}
-	return limits.Read(ctx, api, c.project.LimitsProject())
+	return site.Read(ctx, c.project.LimitsProject())
 }
 
 // SetLimits changes the limits of the named sandboxes, and records them as their own, which [Client.ApplyLimits] spares.
 // If it fails for some, the error matches [ErrIncomplete].
 func (c *Client) SetLimits(ctx context.Context, names []string, change limits.Change) ([]limits.Outcome, error) {
-	api, err := c.engineToChange(ctx, changingLimits)
+	site, err := c.limitsSiteToChange(ctx)
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := limits.Set(ctx, api, c.project.LimitsProject(), names, change)
+	outcomes, err := site.Set(ctx, c.project.LimitsProject(), names, change)
 	return outcomes, cmp.Or(err, failuresOfLimits(outcomes))
 }
 
@@ -66,11 +80,11 @@ type DefaultLimitsOptions struct {
 // SetDefaultLimits records the project's limits on the engine, where they override harness.yaml, and gives them to
 // the project's sandboxes. If that fails for some, the error matches [ErrIncomplete].
 func (c *Client) SetDefaultLimits(ctx context.Context, options DefaultLimitsOptions) (limits.Defaults, []limits.Outcome, error) {
-	api, err := c.engineToChange(ctx, changingLimits)
+	site, err := c.limitsSiteToChange(ctx)
 	if err != nil {
 		return limits.Defaults{}, nil, err
 	}
-	defaults, outcomes, err := limits.SetDefaults(ctx, api, c.project.LimitsProject(), options.Change, options.NewOnly)
+	defaults, outcomes, err := site.SetDefaults(ctx, c.project.LimitsProject(), options.Change, options.NewOnly)
 	return defaults, outcomes, cmp.Or(err, failuresOfLimits(outcomes))
 }
 
@@ -84,11 +98,11 @@ type ApplyLimitsOptions struct {
 // ApplyLimits lowers the limits that are missing or above the project's, and returns the sandboxes that needed it.
 // If it fails for some, the error matches [ErrIncomplete].
 func (c *Client) ApplyLimits(ctx context.Context, options ApplyLimitsOptions) (limits.Defaults, []limits.Outcome, error) {
-	api, err := c.engineToChange(ctx, changingLimits)
+	site, err := c.limitsSiteToChange(ctx)
 	if err != nil {
 		return limits.Defaults{}, nil, err
 	}
-	defaults, outcomes, err := limits.Apply(ctx, api, c.project.LimitsProject(), options.Names, options.Force)
+	defaults, outcomes, err := site.Apply(ctx, c.project.LimitsProject(), options.Names, options.Force)
 	return defaults, outcomes, cmp.Or(err, failuresOfLimits(outcomes))
 }
 

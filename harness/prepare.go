@@ -122,15 +122,15 @@ func (p *preparation) readAndClaim(ctx context.Context) (limits.Defaults, error)
 var defaultServiceLimits = sandbox.Limits{NanoCPUs: 2 * units.NanoPerCPU, MemoryBytes: 1 << 30, PIDs: 1024}
 
 func (p *preparation) setLimits(ofProject limits.Caps) {
-	project, fallback, most := ofProject.Limits(), defaultServiceLimits, p.host
+	project, fallback := ofProject.Limits(), defaultServiceLimits
 	if p.client.onCluster() {
-		fallback.PIDs, most = 0, backend.Host{NanoCPUs: math.MaxInt64, MemoryBytes: math.MaxInt64}
+		fallback.PIDs = 0
 	}
 	for i, service := range p.creation.Services {
 		own := service.Limits
 		p.creation.Services[i].Limits = sandbox.Limits{
-			NanoCPUs:    min(cmp.Or(own.NanoCPUs, project.NanoCPUs, fallback.NanoCPUs), most.NanoCPUs),
-			MemoryBytes: min(cmp.Or(own.MemoryBytes, project.MemoryBytes, fallback.MemoryBytes), most.MemoryBytes),
+			NanoCPUs:    min(cmp.Or(own.NanoCPUs, project.NanoCPUs, fallback.NanoCPUs), cmp.Or(p.host.NanoCPUs, math.MaxInt64)),
+			MemoryBytes: min(cmp.Or(own.MemoryBytes, project.MemoryBytes, fallback.MemoryBytes), cmp.Or(p.host.MemoryBytes, math.MaxInt64)),
 			PIDs:        cmp.Or(own.PIDs, project.PIDs, fallback.PIDs),
 		}
 	}

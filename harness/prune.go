@@ -40,16 +40,20 @@ func (c *Client) pruneOptions(o PruneOptions) prune.Options {
 	options.Idle, options.IncludeKept, options.BuildCache = o.Idle, o.IncludeKept, o.BuildCache
 	options.Renamed, options.Record = o.Renamed, options.Record.WithMinAge(o.MinAge)
 	options.DiscardWork = o.DiscardWork
-	options.Budget, options.ProbeImages = o.Budget.Or(c.project.Budget()), c.project.ProbeImages()
-	// The budget in harness.yaml is for the engine that builds the images.
-	if c.onCluster() {
-		options.Budget = o.Budget
-	}
+	options.Budget, options.ProbeImages = o.Budget.Or(c.budget()), c.project.ProbeImages()
 	options.AfterApply = func(ctx context.Context) { c.noteEndedWriters(ctx) }
 	if o.MinAge != nil {
 		options.MinAge = *o.MinAge
 	}
 	return options
+}
+
+// budget is empty on a cluster, because the one in harness.yaml is for the engine that builds the images.
+func (c *Client) budget() prune.Budget {
+	if c.onCluster() {
+		return prune.Budget{}
+	}
+	return c.project.Budget()
 }
 
 // PlanPrune says what a prune would do and why. Nothing changes until the plan is applied.

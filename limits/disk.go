@@ -7,11 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/moby/moby/client"
-
 	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 )
 
@@ -59,8 +55,8 @@ func diskEnforcementOf(s backend.Sandbox, measurers backend.Measurers) DiskEnfor
 }
 
 // capsOf returns all the limits of a sandbox that has been inspected.
-func capsOf(s containers.Sandbox) Caps {
-	limits := containers.LimitsOf(s.Details.HostConfig.Resources)
+func capsOf(s subject) Caps {
+	limits := s.Limits
 	limits.DiskBytes = s.DiskLimit().Bytes
 	return OfLimits(limits)
 }
@@ -73,16 +69,16 @@ func withoutDisk(caps Caps) Caps {
 }
 
 // measurersFor makes a request only if a disk limit is about to be set.
-func measurersFor(ctx context.Context, api client.APIClient, caps Caps, host engine.Host) (backend.Measurers, error) {
+func measurersFor(ctx context.Context, store marks.Store, caps Caps, host backend.Host) (backend.Measurers, error) {
 	if caps[Disk] == 0 {
 		return nil, nil
 	}
-	return backend.ReadMeasurers(ctx, engine.Marks(api), host.Now())
+	return backend.ReadMeasurers(ctx, store, host.Now())
 }
 
 // addDiskMarks completes sandboxes that were read with only their other limits' marks.
-func addDiskMarks(ctx context.Context, api client.APIClient, project string, sandboxes []containers.Sandbox) error {
-	index, err := marks.Read(ctx, engine.Marks(api), marks.Filter{Project: project, Kind: marks.DiskLimit})
+func addDiskMarks(ctx context.Context, store marks.Store, project string, sandboxes []subject) error {
+	index, err := marks.Read(ctx, store, marks.Filter{Project: project, Kind: marks.DiskLimit})
 	for i, s := range sandboxes {
 		sandboxes[i].Marks = slices.Concat(s.Marks, index[s.ID])
 	}
@@ -90,7 +86,7 @@ func addDiskMarks(ctx context.Context, api client.APIClient, project string, san
 }
 
 // setDisk records a sandbox's disk limit, and notes where that will not have the effect that one would expect.
-func (u updater) setDisk(ctx context.Context, s containers.Sandbox, outcome *Outcome, bytes int64) error {
+func (u updater) setDisk(ctx context.Context, s subject, outcome *Outcome, bytes int64) error {
 	old := s.DiskLimit()
 	mark := s.NewMark(marks.DiskLimit)
 	if mark.Fields[marks.Disk] = strconv.FormatInt(bytes, 10); u.asOwn {
@@ -99,7 +95,7 @@ func (u updater) setDisk(ctx context.Context, s containers.Sandbox, outcome *Out
 	// Earlier releases keep a sandbox that has this mark, so none is written where there is no limit to lift.
 	nothingToLift := bytes == 0 && old.Bytes == 0 && u.projectDisk == 0
 	if !nothingToLift && (bytes != old.Bytes || u.asOwn != old.Own) {
-		if _, err := marks.Put(ctx, engine.Marks(u.api), mark, s.Marks.Of(marks.DiskLimit)); err != nil {
+		if _, err := marks.Put(ctx, u.place, mark, s.Marks.Of(marks.DiskLimit)); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 )
@@ -26,7 +25,7 @@ type Defaults struct {
 	Caps Caps
 	// Recorded are the limits that SetDefaults stored on the engine. They override the configured ones.
 	Recorded Caps
-	// Engine is the engine's total CPUs and memory.
+	// Engine is the engine's total CPUs and memory. They are zero on a cluster.
 	Engine Caps
 	// Notes say which limits were lowered to the engine's total.
 	Notes []string
@@ -48,20 +47,20 @@ func ReadDefaults(ctx context.Context, api client.APIClient, project Project) (D
 	if err := group.Wait(); err != nil {
 		return Defaults{}, err
 	}
-	return resolve(project.Configured, recordedLimits(index.Project()), totalsOf(host)), nil
+	return DefaultsOn(host.Summary(), index, project), nil
 }
 
 // DefaultsOn is ReadDefaults for a back end whose host and marks have been read already.
 // It is for package harness: other modules cannot name the types of its arguments.
 func DefaultsOn(host backend.Host, index marks.Index, project Project) Defaults {
-	return resolve(project.Configured, recordedLimits(index.Project()), Caps{CPUs: host.NanoCPUs, Memory: host.MemoryBytes})
+	return resolve(project.Configured, recordedLimits(index.Project()), totalsOf(host))
 }
 
-func defaultsOf(project Project, survey containers.Survey) Defaults {
-	return resolve(project.Configured, recordedLimits(survey.Marks.Project()), totalsOf(survey.Host))
+func defaultsOf(project Project, survey survey) Defaults {
+	return DefaultsOn(survey.host, survey.marks, project)
 }
 
-func totalsOf(host engine.Host) Caps { return Caps{CPUs: host.NanoCPUs(), Memory: host.MemTotal} }
+func totalsOf(host backend.Host) Caps { return Caps{CPUs: host.NanoCPUs, Memory: host.MemoryBytes} }
 
 // resolve lays the recorded limits over the configured ones, and lowers any that exceeds the engine's total.
 func resolve(configured, recorded, totals Caps) Defaults {
@@ -81,6 +80,9 @@ func resolve(configured, recorded, totals Caps) Defaults {
 // Source says where a limit comes from. It returns configured unless the limit is recorded on the engine.
 func (d Defaults) Source(r Resource, configured string) string {
 	if d.Recorded[r] > 0 {
+		if d.Engine[Memory] == 0 {
+			return "recorded on the cluster"
+		}
 		return "recorded on the engine"
 	}
 	return configured

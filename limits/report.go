@@ -4,11 +4,7 @@ import (
 	"context"
 	"maps"
 
-	"github.com/moby/moby/client"
-
 	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 // Report holds a project's default limits and the limits of each of its sandboxes.
@@ -35,37 +31,35 @@ type Sandbox struct {
 	Err error
 }
 
-// Read returns the limits of the project and of its sandboxes.
-func Read(ctx context.Context, api client.APIClient, project Project) (Report, error) {
-	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name})
+// Read does what the function [Read] does.
+func (site Site) Read(ctx context.Context, project Project) (Report, error) {
+	survey, err := site.place.survey(ctx, backend.Query{Project: project.Name})
 	if err != nil {
 		return Report{}, err
 	}
 	report := Report{Defaults: defaultsOf(project, survey)}
-	measurers, err := backend.ReadMeasurers(ctx, engine.Marks(api), survey.Host.Now())
+	measurers, err := backend.ReadMeasurers(ctx, site.place, survey.host.Now())
 	if err != nil {
 		return Report{}, err
 	}
-	for _, s := range survey.Sandboxes {
-		row := describe(s, report.Defaults, survey.Host)
+	for _, s := range survey.sandboxes {
+		row := describe(s, report.Defaults)
 		row.Disk = diskEnforcementOf(s.Sandbox, measurers)
 		report.Sandboxes = append(report.Sandboxes, row)
 	}
 	return report, nil
 }
 
-func describe(s containers.Sandbox, defaults Defaults, host engine.Host) Sandbox {
+func describe(s subject, defaults Defaults) Sandbox {
 	row := Sandbox{ID: s.ID, Name: s.Name, Running: s.Running()}
-	if s.Details == nil {
+	if !s.Inspected {
 		row.Err = s.Unreadable
 		return row
 	}
 	row.Caps = capsOf(s)
 	// The project's memory limit includes swap, so a sandbox's swap counts in the comparison.
 	own, effective := ownLimits(s), maps.Clone(row.Caps)
-	if swap := s.Details.HostConfig.MemorySwap; host.SwapLimit && swap != 0 {
-		effective[Memory] = max(swap, 0)
-	}
+	effective[Memory] = s.memoryWithSwap
 	for _, r := range Resources() {
 		_, isOwn := own[r]
 		limit := defaults.Caps[r]

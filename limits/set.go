@@ -8,12 +8,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/moby/moby/client"
-
 	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
 // Change asks for new limits. Zero removes a limit, and a resource that is absent stays as it is.
@@ -35,24 +32,24 @@ type Outcome struct {
 	Err   error
 }
 
-// Set changes the limits of the named sandboxes, and records them as each sandbox's own, so that Apply leaves them.
-func Set(ctx context.Context, api client.APIClient, project Project, names []string, change Change) ([]Outcome, error) {
+// Set does what the function [Set] does.
+func (site Site) Set(ctx context.Context, project Project, names []string, change Change) ([]Outcome, error) {
 	if len(names) == 0 {
 		return nil, errors.New("no sandbox is named")
 	}
-	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name, Names: names})
+	survey, err := site.place.survey(ctx, backend.Query{Project: project.Name, Names: names})
 	if err != nil {
 		return nil, err
 	}
 	defaults := defaultsOf(project, survey)
-	if err := defaults.Check(change.Caps); err != nil {
+	if err := cmp.Or(site.place.check(change.Caps), defaults.Check(change.Caps)); err != nil {
 		return nil, err
 	}
-	u := updater{api: api, totals: defaults.Engine, force: change.Force, asOwn: true, projectDisk: defaults.Caps[Disk]}
-	if u.measurers, err = measurersFor(ctx, api, change.Caps, survey.Host); err != nil {
+	u := updater{place: site.place, totals: defaults.Engine, force: change.Force, asOwn: true, projectDisk: defaults.Caps[Disk]}
+	if u.measurers, err = measurersFor(ctx, site.place, change.Caps, survey.host); err != nil {
 		return nil, err
 	}
-	return engine.Map(api, survey.Sandboxes, func(s containers.Sandbox) Outcome {
+	return parallel.Map(site.place.Concurrency(), survey.sandboxes, func(s subject) Outcome {
 		if err := s.CheckBelongsTo(project.Name); err != nil {
 			return Outcome{ID: s.ID, Name: s.Name, Err: err}
 		}
@@ -60,9 +57,9 @@ func Set(ctx context.Context, api client.APIClient, project Project, names []str
 	}), nil
 }
 
-func (u updater) setOwnLimits(ctx context.Context, s containers.Sandbox, want Caps) Outcome {
+func (u updater) setOwnLimits(ctx context.Context, s subject, want Caps) Outcome {
 	// The mark is written first, because otherwise a running "watch" could lower the new limit again.
-	u.beforeUpdate = func() error { return recordOwnLimits(ctx, u.api, s, want) }
+	u.beforeUpdate = func() error { return recordOwnLimits(ctx, u.place, s, want) }
 	outcome := u.update(ctx, s, want)
 	if outcome.Err == nil || outcome.After == nil {
 		return outcome
@@ -72,25 +69,21 @@ func (u updater) setOwnLimits(ctx context.Context, s containers.Sandbox, want Ca
 	maps.DeleteFunc(applied, func(r Resource, value int64) bool {
 		return outcome.After[r] == outcome.Before[r] && outcome.After[r] != value
 	})
-	outcome.Err = errors.Join(outcome.Err, recordOwnLimits(ctx, u.api, s, applied))
+	outcome.Err = errors.Join(outcome.Err, recordOwnLimits(ctx, u.place, s, applied))
 	return outcome
 }
 
-// SetDefaults records the project's limits on the engine, where they override the configured ones.
-// Unless newOnly is set, it also gives them to the project's existing sandboxes.
-// When a recorded limit is removed, the configured one applies again.
-func SetDefaults(
-	ctx context.Context, api client.APIClient, project Project, change Change, newOnly bool,
-) (Defaults, []Outcome, error) {
-	survey, err := containers.Read(ctx, api, backend.Query{Project: project.Name})
+// SetDefaults does what the function [SetDefaults] does.
+func (site Site) SetDefaults(ctx context.Context, project Project, change Change, newOnly bool) (Defaults, []Outcome, error) {
+	survey, err := site.place.survey(ctx, backend.Query{Project: project.Name})
 	if err != nil {
 		return Defaults{}, nil, err
 	}
 	old := defaultsOf(project, survey)
-	if err := old.Check(change.Caps); err != nil {
+	if err := cmp.Or(site.place.check(change.Caps), old.Check(change.Caps)); err != nil {
 		return old, nil, err
 	}
-	measurers, err := measurersFor(ctx, api, change.Caps, survey.Host)
+	measurers, err := measurersFor(ctx, site.place, change.Caps, survey.host)
 	if err != nil {
 		return old, nil, err
 	}
@@ -98,18 +91,18 @@ func SetDefaults(
 	maps.Copy(recorded, change.Caps)
 	maps.DeleteFunc(recorded, func(_ Resource, value int64) bool { return value == 0 })
 	mark := marks.Mark{Kind: marks.Limits, Project: project.Name}
-	if err := replaceMark(ctx, api, mark, survey.Marks.Project(), recorded); err != nil {
+	if err := replaceMark(ctx, site.place, mark, survey.marks.Project(), recorded); err != nil {
 		return old, nil, fmt.Errorf("recording the project's limits: %w", err)
 	}
-	defaults := resolve(project.Configured, recorded, totalsOf(survey.Host))
+	defaults := resolve(project.Configured, recorded, totalsOf(survey.host))
 	if newOnly {
 		return defaults, nil, nil
 	}
-	u := updater{api: api, totals: defaults.Engine, force: change.Force, measurers: measurers}
+	u := updater{place: site.place, totals: defaults.Engine, force: change.Force, measurers: measurers}
 	// A container whose image is gone may have inherited its labels, and so may not be a sandbox at all.
-	sandboxes := slices.DeleteFunc(survey.Sandboxes, func(s containers.Sandbox) bool { return s.ImageGone })
-	return defaults, engine.Map(api, sandboxes, func(s containers.Sandbox) Outcome {
-		want, own, current := Caps{}, ownLimits(s), describe(s, old, survey.Host).Caps
+	sandboxes := slices.DeleteFunc(survey.sandboxes, func(s subject) bool { return s.ImageGone })
+	return defaults, parallel.Map(site.place.Concurrency(), sandboxes, func(s subject) Outcome {
+		want, own, current := Caps{}, ownLimits(s), describe(s, old).Caps
 		var notes []string
 		for r, value := range change.Caps {
 			_, isOwn := own[r]
@@ -127,30 +120,30 @@ func SetDefaults(
 		outcome := u.update(ctx, s, want)
 		outcome.Notes = append(outcome.Notes, notes...)
 		if own = withoutDisk(own); outcome.Err == nil && !maps.Equal(own, ownCgroupLimits(s)) {
-			outcome.Err = replaceMark(ctx, api, s.NewMark(marks.Limits), s.Marks, own)
+			outcome.Err = replaceMark(ctx, site.place, s.NewMark(marks.Limits), s.Marks, own)
 		}
 		return outcome
 	}), nil
 }
 
-// Apply gives the project's limits to sandboxes that have none or higher ones. It leaves a sandbox's own limits alone.
-// With no names, it looks at all the project's sandboxes. It returns an outcome for each one that needed a change.
-func Apply(
-	ctx context.Context, api client.APIClient, project Project, names []string, force bool,
-) (Defaults, []Outcome, error) {
+// Apply does what the function [Apply] does.
+func (site Site) Apply(ctx context.Context, project Project, names []string, force bool) (Defaults, []Outcome, error) {
 	// Only the limits marks are read, because "watch" calls this for each sandbox that starts.
 	query := backend.Query{Project: project.Name, Names: names, OnlyMarks: marks.Limits}
-	survey, err := containers.Read(ctx, api, query)
+	survey, err := site.place.survey(ctx, query)
 	if err != nil {
 		return Defaults{}, nil, err
 	}
-	if err := addDiskMarks(ctx, api, project.Name, survey.Sandboxes); err != nil {
+	if err := addDiskMarks(ctx, site.place, project.Name, survey.sandboxes); err != nil {
 		return Defaults{}, nil, err
 	}
 	defaults := defaultsOf(project, survey)
-	var over []containers.Sandbox
-	for _, s := range survey.Sandboxes {
-		row := describe(s, defaults, survey.Host)
+	if err := site.place.check(defaults.Caps); err != nil {
+		return defaults, nil, err
+	}
+	var over []subject
+	for _, s := range survey.sandboxes {
+		row := describe(s, defaults)
 		if s.BelongsTo(project.Name) && (row.Err != nil || len(row.Over) > 0) {
 			over = append(over, s)
 		}
@@ -158,21 +151,21 @@ func Apply(
 	if len(over) == 0 {
 		return defaults, nil, nil
 	}
-	u := updater{api: api, totals: defaults.Engine, force: force}
-	if u.measurers, err = measurersFor(ctx, api, defaults.Caps, survey.Host); err != nil {
+	u := updater{place: site.place, totals: defaults.Engine, force: force}
+	if u.measurers, err = measurersFor(ctx, site.place, defaults.Caps, survey.host); err != nil {
 		return defaults, nil, err
 	}
 	unchecked := u
 	unchecked.force = true
-	return defaults, engine.Map(api, over, func(s containers.Sandbox) Outcome {
-		want, row := Caps{}, describe(s, defaults, survey.Host)
+	return defaults, parallel.Map(site.place.Concurrency(), over, func(s subject) Outcome {
+		want, row := Caps{}, describe(s, defaults)
 		for _, r := range row.Over {
 			// A sandbox that is over only because of its swap keeps its lower memory limit.
 			want[r] = min(defaults.Caps[r], cmp.Or(row.Caps[r], defaults.Caps[r]))
 		}
 		// On cgroup v1 the kernel itself refuses a limit below current use. Reading that use takes
 		// up to a second on Engine 20.10, so it is done only when there is a refusal to explain.
-		if survey.Host.CgroupVersion == "1" && !force {
+		if survey.kernelChecksUse && !force {
 			if outcome := unchecked.update(ctx, s, want); outcome.Err == nil {
 				return outcome
 			}

@@ -158,6 +158,8 @@ type Exec struct {
 	// Only a Cluster takes these. On an engine, docker/cli's own code does that.
 	Terminal Terminal
 	Detached bool
+	// EvenIfStopped runs the command among a stopped sandbox's files, which only a Cluster can.
+	EvenIfStopped bool
 }
 
 // Host is the machine that sandboxes run on, which may not be the client's. A Cluster has a size of zero.

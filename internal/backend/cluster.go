@@ -17,12 +17,22 @@ type Cluster interface {
 	Name() string
 	// CheckSpec names each setting that would have no effect, in an error that matches errors.ErrUnsupported.
 	CheckSpec(spec Spec) error
+	// CheckLimits is CheckSpec for limits alone.
+	CheckLimits(limits sandbox.Limits) error
 	// Streams says whether a sandbox has a terminal, and whether its input is open.
 	Streams(ctx context.Context, id string) (Streams, error)
 	// Attach connects to a sandbox's command, and returns its exit code. If ctx ends first, the command runs on.
 	Attach(ctx context.Context, id string, attachment Attachment) (int, error)
 	// Signal sends a signal such as "INT" to a sandbox's command.
 	Signal(ctx context.Context, id, signal string) error
+	// Follow reports the changes to the sandboxes of a project, or of all projects, until ctx ends.
+	Follow(ctx context.Context, project string, follower Follower)
+
+	// Resize changes the CPU and memory limits that are not zero, and returns all the limits that are then in force.
+	// If the sandbox's node cannot carry the change out, it is undone.
+	Resize(ctx context.Context, id string, limits sandbox.Limits) (sandbox.Limits, error)
+	// OpenCounters connects to a running sandbox without making it in use. The connection ends with ctx.
+	OpenCounters(ctx context.Context, id string) CounterReader
 
 	// Version asks the cluster for its version.
 	Version(ctx context.Context) (string, error)
@@ -30,6 +40,25 @@ type Cluster interface {
 	MissingPermissions(ctx context.Context) ([]string, error)
 	// Quotas lists what limits the number of sandboxes that have these limits, with the tightest first.
 	Quotas(ctx context.Context, limits sandbox.Limits) ([]Quota, error)
+	// Room says how many of a project's sandboxes with these limits the nodes hold, including those that it has.
+	Room(ctx context.Context, project string, limits sandbox.Limits) (Room, error)
+}
+
+// Follower is told of a cluster's changes, by one goroutine.
+type Follower struct {
+	// Connected is called whenever changes may have been missed, so that the follower can catch up.
+	Connected func()
+	// Lost is called once each time that the connection is lost.
+	Lost func(error)
+	// Changed gets a sandbox without its variables. If the sandbox is gone, it is BeingRemoved.
+	Changed func(Sandbox)
+}
+
+// Room is what the nodes that take ordinary pods have space for.
+type Room struct {
+	Nodes, Sandboxes int64
+	// OnlyOwnNamespace is set if the pods of other namespaces could not be read, so that there may be less room.
+	OnlyOwnNamespace bool
 }
 
 // Quota is one line of a namespace's quota, with the number of sandboxes that it holds if they have it to themselves.

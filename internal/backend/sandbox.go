@@ -24,6 +24,8 @@ type Sandbox struct {
 	// Env has the values of its environment variables, so that Mask can hide them.
 	Env      []string
 	Terminal bool
+	// OpenStdin is set if its command takes input from whoever attaches.
+	OpenStdin bool
 	// NeverKilled is set if it asks for endless time to shut down. Stop gives it StopTimeout instead.
 	NeverKilled bool
 	// AnonymousVolumes are the volumes that go when the sandbox is removed.

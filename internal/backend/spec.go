@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -201,3 +202,11 @@ type Created struct {
 
 // Problem is something that is wrong with a new sandbox, and how to fix it.
 type Problem struct{ Detail, Fix string }
+
+// NewImage describes an image by the settings that every image format has.
+func NewImage(reference, id string, config ocispec.ImageConfig) Image {
+	return Image{
+		Reference: reference, ID: id, User: config.User, WorkingDir: config.WorkingDir, StopSignal: config.StopSignal,
+		Entrypoint: config.Entrypoint, Command: config.Cmd, Env: config.Env, Volumes: slices.Sorted(maps.Keys(config.Volumes)),
+	}
+}

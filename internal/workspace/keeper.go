@@ -24,17 +24,22 @@ type Keeper struct {
 	Dir string
 	// Dockerfiles are the project's, as paths in its repository. A fetch points out changes to them.
 	Dockerfiles []string
-	// DiskVanishes is set in a CI job, where neither a branch nor the state directory keeps work for long.
+	// DiskVanishes is set in a CI job or a pod, where neither a branch nor the state directory keeps work for long.
 	DiskVanishes bool
 }
 
 // NewKeeper returns the keeper for this process's user and environment.
 func NewKeeper(b backend.Backend, dir string) Keeper {
-	return Keeper{Backend: b, Store: DefaultStore(), Dir: dir, DiskVanishes: inCIJob()}
+	return Keeper{Backend: b, Store: DefaultStore(), Dir: dir, DiskVanishes: inJob(b)}
 }
 
-func inCIJob() bool {
-	return slices.ContainsFunc([]string{"CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL"}, func(name string) bool {
+func inJob(b backend.Backend) bool {
+	variables := []string{"CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL"}
+	if _, isCluster := b.(backend.Cluster); isCluster {
+		// Every pod has this, and so a CronJob that prunes does.
+		variables = append(variables, "KUBERNETES_SERVICE_HOST")
+	}
+	return slices.ContainsFunc(variables, func(name string) bool {
 		return !slices.Contains([]string{"", "0", "false", "no"}, strings.ToLower(os.Getenv(name)))
 	}) && !strings.EqualFold(os.Getenv("CI"), "false")
 }

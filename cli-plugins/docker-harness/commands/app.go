@@ -74,15 +74,6 @@ func (a *app) openEngine() (*project.Project, client.APIClient, error) {
 	return p, api, cmp.Or(a.requireEngine(p), err)
 }
 
-// openOnEngine is open for a command that would do half of its work on a cluster.
-func (a *app) openOnEngine() (*harness.Client, error) {
-	p, api, err := a.openEngine()
-	if err != nil {
-		return nil, err
-	}
-	return a.clientOn(p, api), nil
-}
-
 // openImages is for the commands about images, which are built on the engine wherever the sandboxes run.
 func (a *app) openImages() (*project.Project, client.APIClient, error) {
 	p, err := a.loadProject()

@@ -166,3 +166,23 @@ func (a *app) execInPod(ctx context.Context, id, user string, env []string, o ex
 	exec.Stdin, exec.Stdout, exec.Terminal = o.Stdin, a.Out(), sizes
 	return a.cluster.Exec(ctx, id, exec)
 }
+
+func (a *app) shellInStoppedPod(ctx context.Context, id string, command []string, terminal bool) error {
+	exec := backend.Exec{Command: command, Stdin: a.In(), Stdout: a.Out(), Stderr: a.Err(), EvenIfStopped: true}
+	if terminal {
+		sizes, restore, err := a.lendTerminal(ctx, true)
+		if err != nil {
+			return err
+		}
+		defer restore()
+		exec.Terminal = sizes
+	}
+	code, err := a.cluster.Exec(ctx, id, exec)
+	switch {
+	case err != nil:
+		return interruptedOr(ctx, err)
+	case code != 0:
+		return cli.StatusError{StatusCode: code}
+	}
+	return nil
+}

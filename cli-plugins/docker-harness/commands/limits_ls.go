@@ -101,11 +101,11 @@ func newLimitsListCommand(a *app) *cobra.Command {
 }
 
 func runLimitsList(ctx context.Context, a *app, format output.Options) error {
-	p, api, err := a.openEngine()
+	p, b, err := a.openBackend()
 	if err != nil {
 		return err
 	}
-	report, err := a.clientOn(p, api).Limits(ctx)
+	report, err := a.clientOf(p, b).Limits(ctx)
 	if err != nil {
 		return cannotStart(err)
 	}

@@ -82,11 +82,11 @@ func (a *app) acceptSandboxesOrDefault(cmd *cobra.Command, options *limitsChange
 }
 
 func runLimitsChange(ctx context.Context, a *app, options limitsChangeOptions, names []string) error {
-	p, api, err := a.openEngine()
+	p, b, err := a.openBackend()
 	if err != nil {
 		return err
 	}
-	c := a.clientOn(p, api)
+	c := a.clientOf(p, b)
 	if !options.asDefault {
 		return a.printLimitOutcomes(c.SetLimits(ctx, names, options.Change))
 	}

@@ -77,10 +77,11 @@ func runNetworkList(ctx context.Context, a *app, format output.Options) error {
 }
 
 func runNetworkApply(ctx context.Context, a *app) error {
-	c, err := a.openOnEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
+	c := a.clientOn(p, api)
 	results, err := withApproval(ctx, a, c, func() ([]harness.Result, error) { return c.ApplyAllowlist(ctx) })
 	if errors.Is(err, harness.ErrPolicyNotApproved) {
 		return cannotStart(err)

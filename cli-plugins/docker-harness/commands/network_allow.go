@@ -33,10 +33,11 @@ func newNetworkAllowCommand(a *app) *cobra.Command {
 }
 
 func runNetworkAllow(ctx context.Context, a *app, names []string) error {
-	c, err := a.openOnEngine()
+	p, api, err := a.openEngine()
 	if err != nil {
 		return err
 	}
+	c := a.clientOn(p, api)
 	allowed, err := withApproval(ctx, a, c, func() (harness.Allowed, error) { return c.Allow(ctx, names...) })
 	for _, name := range allowed.Presets {
 		a.printf("Added %s to network.presets", name)

@@ -31,7 +31,7 @@ func newShellCommand(a *app) *cobra.Command {
 		Short: "Open a shell in a running or stopped sandbox",
 		Long: "Open a shell in a sandbox. The shell is bash, or sh if there is no bash.\n\n" +
 			"If the sandbox is stopped, the shell opens in a temporary copy, with read-only volumes and no network.\n" +
-			"The sandbox's own command is not run again.",
+			"On a cluster, it opens among the sandbox's own files. The sandbox's own command is not run again.",
 		Example: `
 			docker harness shell coder-1
 			docker harness shell coder-1 -c 'git status'
@@ -104,15 +104,19 @@ func (a *app) shellInPod(ctx context.Context, c *harness.Client, query backend.Q
 	if err != nil {
 		return err
 	}
-	if !s.Running() {
-		return fmt.Errorf("%s is not running, and a cluster cannot make a copy of it. To look at its files: docker harness cp %[1]s:PATH DIRECTORY", s.Name)
-	}
 	command := []string{"sh", "-c", `exec "$(command -v bash || echo sh)" "$@"`, "sh"}
 	if options.command != nil {
 		command = append(command, "-c", *options.command)
 	}
 	terminal := a.In().IsTerminal() && a.Out().IsTerminal()
-	return a.exec(ctx, c, s.ID, execOptions{ExecOptions: harness.ExecOptions{Command: command}, openStdin: true, terminal: terminal})
+	if s.Running() {
+		return a.exec(ctx, c, s.ID, execOptions{ExecOptions: harness.ExecOptions{Command: command}, openStdin: true, terminal: terminal})
+	}
+	if err := s.CheckBelongsTo(query.Project); err != nil {
+		return err
+	}
+	a.notef("%s is stopped. A cluster cannot copy it, so these are its real files, and your changes stay.", s.Name)
+	return a.shellInStoppedPod(ctx, s.ID, command, terminal)
 }
 
 func (a *app) shellInCopy(

@@ -46,13 +46,14 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := a.requireEngine(cfg); err != nil && len(options.contexts) == 0 {
-		return err
-	}
-	sites := a.sites(options.contexts)
+	sites := a.sitesOf(cfg, options.contexts)
 	meters := make([]*usage.Meter, len(sites))
 	for i, s := range sites {
-		meters[i] = usage.NewMeter(s.api, usage.MeterOptions{
+		measured := usage.OnEngine(s.api, cfg.Project)
+		if a.cluster != nil {
+			measured = usage.OnCluster(a.cluster)
+		}
+		meters[i] = usage.NewMeter(measured, usage.MeterOptions{
 			Project: cfg.LimitsProject(), Names: options.names, Others: options.all,
 			WithCapacity: options.format.IsDefaultTable(),
 		})
@@ -82,7 +83,7 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 		// Waiting for a lost engine delays the figures of the others, so it is tried again only now and then.
 		if noneAnswered(sites) || round%15 == 0 {
 			for _, s := range sites {
-				if s.api != nil {
+				if s.api != nil || a.cluster != nil {
 					s.err = nil
 				}
 			}

@@ -1,11 +1,13 @@
 package commands
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/usage"
@@ -16,7 +18,7 @@ type statsRow struct {
 	inContext
 	usage.Use
 
-	host *engine.Host
+	host *backend.Host
 }
 
 // drawStats returns one screen: a table of all the engines' sandboxes, followed by a summary of each engine.
@@ -29,7 +31,7 @@ func drawStats(options statsOptions, sites []*site, readings []usage.Reading, wi
 		}
 		var lines []string
 		if s.err == nil {
-			lines = []string{describeTotal(readings[i]), describeCapacity(readings[i].Capacity)}
+			lines = append([]string{describeTotal(readings[i])}, describeCapacity(readings[i].Capacity)...)
 		} else if !options.noStream {
 			lines = []string{text.ErrorOnOneLine(s.err)}
 		}
@@ -49,20 +51,23 @@ func describeTotal(r usage.Reading) string {
 	if len(r.Uses) == 0 {
 		return "No sandbox is running"
 	}
-	cpus := "an unknown share"
-	if r.Total.CPUPercent != nil {
-		cpus = fmt.Sprintf("%.2f", *r.Total.CPUPercent/100)
+	cpus := known(r.Total.CPUPercent, func(percent float64) string { return fmt.Sprintf("%.2f", percent/100) })
+	memory := cmp.Or(known(r.Total.MemoryBytes, units.Memory), "an unknown amount")
+	if r.MemoryBytes == 0 {
+		return fmt.Sprintf("Total: %s CPUs, and %s of memory", cmp.Or(cpus, "an unknown number of"), memory)
 	}
-	return fmt.Sprintf("Total: %s of the engine's %d CPUs, and %s of its %s of memory",
-		cpus, r.Host.NCPU, units.Memory(orElse(r.Total.MemoryBytes, 0)), units.Memory(r.Host.MemTotal))
+	return fmt.Sprintf("Total: %s of the engine's %s CPUs, and %s of its %s of memory",
+		cmp.Or(cpus, "an unknown share"), units.CPUs(r.NanoCPUs), memory, units.Memory(r.MemoryBytes))
 }
 
-func describeCapacity(c usage.Capacity) string {
-	if c.Err != nil {
-		return fmt.Sprintf("Cannot tell how many more sandboxes fit: %v", c.Err)
+func describeCapacity(c usage.Capacity) (lines []string) {
+	switch {
+	case errors.Is(c.Err, errors.ErrUnsupported):
+		return nil
+	case c.Err != nil:
+		return []string{fmt.Sprintf("Cannot tell how many more sandboxes fit: %v", c.Err)}
 	}
-	return fmt.Sprintf("Room for %s, with %s each. %s",
-		text.Count(int(c.Sandboxes), "more sandbox"), units.Memory(c.BytesEach), c.Memory)
+	return []string{fmt.Sprintf("Room for %s, with %s each. %s", text.Count(int(c.Sandboxes), "more sandbox"), units.Memory(c.BytesEach), c.Memory)}
 }
 
 // statsTable can draw bars. A full bar is the limit, or all that the engine has if there is no limit.
@@ -83,11 +88,11 @@ func statsTable(bars bool) output.Table[statsRow] {
 		Header: []string{"SANDBOX ID", "NAME", "CPU / LIMIT", "MEMORY / LIMIT", "PIDS / LIMIT", "NOTE"},
 		Cells: func(r statsRow, o output.Options) []string {
 			var cpuShare, memoryShare *float64
-			if r.CPUPercent != nil {
-				cpuShare = new(*r.CPUPercent / 100 / orElse(r.CPUs, float64(r.host.NCPU)))
+			if whole := orElse(r.CPUs, float64(r.host.NanoCPUs)/units.NanoPerCPU); r.CPUPercent != nil && whole > 0 {
+				cpuShare = new(*r.CPUPercent / 100 / whole)
 			}
-			if r.MemoryBytes != nil {
-				memoryShare = new(float64(*r.MemoryBytes) / float64(orElse(r.MemoryLimitBytes, r.host.MemTotal)))
+			if whole := orElse(r.MemoryLimitBytes, r.host.MemoryBytes); r.MemoryBytes != nil && whole > 0 {
+				memoryShare = new(float64(*r.MemoryBytes) / float64(whole))
 			}
 			var notes []string
 			if r.OOMKilled {

@@ -8,6 +8,7 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/spf13/cobra"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/ui/dashboard"
 )
@@ -27,15 +28,17 @@ func runDashboard(ctx context.Context, a *app) error {
 	if !a.In().IsTerminal() || !a.Out().IsTerminal() {
 		return cannotStart(errors.New("the dashboard needs a terminal. Without one, use: docker harness sandboxes ls"))
 	}
-	p, api, err := a.openEngine()
+	p, b, err := a.openBackend()
 	if err != nil {
 		return err
 	}
-	if _, err := engine.Call(ctx, api.Ping, client.PingOptions{}); client.IsErrConnectionFailed(err) {
+	api, _ := docker.API(b, "the dashboard")
+	if _, err := b.Host(engine.Brief(ctx)); client.IsErrConnectionFailed(err) || err != nil && a.cluster != nil {
 		return cannotStart(err)
 	}
 	// The dashboard handles signals itself, so that Ctrl-C in a build which it started ends only that build.
-	err = dashboard.Run(context.WithoutCancel(ctx), dashboard.Options{API: api, Project: p, Terminal: a.dashboardTerminal(p.Project)})
+	options := dashboard.Options{API: api, Cluster: a.cluster, Project: p, Terminal: a.dashboardTerminal(p.Project)}
+	err = dashboard.Run(context.WithoutCancel(ctx), options)
 	if errors.Is(err, dashboard.ErrInterrupted) {
 		return cli.StatusError{StatusCode: exitInterrupted}
 	}

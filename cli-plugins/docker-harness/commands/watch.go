@@ -67,6 +67,7 @@ func newWatch(ctx context.Context, a *app, all bool) (*watch.Watch, error) {
 		if w.Client, err = a.open(); err != nil {
 			return nil, err
 		}
+		w.Cluster = a.cluster
 		return w, cannotStart(w.Client.Check(ctx))
 	}
 	if w.API, err = a.connect(); err != nil {

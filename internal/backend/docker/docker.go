@@ -78,7 +78,7 @@ func (b *Backend) Host(ctx context.Context) (backend.Host, error) {
 
 func (b *Backend) remember(host engine.Host) backend.Host {
 	b.host.Store(&host)
-	return backend.NewHost(host.Now(), host.NanoCPUs(), host.MemTotal)
+	return host.Summary()
 }
 
 func (b *Backend) lastHost(ctx context.Context) (engine.Host, error) {

@@ -39,21 +39,17 @@ func (b *Backend) Exec(ctx context.Context, id string, exec backend.Exec) (int, 
 	if exec.User != "" {
 		return 0, failure.New(errors.ErrUnsupported, "--user needs a Docker engine: on a cluster, every command runs as the sandbox's user")
 	}
-	claim := marks.NewClaim(marks.Shell, "", execClaimPeriod)
-	written := b.record(&claim)
-	announce := func(value *string) error {
-		return b.change(context.WithoutCancel(ctx), id, kubeapi.Change{Annotations: map[string]*string{annotationExec + claim.ID: value}})
-	}
-	if err := announce(written); err != nil {
+	withdraw, err := b.announce(context.WithoutCancel(ctx), id, exec)
+	if err != nil {
 		return 0, err
 	}
 	// A claim that stays ends with this process.
-	defer announce(nil) //nolint:errcheck // See above.
+	defer withdraw() //nolint:errcheck // See above.
 	pod, err := b.pod(ctx, id)
 	if err != nil {
 		return 0, err
 	}
-	if describe(pod, b.api.Now()).State != sandbox.StateRunning {
+	if s := describe(pod, b.api.Now()); s.State != sandbox.StateRunning && (!exec.EvenIfStopped || s.Running()) {
 		return 0, sandbox.ErrNotRunning
 	}
 	if err := checkUsable(pod); err != nil {
@@ -64,6 +60,25 @@ func (b *Backend) Exec(ctx context.Context, id string, exec backend.Exec) (int, 
 		return 0, err
 	}
 	return b.api.Exec(ctx, pod.Name, sandboxContainer, command, streamsOf(exec.Stdin, exec.Stdout, exec.Stderr, exec.Terminal))
+}
+
+// announce writes a claim that ends with the sandbox's command or, if that need not be running, the mark of an open shell.
+func (b *Backend) announce(ctx context.Context, id string, exec backend.Exec) (withdraw func() error, _ error) {
+	claim := marks.NewClaim(marks.Shell, "", execClaimPeriod)
+	if exec.EvenIfStopped {
+		pod, err := b.pod(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		claim.Project, claim.Sandbox = describe(pod, b.api.Now()).Project(), id
+		claim, err = b.WriteMark(ctx, claim)
+		return func() error { return b.RemoveMarks(ctx, claim) }, err
+	}
+	written := b.record(&claim)
+	write := func(value *string) error {
+		return b.change(ctx, id, kubeapi.Change{Annotations: map[string]*string{annotationExec + claim.ID: value}})
+	}
+	return func() error { return write(nil) }, write(written)
 }
 
 // commandFor sends the variables ahead in a file, because a command is part of a URL, which the cluster's audit log keeps.

@@ -56,8 +56,8 @@ func describe(pod *corev1.Pod, now time.Time) backend.Sandbox {
 
 func setContainer(s *backend.Sandbox, pod *corev1.Pod) {
 	c := containerOf(pod)
-	s.Terminal = c.TTY
-	s.Limits = sandbox.Limits{NanoCPUs: c.Resources.Limits.Cpu().MilliValue() * 1e6, MemoryBytes: c.Resources.Limits.Memory().Value()}
+	s.Terminal, s.OpenStdin = c.TTY, c.Stdin
+	s.Limits = limitsInForce(pod)
 	for _, m := range c.VolumeMounts {
 		switch volumeKindOf(m.Name) {
 		case diskVolume:

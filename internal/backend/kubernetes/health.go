@@ -20,7 +20,7 @@ func (b *Backend) Version(ctx context.Context) (string, error) { return b.api.Ve
 // neededPermissions are those in examples/kubernetes/role.yaml.
 var neededPermissions = []string{
 	"create pods", "get pods", "list pods", "watch pods", "patch pods", "delete pods", "create pods/exec", "create pods/attach", "get pods/log",
-	"create secrets", "get secrets", "list secrets", "create configmaps", "list configmaps", "delete configmaps",
+	"patch pods/resize", "create secrets", "get secrets", "list secrets", "create configmaps", "list configmaps", "delete configmaps",
 }
 
 // MissingPermissions implements backend.Cluster.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -106,8 +105,8 @@ func creationRecordOf(spec backend.Spec, now time.Time) creationRecord {
 }
 
 func madeUpName(project, id string) string {
-	plain := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(project), "-")
-	return strings.TrimLeft(fmt.Sprintf("%.50s-%.8s", plain, id), "-")
+	words := strings.FieldsFunc(strings.ToLower(project), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	return strings.TrimLeft(fmt.Sprintf("%.50s-%.8s", strings.Join(words, "-"), id), "-")
 }
 
 func (m *manifest) addSandbox(spec backend.Spec, command []string) {

@@ -45,8 +45,14 @@ func (b *Backend) List(ctx context.Context, query backend.Query) (backend.Survey
 		return backend.Survey{}, failure.New(errors.ErrUnsupported, "--idle needs a Docker engine, which can tell whether a sandbox uses CPU time")
 	}
 	selector := ofProject(query.Project)
-	if query.Others || len(query.Names) > 0 {
+	switch {
+	case len(query.Names) == 1 && isID(query.Names[0]):
+		// A watch asks for each sandbox that starts, and must not read thousands each time.
+		selector = labelID + "=" + query.Names[0]
+	case query.Others || len(query.Names) > 0:
 		selector = ofProject("")
+	case query.Run != "":
+		selector += "," + sandbox.LabelRun + "=" + labelValue(query.Run)
 	}
 	var (
 		all          []backend.Sandbox

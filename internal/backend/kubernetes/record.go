@@ -6,7 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"regexp"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -95,7 +95,7 @@ func newID() string {
 	return hex.EncodeToString(id)
 }
 
-func isID(s string) bool { return len(s) == 32 && regexp.MustCompile(`^[0-9a-f]+$`).MatchString(s) }
+func isID(s string) bool { return len(s) == 32 && strings.Trim(s, "0123456789abcdef") == "" }
 
 // labelValue is the text itself if a label can hold it, and otherwise a digest of it.
 func labelValue(text string) string {

@@ -27,8 +27,8 @@ func (b *Backend) CheckSpec(spec backend.Spec) error {
 	refuse(len(spec.Authorities) > 0 && spec.Proxy == nil, "network.ca", "put the certificates into the image")
 	refuse(spec.Network != "", "--network", "every pod is on the cluster's network")
 	refuse(len(spec.Ports) > 0, "sandboxes.ports and --publish", "use kubectl port-forward, which works with the sandbox's name")
-	refuse(spec.Limits.PIDs > 0, "limits.pids and --pids", "each node sets that limit for all its pods")
-	refuse(spec.Limits.DiskBytes > 0, "limits.disk and --disk", "a node deletes a pod that is over its limit, and the work with it")
+	refuse(spec.Limits.PIDs > 0, "limits.pids and --pids", whyNoProcessLimit)
+	refuse(spec.Limits.DiskBytes > 0, "limits.disk and --disk", whyNoDiskLimit)
 	refuse(len(spec.Caches) > 0, "sandboxes.caches", "pods on different nodes share no volume")
 	for _, m := range spec.Mounts {
 		isEmpty := m.Type == sandbox.MountTmpfs || m.Type == sandbox.MountVolume && m.Source == ""
@@ -41,7 +41,7 @@ func (b *Backend) CheckSpec(spec backend.Spec) error {
 	for _, service := range spec.Services {
 		_, _, isNumber := parseUser(service.User)
 		refuse(service.User != "" && !isNumber, "services."+service.Name+".user", "Kubernetes takes only numbers, as in 1000:1000")
-		refuse(service.Limits.PIDs > 0, "the pids limit of services."+service.Name, "each node sets that limit for all its pods")
+		refuse(service.Limits.PIDs > 0, "the pids limit of services."+service.Name, whyNoProcessLimit)
 		refuse(len(validation.IsDNS1123Label(servicePrefix+service.Name)) > 0, "services."+service.Name, namingRule)
 	}
 	refuse(spec.Name != "" && len(validation.IsDNS1123Subdomain(spec.Name)) > 0, fmt.Sprintf("the name %q", spec.Name), namingRule)
@@ -60,4 +60,19 @@ func (b *Backend) CheckSpec(spec backend.Spec) error {
 	return failure.New(errors.ErrUnsupported, "no sandbox is created, because these settings do not work on a cluster:%s", strings.Join(refused, ""))
 }
 
-const namingRule = "Kubernetes takes only lowercase letters, digits and hyphens"
+// CheckLimits implements backend.Cluster.
+func (b *Backend) CheckLimits(limits sandbox.Limits) error {
+	switch {
+	case limits.PIDs > 0:
+		return failure.New(errors.ErrUnsupported, "a limit on processes does not work on a cluster: %s", whyNoProcessLimit)
+	case limits.DiskBytes > 0:
+		return failure.New(errors.ErrUnsupported, "a disk limit does not work on a cluster: %s", whyNoDiskLimit)
+	}
+	return nil
+}
+
+const (
+	namingRule        = "Kubernetes takes only lowercase letters, digits and hyphens"
+	whyNoProcessLimit = "each node sets that limit for all its pods"
+	whyNoDiskLimit    = "a node deletes a pod that is over its limit, and the work with it"
+)

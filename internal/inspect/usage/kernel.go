@@ -43,7 +43,7 @@ func Kernel(ctx context.Context, api client.APIClient, s containers.Sandbox, pro
 			figures = append(figures, Figure{name, units.Memory(*bytes)})
 		}
 	}
-	use := useOf(s, sample{}, sample{stats: stats})
+	use := engine.CountersOf(stats)
 	addBytes("anonymous memory", use.AnonBytes)
 	addBytes("file cache", use.FileCacheBytes)
 	addBytes("kernel memory", files.number("memory.stat kernel", "memory/memory.kmem.usage_in_bytes"))

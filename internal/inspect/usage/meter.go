@@ -1,16 +1,12 @@
 package usage
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
-	"github.com/moby/moby/client"
-
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/limits"
 )
@@ -29,24 +25,24 @@ type MeterOptions struct {
 	WithCapacity bool
 }
 
-// Meter takes readings of the sandboxes on one engine.
+// Meter takes readings of the sandboxes on one engine or cluster.
 type Meter struct {
-	api     client.APIClient
+	site    Site
 	options MeterOptions
-	sampler Sampler
 	// namedIDs are the IDs of the named sandboxes, once they have been found.
 	// Later readings use these, so that the removal of one sandbox does not hide the others.
 	namedIDs []string
 }
 
 // NewMeter returns a meter that has taken no reading yet.
-func NewMeter(api client.APIClient, options MeterOptions) *Meter {
-	return &Meter{api: api, options: options, sampler: Sampler{API: api, Project: options.Project.Name}}
+func NewMeter(site Site, options MeterOptions) *Meter {
+	return &Meter{site: site, options: options}
 }
 
 // Reading is what the sandboxes use at one moment.
 type Reading struct {
-	Host engine.Host
+	Machine
+
 	Uses []Use
 	// Total is the sum of the Uses that belong to the project.
 	Total Use
@@ -61,19 +57,20 @@ type Capacity struct {
 	BytesEach int64
 	Memory    backend.Memory
 	// Err says why the capacity is not known. The rest of the reading is still valid.
+	// It is errors.ErrUnsupported on a cluster, where that is the scheduler's business.
 	Err error
 }
 
 // Next takes a reading at once. CPU use is measured since the previous reading, so the first has none.
 func (m *Meter) Next(ctx context.Context) (Reading, error) {
-	return m.read(ctx, engine.Snapshot(m.api), m.options.WithCapacity)
+	return m.read(ctx, m.site.snapshot(), m.options.WithCapacity)
 }
 
 // Once takes a single, complete reading. It takes two samples a moment apart, to measure CPU use.
 func (m *Meter) Once(ctx context.Context) (Reading, error) {
 	began := time.Now()
 	// The two samples share a snapshot, so that only the counters are read twice.
-	snapshot := engine.Snapshot(m.api)
+	snapshot := m.site.snapshot()
 	first, err := m.read(ctx, snapshot, false)
 	if err == nil && len(first.Uses) > 0 {
 		err = parallel.Sleep(ctx, max(cpuWindow-time.Since(began), cpuWindow/3))
@@ -84,33 +81,33 @@ func (m *Meter) Once(ctx context.Context) (Reading, error) {
 	return m.read(ctx, snapshot, m.options.WithCapacity)
 }
 
-func (m *Meter) read(ctx context.Context, api client.APIClient, withCapacity bool) (Reading, error) {
-	survey, err := m.findSandboxes(ctx, api)
+func (m *Meter) read(ctx context.Context, site Site, withCapacity bool) (Reading, error) {
+	survey, err := m.findSandboxes(ctx, site)
 	if err != nil {
 		return Reading{}, err
 	}
-	reading := Reading{Host: survey.Host, Uses: m.sampler.Sample(ctx, survey.Host, survey.Sandboxes)}
+	reading := Reading{Machine: survey.Machine, Uses: site.Sample(ctx, survey)}
 	for i, use := range reading.Uses {
 		if survey.Sandboxes[i].BelongsTo(m.options.Project.Name) {
 			reading.Total = reading.Total.Add(use)
 		}
 	}
 	if withCapacity {
-		reading.Capacity = m.measureCapacity(ctx, api, reading)
+		reading.Capacity = site.capacity(ctx, m.options, reading)
 	}
 	return reading, nil
 }
 
-func (m *Meter) findSandboxes(ctx context.Context, api client.APIClient) (containers.Survey, error) {
+func (m *Meter) findSandboxes(ctx context.Context, site Site) (Survey, error) {
 	if m.namedIDs != nil {
-		survey, err := containers.Read(ctx, api, backend.Query{Project: m.options.Project.Name, Others: true})
+		survey, err := site.Survey(ctx, backend.Query{Project: m.options.Project.Name, Others: true})
 		survey.Sandboxes = slices.DeleteFunc(survey.Sandboxes, func(s containers.Sandbox) bool {
 			return !slices.Contains(m.namedIDs, s.ID)
 		})
 		return survey, err
 	}
 	named := len(m.options.Names) > 0
-	survey, err := containers.Read(ctx, api, backend.Query{
+	survey, err := site.Survey(ctx, backend.Query{
 		Project: m.options.Project.Name, Names: m.options.Names, Others: m.options.Others, OnlyRunning: !named,
 	})
 	if err == nil && named {
@@ -119,14 +116,4 @@ func (m *Meter) findSandboxes(ctx context.Context, api client.APIClient) (contai
 		}
 	}
 	return survey, err
-}
-
-func (m *Meter) measureCapacity(ctx context.Context, api client.APIClient, reading Reading) Capacity {
-	defaults, defaultsErr := limits.ReadDefaults(ctx, api, m.options.Project)
-	memory, memoryErr := measureRoom(ctx, api, reading.Host, reading.Uses)
-	if err := cmp.Or(defaultsErr, memoryErr); err != nil {
-		return Capacity{Err: err}
-	}
-	each := backend.MemoryNeed(defaults.Caps[limits.Memory])
-	return Capacity{Sandboxes: memory.Free() / each, BytesEach: each, Memory: memory}
 }

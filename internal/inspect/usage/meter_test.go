@@ -39,7 +39,7 @@ func TestOnceMeasuresTheProjectAndHowManyMoreFit(t *testing.T) {
 		options := MeterOptions{Project: limits.Project{Name: "shop"}, Others: true, WithCapacity: true}
 		options.Project.Configured = limits.Caps{limits.Memory: 2 << 30}
 
-		reading, err := NewMeter(api, options).Once(t.Context())
+		reading, err := NewMeter(OnEngine(api, "shop"), options).Once(t.Context())
 		assert.NilError(t, err)
 		assert.Assert(t, is.Len(reading.Uses, 2))
 		assert.Assert(t, reading.Total.CPUPercent != nil)
@@ -48,7 +48,7 @@ func TestOnceMeasuresTheProjectAndHowManyMoreFit(t *testing.T) {
 		assert.Equal(t, reading.Capacity.Sandboxes, int64(2))
 
 		api.Fail("ContainerStats", errors.New("no cgroup"))
-		reading, err = NewMeter(api, options).Once(t.Context())
+		reading, err = NewMeter(OnEngine(api, "shop"), options).Once(t.Context())
 		assert.NilError(t, err)
 		assert.ErrorContains(t, reading.Capacity.Err, "no cgroup")
 	})
@@ -59,7 +59,7 @@ func TestNextGoesOnAfterANamedSandboxIsRemoved(t *testing.T) {
 	for _, name := range []string{"one", "two", "three"} {
 		addSandbox(api, name, "shop", 0, 1)
 	}
-	meter := NewMeter(api, MeterOptions{Project: limits.Project{Name: "shop"}, Names: []string{"one", "two"}})
+	meter := NewMeter(OnEngine(api, "shop"), MeterOptions{Project: limits.Project{Name: "shop"}, Names: []string{"one", "two"}})
 	reading, err := meter.Next(t.Context())
 	assert.NilError(t, err)
 	assert.Assert(t, len(reading.Uses) == 2 && reading.Total.CPUPercent == nil)

@@ -2,11 +2,11 @@ package usage
 
 import (
 	"cmp"
+	"time"
 
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/units"
-	"github.com/docker-harness/docker-harness/limits"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Use is what a sandbox uses, with its limits. A figure that is not known, or a limit that is not set, is nil.
@@ -33,41 +33,37 @@ type Use struct {
 	quiet bool
 }
 
-func useOf(s containers.Sandbox, before, now sample) Use {
-	use := Use{ID: s.ID, Name: s.Name, OOMKilled: now.killed}
-	if s.Details != nil {
-		configured := limits.Of(s.Details.HostConfig.Resources)
-		use.CPUs = UnlessZero(float64(configured[limits.CPUs]) / units.NanoPerCPU)
-		use.MemoryLimitBytes = UnlessZero(configured[limits.Memory])
-		use.PIDsLimit = UnlessZero(configured[limits.PIDs])
+// sample is one reading of a sandbox's counters.
+type sample struct {
+	backend.Counters
+
+	// started shows a restart. The CPU counter cannot, because it may already have passed its old value.
+	started time.Time
+}
+
+func useOf(s sandbox.Sandbox, before, now sample) Use {
+	use := Use{
+		ID: s.ID, Name: s.Name, OOMKilled: now.MemoryKill, CPUs: UnlessZero(float64(s.Limits.NanoCPUs) / units.NanoPerCPU),
+		MemoryLimitBytes: UnlessZero(s.Limits.MemoryBytes), PIDsLimit: UnlessZero(s.Limits.PIDs),
 	}
-	if now.stats.Read.IsZero() {
+	if now.Read.IsZero() {
 		return use
 	}
-	share, known := engine.CPUShare(before.stats, now.stats)
-	if known && before.started.Equal(now.started) {
+	if share, known := now.CPUShareSince(before.Counters); known && before.started.Equal(now.started) {
 		use.CPUPercent = new(100 * share)
-		use.quiet = isQuiet(before.stats, now.stats)
+		use.quiet = now.CPU-before.CPU < quietCPU && now.DiskBytes == before.DiskBytes && now.PIDs == before.PIDs
 	}
-	memory := now.stats.MemoryStats
-	// Each counter has one name in cgroup v1 and another in v2.
-	counter := func(v1, v2 string) *int64 {
-		old, isV1 := memory.Stats[v1]
-		current, isV2 := memory.Stats[v2]
-		if !isV1 && !isV2 {
-			return nil
-		}
-		if isV1 {
-			return new(int64(old))
-		}
-		return new(int64(current))
-	}
-	use.MemoryBytes, use.PIDs = UnlessZero(engine.MemoryInUse(memory)), UnlessZero(int64(now.stats.PidsStats.Current))
-	use.AtProcessLimit = s.Limits.ProcessesExhausted(int64(now.stats.PidsStats.Current))
-	use.AnonBytes, use.FileCacheBytes = counter("total_rss", "anon"), counter("total_cache", "file")
-	use.InactiveFileBytes = counter("total_inactive_file", "inactive_file")
+	use.MemoryBytes, use.PIDs, use.AtProcessLimit = UnlessZero(now.MemoryBytes), UnlessZero(now.PIDs), s.Limits.ProcessesExhausted(now.PIDs)
+	use.AnonBytes, use.FileCacheBytes, use.InactiveFileBytes = now.AnonBytes, now.FileCacheBytes, now.InactiveFileBytes
 	return use
 }
+
+// quietCPU is more than an init process uses to wake up between two samples, and less than it takes to start a program.
+const quietCPU = 700 * time.Microsecond
+
+// Quiet reports whether the sandbox has used next to no CPU time, and no disk, since the sample before.
+// It is false if that is not known.
+func (u Use) Quiet() bool { return u.quiet }
 
 // UnlessZero returns nil for zero, which is how the engine writes "none".
 func UnlessZero[T int64 | float64](figure T) *T {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/moby/moby/api/types/events"
-
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/monitor"
@@ -31,11 +29,8 @@ func (t troubles) isNew(id string) bool {
 	return !continues
 }
 
-// reportMemoryKill is called for each event. The engine may send hundreds of them for one kill.
-func (w *Watch) reportMemoryKill(m events.Message, kills troubles) {
-	if name := m.Actor.Attributes["name"]; kills.isNew(m.Actor.ID) {
-		w.report(MemoryKill, name, "a process in it was killed for memory. To raise the limit: docker harness limits set --memory SIZE %s", name)
-	}
+func (w *Watch) reportMemoryKill(name string) {
+	w.report(MemoryKill, name, "a process in it was killed for memory. To raise the limit: docker harness limits set --memory SIZE %s", name)
 }
 
 // DiskLimit is the topic of a sandbox that was stopped for being over its disk limit.

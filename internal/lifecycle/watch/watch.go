@@ -13,9 +13,9 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
-	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -53,8 +53,9 @@ type Watch struct {
 	Projects *harness.Projects
 	// Client is reloaded for each piece of work, because harness.yaml may change while the watch runs.
 	Client *harness.Client
-	// API is where events and the proxies' logs come from. It is nil on a cluster, where a watch only prunes.
+	// Either API or Cluster is set. It is where the events come from.
 	API      client.APIClient
+	Cluster  backend.Cluster
 	Every    time.Duration
 	Prune    harness.PruneOptions
 	Refusals refusal.Store
@@ -73,13 +74,12 @@ type Watch struct {
 func (w *Watch) Run(ctx context.Context) {
 	defer w.workers.Wait()
 	w.reloadAll(ctx)
-	if w.API == nil {
-		w.report(Prune, "", "pruning %s every %s", w.subject(), units.Duration(w.Every))
-		w.pruneAtIntervals(ctx)
+	w.workers.Go(func() { w.pruneAtIntervals(ctx) })
+	if w.Cluster != nil {
+		w.followCluster(ctx)
 		return
 	}
 	w.workers.Go(func() { w.keepWithinBudget(ctx) })
-	w.workers.Go(func() { w.pruneAtIntervals(ctx) })
 	w.workers.Go(func() { w.collectRefusals(ctx) })
 	w.workers.Go(func() { w.watchRunaways(ctx) })
 	memoryKills := troubles{}
@@ -88,21 +88,17 @@ func (w *Watch) Run(ctx context.Context) {
 		Filters: w.sandboxFilter().
 			Add("type", string(events.ContainerEventType)).
 			Add("event", string(events.ActionStart), string(events.ActionOOM), string(events.ActionDie)),
-		Connected: func() {
-			w.report(Engine, "", "following the events of %s", w.subject())
-			w.workers.Go(func() {
-				for _, c := range w.reloadAll(ctx) {
-					w.applyLimits(ctx, c)
-				}
-			})
-		},
-		Lost: func(err error) { w.report(Engine, "", "lost, and trying to reconnect: %v", err) },
+		Connected: func() { w.catchUp(ctx) },
+		Lost:      w.reportLoss,
 		Event: func(m events.Message) {
 			project := m.Actor.Attributes[sandbox.LabelProject]
 			w.known.noteSandbox(m.Actor.Attributes["name"], project)
 			switch m.Action {
 			case events.ActionOOM:
-				w.reportMemoryKill(m, memoryKills)
+				// The engine may send hundreds of events for one kill.
+				if memoryKills.isNew(m.Actor.ID) {
+					w.reportMemoryKill(m.Actor.Attributes["name"])
+				}
 			case events.ActionDie:
 				w.workers.Go(func() { w.afterExit(ctx, m.Actor) })
 			default:
@@ -113,6 +109,18 @@ func (w *Watch) Run(ctx context.Context) {
 	}
 	feed.Follow(ctx)
 }
+
+// catchUp does what the events that have been missed would have led to.
+func (w *Watch) catchUp(ctx context.Context) {
+	w.report(Engine, "", "following the events of %s", w.subject())
+	w.workers.Go(func() {
+		for _, c := range w.reloadAll(ctx) {
+			w.applyLimits(ctx, c)
+		}
+	})
+}
+
+func (w *Watch) reportLoss(err error) { w.report(Engine, "", "lost, and trying to reconnect: %v", err) }
 
 // report is for what is about a sandbox, or about nothing with a name.
 func (w *Watch) report(topic Topic, name, format string, args ...any) {

@@ -15,6 +15,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/egress/apikey"
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/limits"
 	"github.com/docker-harness/docker-harness/prune"
 	"github.com/docker-harness/docker-harness/sandbox"
@@ -36,12 +37,12 @@ func (s *source) runAction(action func(loadedProject) (string, error)) tea.Cmd {
 }
 
 // reread returns a sandbox as it is now.
-func (s *source) reread(project loadedProject, e entry) (containers.Survey, containers.Sandbox, error) {
+func (s *source) reread(project loadedProject, e entry) (usage.Survey, containers.Sandbox, error) {
 	query := backend.Query{Project: project.client.Project(), Names: []string{e.ID}}
 	if len(e.Sidecars) > 0 {
 		query.Names = []string{e.ID[:32]} // A full ID would list that one container, without its sidecars.
 	}
-	survey, err := containers.Read(s.ctx, s.API, query)
+	survey, err := s.site.Survey(s.ctx, query)
 	if err != nil || len(survey.Sandboxes) == 0 {
 		return survey, e.Sandbox, cmp.Or(err, sandbox.ErrGone)
 	}
@@ -129,20 +130,23 @@ func (s *source) toggleKeep(e entry) tea.Cmd {
 	})
 }
 
+// report is empty on a cluster.
 func (s *source) report(p loadedProject, e entry) (confine.Report, containers.Sandbox, error) {
 	survey, current, err := s.reread(p, e)
-	if err != nil {
+	if err != nil || s.Cluster != nil {
 		return confine.Report{}, current, err
 	}
 	options := confine.Options{Project: p.client.Project(), Allow: p.Allowlists(), KeyNames: apikey.Names(p.Network.Keys)}
-	return confine.Verify(s.ctx, s.API, survey.Host, survey.Sandboxes, options)[0], current, nil
+	return confine.Verify(s.ctx, s.API, survey.Engine, survey.Sandboxes, options)[0], current, nil
 }
 
 func (s *source) verify(e entry) tea.Cmd {
 	return func() tea.Msg {
 		var report confine.Report
 		status := s.runAction(func(p loadedProject) (_ string, err error) {
-			report, _, err = s.report(p, e)
+			if err = s.requireEngine("verify"); err == nil {
+				report, _, err = s.report(p, e)
+			}
 			return "", err
 		})()
 		if report.ID == "" {

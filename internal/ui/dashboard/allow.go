@@ -47,6 +47,9 @@ func (m *model) refusedHosts(e entry) []refusedHost {
 
 // chooseHost lists the hosts as they are now. The list then stays, so that it cannot change under the cursor.
 func (s *source) chooseHost(p loadedProject, e entry) (page, error) {
+	if err := s.requireEngine("an allowlist"); err != nil {
+		return page{}, err
+	}
 	refusals, err := egress.RefusalsOf(s.ctx, s.API, p.client.Project(), e.Sandbox, p.RefusalStore())
 	hosts := stillRefused(p, e, refusals)
 	if len(hosts) == 0 {

@@ -112,7 +112,7 @@ func (m *model) gauges(e entry) string {
 	if !e.Running() {
 		return paint(faint, string(e.State))
 	}
-	cpu, cpuScale := "", 100*float64(m.host.NCPU)
+	cpu, cpuScale := "", 100*float64(m.host.NanoCPUs)/units.NanoPerCPU
 	if now.CPUPercent != nil {
 		cpu = fmt.Sprintf("%.0f%%", *now.CPUPercent)
 	}
@@ -120,7 +120,7 @@ func (m *model) gauges(e entry) string {
 		cpuScale = 100 * *now.CPUs
 		cpu += fmt.Sprintf(" / %.0f%%", cpuScale)
 	}
-	memory, memoryScale := "", float64(m.host.MemTotal)
+	memory, memoryScale := "", float64(m.host.MemoryBytes)
 	if now.MemoryBytes != nil {
 		memory = units.Memory(*now.MemoryBytes)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/harness"
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/project"
 )
 
@@ -27,7 +28,9 @@ type loadedProject struct {
 
 // Options are what the dashboard works with.
 type Options struct {
-	API client.APIClient
+	// Either API or Cluster is set.
+	API     client.APIClient
+	Cluster backend.Cluster
 	// Project is reloaded before each refresh and each action, because harness.yaml may change meanwhile.
 	Project  *project.Project
 	Terminal Terminal

@@ -86,7 +86,7 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 func (m *model) tabKey(key string) tea.Cmd {
 	e, selected := m.current()
 	switch {
-	case m.tab == imagesTab && key == "b":
+	case m.tab == imagesTab && key == "b" && m.source.Cluster == nil:
 		return m.source.build()
 	case m.tab == diskTab && key == "c" && selected:
 		return m.open("Clean "+e.Name, func(p loadedProject) (page, error) { return m.source.planClean(p, e) })

@@ -10,6 +10,7 @@ import (
 	"github.com/docker-harness/docker-harness/doctor"
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/images"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/egress"
@@ -33,7 +34,9 @@ func (s *source) details(p loadedProject, e entry) (page, error) {
 	if d.report, d.Sandbox, err = s.report(p, e); err != nil {
 		return page{}, err
 	}
-	d.refusals, err = egress.RefusalsOf(s.ctx, s.API, p.client.Project(), d.Sandbox, p.RefusalStore())
+	if s.Cluster == nil {
+		d.refusals, err = egress.RefusalsOf(s.ctx, s.API, p.client.Project(), d.Sandbox, p.RefusalStore())
+	}
 	if err != nil {
 		d.refusals = append(d.refusals, refusal.Refusal{Host: "unknown", Reason: err.Error()})
 	}
@@ -61,12 +64,18 @@ func (d details) lines() []string {
 	for _, line := range d.logs {
 		logs = append(logs, plain(line))
 	}
+	inside := section("Node", []string{plain(cmp.Or(d.Node, "none yet"))})
+	if d.report.Path != nil || d.report.Findings != nil {
+		inside = slices.Concat(
+			section("What it can reach: "+strings.Join(d.report.Path, " → "), reach),
+			section("Processes", processTree(d.report.Processes, 0, 0)),
+			section("Mounts", mounts),
+			section("Refused requests", refused),
+		)
+	}
 	return slices.Concat(
 		[]string{paint(verdictStyles[d.Verdict], string(d.Verdict)) + plain(": "+d.Reason)},
-		section("What it can reach: "+strings.Join(d.report.Path, " → "), reach),
-		section("Processes", processTree(d.report.Processes, 0, 0)),
-		section("Mounts", mounts),
-		section("Refused requests", refused),
+		inside,
 		section("Last log lines", logs),
 		section("Last error", d.lastError()),
 	)
@@ -107,8 +116,7 @@ func (d details) lastError() []string {
 func (s *source) compareSettings(p loadedProject, e entry) (page, error) {
 	_, current, err := s.reread(p, e)
 	report, limitsErr := p.client.Limits(s.ctx)
-	state, stateErr := egress.Read(s.ctx, s.API, current.Project())
-	if err = cmp.Or(err, limitsErr, stateErr); err != nil {
+	if err = cmp.Or(err, limitsErr); err != nil {
 		return page{}, err
 	}
 	var lines []string
@@ -116,11 +124,10 @@ func (s *source) compareSettings(p loadedProject, e entry) (page, error) {
 		lines = append(lines,
 			settingLine(what, "now", has, hasSource), settingLine("", "next run", next, nextSource))
 	}
-	const created = "as it was created"
 	nextImage, _, _ := p.SandboxImage("")
 	compare("image", current.Image, created, nextImage, p.Source("sandboxes.image"))
 	for _, r := range limits.Resources() {
-		hasSource, nextSource := "current value on the engine", report.Source(r, p.Source("limits."+string(r)))
+		hasSource, nextSource := "in force now", report.Source(r, p.Source("limits."+string(r)))
 		isOwnLimit := func(c limits.Sandbox) bool { return c.ID == current.ID && slices.Contains(c.ByName, r) }
 		if slices.ContainsFunc(report.Sandboxes, isOwnLimit) {
 			hasSource = "set for this sandbox"
@@ -130,17 +137,13 @@ func (s *source) compareSettings(p loadedProject, e entry) (page, error) {
 	}
 	compare("environment", strings.Join(current.EnvNames, ", "), created+", with its image's",
 		strings.Join(p.Sandboxes.EnvFor(current.Role()), ", "), p.Source("sandboxes.env"))
-	has, hasSource, next := "network "+string(current.Details.HostConfig.NetworkMode), created, "any host"
-	if mode := current.Details.HostConfig.NetworkMode; mode.IsDefault() || mode == "bridge" {
-		has = next
+	if s.Cluster == nil {
+		has, hasSource, next, err := s.compareNetwork(p, current)
+		if err != nil {
+			return page{}, err
+		}
+		compare("network", has, hasSource, next, p.Source("network.allow"))
 	}
-	if standing, allowed := state.Standing(current, p.Network.For(current.Role()).Allow); allowed != nil {
-		has, hasSource = "allows "+allowed.Describe(), string(standing)
-	}
-	if allowed := p.Network.For(current.Role()).Allow; allowed != nil {
-		next = "allows " + allowed.Describe()
-	}
-	compare("network", has, hasSource, next, p.Source("network.allow"))
 	var mounts []string
 	for _, m := range current.Mounts {
 		mounts = append(mounts, m.Destination)
@@ -162,12 +165,36 @@ func (s *source) compareSettings(p loadedProject, e entry) (page, error) {
 	return page{lines: lines}, nil
 }
 
+// created is the source of a setting that never changes.
+const created = "as it was created"
+
+func (s *source) compareNetwork(p loadedProject, current containers.Sandbox) (has, hasSource, next string, _ error) {
+	state, err := egress.Read(s.ctx, s.API, current.Project())
+	if err != nil {
+		return "", "", "", err
+	}
+	has, hasSource, next = "network "+string(current.Details.HostConfig.NetworkMode), created, "any host"
+	if mode := current.Details.HostConfig.NetworkMode; mode.IsDefault() || mode == "bridge" {
+		has = next
+	}
+	if standing, allowed := state.Standing(current, p.Network.For(current.Role()).Allow); allowed != nil {
+		has, hasSource = "allows "+allowed.Describe(), string(standing)
+	}
+	if allowed := p.Network.For(current.Role()).Allow; allowed != nil {
+		next = "allows " + allowed.Describe()
+	}
+	return has, hasSource, next, nil
+}
+
 func settingLine(setting, when, value, origin string) string {
 	return paint(bold, fmt.Sprintf("%-13s", setting)) + paint(faint, fmt.Sprintf("%-10s", when)) +
 		plain(cmp.Or(value, "none")) + paint(faint, "  ("+origin+")")
 }
 
 func (s *source) images(p loadedProject) (page, error) {
+	if s.Cluster != nil {
+		return page{lines: []string{`A cluster pulls its images from their registry. "docker harness images build --push" puts them there.`}}, nil
+	}
 	listed, err := images.List(s.ctx, s.API, p.ImageProject(), images.Policy{MinAge: p.Sandboxes.MinAge})
 	if len(listed) == 0 && len(p.Images) == 0 {
 		return page{lines: []string{"The project builds no images. \"docker harness init\" adds one."}}, err

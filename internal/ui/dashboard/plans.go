@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/storage"
@@ -57,7 +57,7 @@ func (s *source) planPrune(p loadedProject) (page, error) {
 }
 
 func (s *source) planRemoveAll(p loadedProject) (page, error) {
-	survey, err := containers.Read(s.ctx, s.API, backend.Query{Project: p.client.Project()})
+	survey, err := s.site.Survey(s.ctx, backend.Query{Project: p.client.Project()})
 	if err != nil || len(survey.Sandboxes) == 0 {
 		return page{lines: []string{"The project has no sandboxes."}}, err
 	}
@@ -85,7 +85,7 @@ func (s *source) planRemoveAll(p loadedProject) (page, error) {
 }
 
 func (s *source) planClean(p loadedProject, e entry) (page, error) {
-	if err := e.CheckBelongsTo(p.client.Project()); err != nil {
+	if err := cmp.Or(s.requireEngine("clean"), e.CheckBelongsTo(p.client.Project())); err != nil {
 		return page{}, err
 	}
 	if !e.Running() {
@@ -100,7 +100,7 @@ func (s *source) planClean(p loadedProject, e entry) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	rules := storage.NewRules(storage.CategoriesOf(storage.Safe), p.Sandboxes.MinAge, survey.Host.Now())
+	rules := storage.NewRules(storage.CategoriesOf(storage.Safe), p.Sandboxes.MinAge, survey.Now())
 	plan, err := scanner.Plan(s.ctx, scan, rules)
 	if err != nil {
 		return page{}, err

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -28,11 +29,12 @@ const (
 	samplesPerRefusalCount = 5
 )
 
-// source feeds the model from the engine.
+// source feeds the model from the engine or the cluster.
 type source struct {
 	Options
 
 	ctx             context.Context
+	site            usage.Site
 	refreshRequests chan struct{}
 	// helpers is held for reading by whatever may have started a helper container.
 	helpers sync.RWMutex
@@ -45,10 +47,22 @@ type source struct {
 func newSource(ctx context.Context, options Options) *source {
 	// The dashboard stays with the project that it was opened for.
 	options.Project = options.Project.Pinned()
-	return &source{
-		Options: options, ctx: ctx, refreshRequests: make(chan struct{}, 1),
-		newBackend: func() backend.Backend { return docker.New(options.API) }, handOver: tea.Exec,
+	s := &source{Options: options, ctx: ctx, refreshRequests: make(chan struct{}, 1), handOver: tea.Exec}
+	if options.Cluster != nil {
+		s.site, s.newBackend = usage.OnCluster(options.Cluster), func() backend.Backend { return options.Cluster }
+	} else {
+		// The site gets no project, so that it runs no script in a sandbox. That would make the sandbox in use.
+		s.site, s.newBackend = usage.OnEngine(options.API, ""), func() backend.Backend { return docker.New(options.API) }
 	}
+	return s
+}
+
+// requireEngine refuses a feature on a cluster.
+func (s *source) requireEngine(feature string) error {
+	if s.Cluster != nil {
+		return fmt.Errorf("%s needs a Docker engine", feature)
+	}
+	return nil
 }
 
 // useHelpers keeps the dashboard from ending until done is called, so that it leaves no helper container behind.
@@ -72,7 +86,7 @@ type entry struct {
 type (
 	surveyMsg struct {
 		project loadedProject
-		host    engine.Host
+		host    usage.Machine
 		now     time.Time
 		entries []entry
 	}
@@ -91,27 +105,10 @@ func (s *source) refresh() {
 
 // follow sends the state of the engine to the model until the dashboard is closed.
 func (s *source) follow(project loadedProject, send func(tea.Msg)) {
-	go engine.Feed{
-		API: s.API,
-		// A mark is a network, so keeping or releasing a sandbox elsewhere shows here too.
-		Filters: client.Filters{}.Add("type", string(events.ContainerEventType), string(events.NetworkEventType)).
-			Add("event", "create", "start", "die", "destroy", "pause", "unpause",
-				"rename", "update", "oom", "exec_start", "exec_die"),
-		Connected: s.refresh,
-		Lost:      func(err error) { send(offlineMsg{err}) },
-		Event: func(event events.Message) {
-			// Otherwise each look at a sandbox's work would have all the sandboxes read again.
-			if labels := event.Actor.Attributes; labels[engine.LabelHelperProject] == "" || labels[sandbox.LabelProject] != "" {
-				s.refresh()
-			}
-		},
-	}.Follow(s.ctx)
-
-	// The sampler gets no project, so that it runs no script in a sandbox. That would make the sandbox in use.
-	sampler := usage.Sampler{API: s.API}
+	go s.followChanges(func(err error) { send(offlineMsg{err}) })
 	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
-	var survey containers.Survey
+	var survey usage.Survey
 	var took time.Duration
 	var samples int
 	stale, sampleDue := true, true
@@ -121,7 +118,7 @@ func (s *source) follow(project loadedProject, send func(tea.Msg)) {
 		}
 		if stale {
 			began := time.Now()
-			fresh, err := containers.Read(s.ctx, s.API, backend.Query{
+			fresh, err := s.site.Survey(s.ctx, backend.Query{
 				Project: project.client.Project(), Others: true, CurrentImages: project.References(),
 			})
 			stale = err != nil
@@ -135,9 +132,9 @@ func (s *source) follow(project loadedProject, send func(tea.Msg)) {
 			send(s.judgeAll(project, survey))
 		}
 		if !stale && sampleDue {
-			send(usageMsg(sampler.Sample(s.ctx, survey.Host, survey.Sandboxes)))
+			send(usageMsg(s.site.Sample(s.ctx, survey)))
 			samples++
-			if samples%samplesPerRefusalCount == 1 {
+			if samples%samplesPerRefusalCount == 1 && s.Cluster == nil {
 				if refusals, err := s.readRefusals(project, survey.Sandboxes); err == nil {
 					send(refusals)
 				}
@@ -156,10 +153,33 @@ func (s *source) follow(project loadedProject, send func(tea.Msg)) {
 	}
 }
 
+// followChanges has the sandboxes read again after each change.
+func (s *source) followChanges(lost func(error)) {
+	if s.Cluster != nil {
+		s.Cluster.Follow(s.ctx, "", backend.Follower{Connected: s.refresh, Lost: lost, Changed: func(backend.Sandbox) { s.refresh() }})
+		return
+	}
+	engine.Feed{
+		API: s.API,
+		// A mark is a network, so keeping or releasing a sandbox elsewhere shows here too.
+		Filters: client.Filters{}.Add("type", string(events.ContainerEventType), string(events.NetworkEventType)).
+			Add("event", "create", "start", "die", "destroy", "pause", "unpause",
+				"rename", "update", "oom", "exec_start", "exec_die"),
+		Connected: s.refresh,
+		Lost:      lost,
+		Event: func(event events.Message) {
+			// Otherwise each look at a sandbox's work would have all the sandboxes read again.
+			if labels := event.Actor.Attributes; labels[engine.LabelHelperProject] == "" || labels[sandbox.LabelProject] != "" {
+				s.refresh()
+			}
+		},
+	}.Follow(s.ctx)
+}
+
 // judgeAll checks each owner again, because the engine sends no event when an owner dies.
-func (s *source) judgeAll(project loadedProject, survey containers.Survey) surveyMsg {
-	msg := surveyMsg{project: project, host: survey.Host, now: survey.Host.Now()}
-	rules := project.Record().Rules(s.ctx, docker.New(s.API), project.Rules(), survey.Marks.Project())
+func (s *source) judgeAll(project loadedProject, survey usage.Survey) surveyMsg {
+	msg := surveyMsg{project: project, host: survey.Machine, now: survey.Now()}
+	rules := project.Record().Rules(s.ctx, s.newBackend(), project.Rules(), survey.Marks.Project())
 	for _, s := range survey.Sandboxes {
 		if s.Owner.State == sandbox.OwnerAlive {
 			s.CheckOwner(msg.now)

@@ -56,6 +56,6 @@ func (m *model) attach(e entry) tea.Cmd {
 		m.status = statusMsg{text: e.Name + " is " + string(e.State) + ", so nothing can attach to it. Press o for its log."}
 		return nil
 	}
-	interactive := e.Terminal && e.Details != nil && e.Details.Config.OpenStdin
+	interactive := e.Terminal && e.OpenStdin
 	return m.source.inTerminal(e.Name, "Back from "+e.Name, func() error { return m.source.Terminal.Attach(e.ID, interactive) })
 }

@@ -73,7 +73,7 @@ func (m *model) summary() string {
 	}
 	engine := m.host.Name
 	if m.width >= 110 {
-		engine += " (Docker " + m.host.ServerVersion + ")"
+		engine += " (" + m.host.Product + ")"
 	}
 	left := paint(bold, m.project.client.Project()) + paint(faint, " @ "+engine)
 	if m.connectionErr != nil {

@@ -12,18 +12,17 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
-	"github.com/moby/moby/api/types/system"
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/golden"
 
 	"github.com/docker-harness/docker-harness/harness"
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/fake"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
+	"github.com/docker-harness/docker-harness/internal/inspect/usage"
 	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -31,7 +30,7 @@ import (
 func sampleModel(width, height int) *model {
 	live := &source{ctx: context.Background(), newBackend: func() backend.Backend { return fake.New() }}
 	shop := live.withClient(&project.Project{Config: &config.Config{Project: "shop"}})
-	survey := surveyMsg{project: shop, host: engine.Host{Info: system.Info{Name: "laptop", ServerVersion: "28.5.2", NCPU: 8, MemTotal: 16 << 30}}}
+	survey := surveyMsg{project: shop, host: usage.Machine{Name: "laptop", Product: "Docker 28.5.2", Host: backend.Host{NanoCPUs: 8e9, MemoryBytes: 16 << 30}}}
 	for i, verdict := range []sandbox.Verdict{sandbox.InUse, sandbox.Kept, sandbox.LeftOver, sandbox.Recent, sandbox.Other} {
 		survey.entries = append(survey.entries, entry{
 			containers.Sandbox{Sandbox: backend.Sandbox{Sandbox: sandbox.Sandbox{ID: fmt.Sprint(i), Name: fmt.Sprint("coder-", i), State: sandbox.StateRunning, Outdated: i == 2, Labels: map[string]string{

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"github.com/docker-harness/docker-harness/internal/backend"
-	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/config"
 )
 
@@ -12,7 +11,7 @@ func (s *source) volumeLines(p loadedProject, entries ...entry) []string {
 	for i, e := range entries {
 		going[i] = e.Sandbox.Sandbox
 	}
-	sizes := backend.MeasureVolumes(s.ctx, docker.New(s.API), going)
+	sizes := backend.MeasureVolumes(s.ctx, s.newBackend(), going)
 	var lines []string
 	for _, box := range going {
 		for _, v := range box.Volumes(sizes) {

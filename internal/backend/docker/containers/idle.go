@@ -60,7 +60,7 @@ func findQuiet(ctx context.Context, api client.APIClient, sandboxes []Sandbox, p
 
 	quiet := engine.Map(api, silent, func(first sample) bool {
 		second, err := engine.Stats(ctx, api, first.sandbox.ID)
-		share, known := engine.CPUShare(first.stats, second)
+		share, known := engine.CountersOf(second).CPUShareSince(engine.CountersOf(first.stats))
 		return err == nil && known && share < idleShare
 	})
 	for i, first := range silent {

@@ -101,7 +101,7 @@ func InspectSettings(ctx context.Context, api client.APIClient, name string) (s 
 func (s *Sandbox) setDetails(c *container.InspectResponse) error {
 	s.Details, s.Inspected = c, true
 	s.SetLabels(c.Config.Labels)
-	s.Image, s.Terminal, s.Ports = c.Config.Image, c.Config.Tty, ownPorts(c)
+	s.Image, s.Terminal, s.OpenStdin, s.Ports = c.Config.Image, c.Config.Tty, c.Config.OpenStdin, ownPorts(c)
 	setName(&s.Sandbox, strings.TrimPrefix(c.Name, "/"))
 	s.SetEnv(c.Config.Env)
 

@@ -11,6 +11,7 @@ import (
 	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
@@ -40,6 +41,9 @@ func (h Host) Now() time.Time { return h.engineTime.Add(time.Since(h.readAt)) }
 
 // NanoCPUs returns the number of the engine's CPUs in billionths, the unit of a CPU limit.
 func (h Host) NanoCPUs() int64 { return int64(h.NCPU) * units.NanoPerCPU }
+
+// Summary returns what every back end knows of its host.
+func (h Host) Summary() backend.Host { return backend.NewHost(h.Now(), h.NanoCPUs(), h.MemTotal) }
 
 // ContainerdStore reports whether images live in containerd's store instead of the classic one.
 func (h Host) ContainerdStore() bool {

@@ -3,9 +3,12 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+
+	"github.com/docker-harness/docker-harness/internal/backend"
 )
 
 // Stats takes one sample of a container's counters. If the container is not running, the Read time is zero.
@@ -34,12 +37,24 @@ func MemoryInUse(memory container.MemoryStats) int64 {
 	return int64(memory.Usage - inactive)
 }
 
-// CPUShare returns how much of one CPU a container used between two samples.
-// That is not known if a sample is missing, or if a restart has reset the counter between them.
-func CPUShare(first, second container.StatsResponse) (share float64, known bool) {
-	before, after := first.CPUStats.CPUUsage.TotalUsage, second.CPUStats.CPUUsage.TotalUsage
-	if first.Read.IsZero() || !second.Read.After(first.Read) || after < before {
-		return 0, false
+// CountersOf puts a sample in the form that every back end has.
+func CountersOf(stats container.StatsResponse) backend.Counters {
+	// Each counter has one name in cgroup v1 and another in v2.
+	counter := func(names ...string) *int64 {
+		for _, name := range names {
+			if value, isSet := stats.MemoryStats.Stats[name]; isSet {
+				return new(int64(value))
+			}
+		}
+		return nil
 	}
-	return float64(after-before) / float64(second.Read.Sub(first.Read)), true
+	c := backend.Counters{
+		Read: stats.Read, CPU: time.Duration(stats.CPUStats.CPUUsage.TotalUsage), PIDs: int64(stats.PidsStats.Current),
+		MemoryBytes: MemoryInUse(stats.MemoryStats), AnonBytes: counter("total_rss", "anon"), FileCacheBytes: counter("total_cache", "file"),
+		InactiveFileBytes: counter("total_inactive_file", "inactive_file"),
+	}
+	for _, entry := range stats.BlkioStats.IoServiceBytesRecursive {
+		c.DiskBytes += int64(entry.Value)
+	}
+	return c
 }

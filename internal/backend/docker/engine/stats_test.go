@@ -8,6 +8,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"gotest.tools/v3/assert"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockertest"
 )
 
@@ -25,25 +26,26 @@ func TestCPUShareNeedsTwoSamplesOfOneRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := dockertest.New()
 		id := api.AddContainer(dockertest.Container{})
-		sample := func(used uint64) container.StatsResponse {
+		between := func(first, second backend.Counters) (float64, bool) { return second.CPUShareSince(first) }
+		sample := func(used uint64) backend.Counters {
 			time.Sleep(2 * time.Second)
 			var counters container.StatsResponse
 			counters.CPUStats.CPUUsage.TotalUsage = used
 			api.SetStats(id, counters)
 			stats, err := Stats(t.Context(), api, id)
 			assert.NilError(t, err)
-			return stats
+			return CountersOf(stats)
 		}
-		share, known := CPUShare(sample(1e9), sample(4e9))
+		share, known := between(sample(1e9), sample(4e9))
 		assert.Assert(t, known)
 		assert.Equal(t, share, 1.5)
 
-		_, known = CPUShare(sample(4e9), sample(1e9))
+		_, known = between(sample(4e9), sample(1e9))
 		assert.Assert(t, !known, "a restart resets the counter")
 
 		running := sample(0)
 		api.Exit(id, 0)
-		_, known = CPUShare(running, sample(0))
+		_, known = between(running, sample(0))
 		assert.Assert(t, !known, "a stopped container has no sample")
 	})
 }

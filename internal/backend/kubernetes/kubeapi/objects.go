@@ -3,17 +3,13 @@ package kubeapi
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
-
-	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
 // Resource is a kind of object, as it is written in a path and in a Role.
@@ -69,6 +65,20 @@ func (c *Client) ChangePod(ctx context.Context, name string, change Change) erro
 	return c.send(ctx, c.rest.Patch(types.MergePatchType).Namespace(c.Namespace).Resource(string(Pods)).Name(name).Body(patch), nil)
 }
 
+// ResizePod changes the resources of one of a pod's containers in place, and returns the pod's new generation.
+func (c *Client) ResizePod(ctx context.Context, pod *corev1.Pod, container string, resources corev1.ResourceRequirements) (int64, error) {
+	patch, err := json.Marshal(corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{UID: pod.UID}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: container, Resources: resources}}},
+	})
+	if err != nil {
+		return 0, err
+	}
+	var resized corev1.Pod
+	request := c.rest.Patch(types.StrategicMergePatchType).Namespace(c.Namespace).Resource(string(Pods)).Name(pod.Name).SubResource("resize")
+	err = c.send(ctx, request.Body(patch), &resized)
+	return resized.Generation, err
+}
+
 // page is a pointer to a list of objects, such as *corev1.PodList.
 type page[L any] interface {
 	*L
@@ -78,10 +88,19 @@ type page[L any] interface {
 
 // List passes each page of the objects that a label selector selects to receive.
 func List[L any, P page[L]](ctx context.Context, c *Client, resource Resource, selector string, receive func(P)) error {
+	return listIn(ctx, c, c.Namespace, resource, selector, receive)
+}
+
+// ListEverywhere is List for the whole cluster.
+func ListEverywhere[L any, P page[L]](ctx context.Context, c *Client, resource Resource, receive func(P)) error {
+	return listIn(ctx, c, "", resource, "", receive)
+}
+
+func listIn[L any, P page[L]](ctx context.Context, c *Client, namespace string, resource Resource, selector string, receive func(P)) error {
 	options := &metav1.ListOptions{LabelSelector: selector, Limit: pageSize}
 	for {
-		list := P(new(L))
-		if err := c.send(ctx, c.request("GET", resource).VersionedParams(options, c.parameters), list); err != nil {
+		list, request := P(new(L)), c.rest.Get().NamespaceIfScoped(namespace, namespace != "").Resource(string(resource))
+		if err := c.send(ctx, request.VersionedParams(options, c.parameters), list); err != nil {
 			return err
 		}
 		receive(list)
@@ -89,55 +108,4 @@ func List[L any, P page[L]](ctx context.Context, c *Client, resource Resource, s
 			return nil
 		}
 	}
-}
-
-// AwaitPod passes a pod to isDone now and after each change, until that reports true or fails.
-// It goes on when the API server is restarted. If the pod is gone, the error is one that apierrors.IsNotFound accepts.
-func (c *Client) AwaitPod(ctx context.Context, name string, isDone func(*corev1.Pod) (bool, error)) error {
-	for lastAnswer := time.Now(); ; {
-		pod := &corev1.Pod{}
-		err := c.Get(ctx, Pods, name, pod)
-		if err == nil {
-			if done, err := isDone(pod); done || err != nil {
-				return err
-			}
-			if done, err := c.watchPod(ctx, pod, isDone); done || err != nil {
-				return err
-			}
-			lastAnswer = time.Now()
-		} else if apierrors.IsNotFound(err) || time.Since(lastAnswer) > longestOutage {
-			return err
-		}
-		if err := parallel.Sleep(ctx, 250*time.Millisecond); err != nil {
-			return err
-		}
-	}
-}
-
-// longestOutage is how long a wait goes on without any answer from the cluster.
-const longestOutage = 2 * time.Minute
-
-// watchPod returns false without an error if the watch has ended, so that the pod must be read again.
-func (c *Client) watchPod(ctx context.Context, from *corev1.Pod, isDone func(*corev1.Pod) (bool, error)) (bool, error) {
-	options := &metav1.ListOptions{
-		Watch: true, FieldSelector: "metadata.name=" + from.Name, ResourceVersion: from.ResourceVersion, TimeoutSeconds: new(int64(300)),
-	}
-	watcher, err := c.request("GET", Pods).VersionedParams(options, c.parameters).Watch(ctx)
-	if apierrors.IsForbidden(err) {
-		return false, err
-	}
-	if err != nil {
-		return false, context.Cause(ctx)
-	}
-	defer watcher.Stop()
-	for event := range watcher.ResultChan() {
-		pod, isPod := event.Object.(*corev1.Pod)
-		if !isPod || event.Type == watch.Deleted {
-			break
-		}
-		if done, err := isDone(pod); done || err != nil {
-			return done, err
-		}
-	}
-	return false, nil
 }

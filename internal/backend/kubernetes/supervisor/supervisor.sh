@@ -32,6 +32,7 @@ while :; do
 	rm -f /.harness/timed-out
 	count_memory_kills
 	harness_kills_before=$harness_kills
+	echo "$harness_kills" >/.harness/kills-before
 
 	[ "$harness_timeout" = 0 ] || (
 		trap '' HUP INT QUIT TERM TSTP TTIN TTOU
