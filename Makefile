@@ -22,7 +22,7 @@ TAGS := throwaway,release,agents,compat,cluster
 export CGO_ENABLED := 0
 
 .PHONY: build install uninstall demo lint cross docs validate-docs dist clean
-.PHONY: test test-unit cover test-e2e test-engines test-cluster test-release test-agents test-mcp-clients soak faults fuzz bench
+.PHONY: test test-unit cover test-e2e test-engines test-cluster soak-cluster test-release test-agents test-mcp-clients soak faults fuzz bench
 .PHONY: compat compat-commands compat-api compat-behaviour
 
 build:
@@ -55,6 +55,10 @@ test-e2e:
 # Sandboxes as pods, on a throwaway cluster. It needs root on Debian, and micromamba.
 test-cluster:
 	TAGS=cluster hack/with-engine containerd hack/e2e -run '^TestCluster' $(TESTFLAGS)
+
+soak-cluster:
+	HARNESS_SOAK_OPERATIONS=$(if $(filter file,$(origin OPERATIONS)),2000,$(OPERATIONS)) HARNESS_SOAK_SEED=$(SEED) \
+		$(MAKE) test-cluster TESTFLAGS='-v -timeout 4h -run TestCluster/Soak'
 
 test-release:
 	TAGS=release hack/with-engine containerd hack/e2e -run '^TestRelease' $(TESTFLAGS)

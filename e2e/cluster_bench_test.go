@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -27,6 +28,25 @@ func BenchmarkCluster(b *testing.B) {
 		theirs := n.shell(kubectl(n) + " run peer-$$ --rm --attach --restart Never --image " + c.image(gitImage) + " -- true")
 		measureInTurns(b, 2, ours, theirs)
 		report(b, 1, measureInTurns(b, 9, ours, theirs))
+	})
+	b.Run("Requests", func(b *testing.B) {
+		const count = 20
+		n, requests := c.tenant(b).counted()
+		n.newRepository()
+		n.must("run", "true")
+		for _, args := range [][]string{
+			{"run", "-d", "--clone", "-e", "KEY=made-up", "--count", strconv.Itoa(count), "--run", "all", "sh", "-c", "echo work >file"},
+			{"wait", "--run", "all"},
+			{"sandboxes", "ls"},
+			{"prune", "-f"},
+		} {
+			byKind, total := requests(args...), 0
+			for _, number := range byKind {
+				total += number
+			}
+			b.Log(args[0], byKind)
+			b.ReportMetric(float64(total)/count, args[0]+"-requests/sandbox")
+		}
 	})
 	n, made := c.tenant(b), 1
 	var template corev1.Pod

@@ -4,10 +4,18 @@ package e2e
 
 import (
 	"crypto/rand"
+	"crypto/tls"
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -60,7 +68,7 @@ func (c *cluster) tenant(t testing.TB) tenant {
 	p.alone = true
 	n := tenant{project: p, cluster: c, kubeconfig: filepath.Join(p.home, "kubeconfig")}
 	n.kubectl("create", "namespace", p.name)
-	n.kubectl("apply", "-f", filepath.Join(repository, "examples", "kubernetes", "role.yaml"))
+	n.kubectl("apply", "-f", example("role.yaml"))
 	token := n.kubectl("create", "token", "docker-harness")
 	assert.NilError(t, os.WriteFile(n.kubeconfig, fmt.Appendf(nil, `
 clusters: [{name: test, cluster: {server: %q, insecure-skip-tls-verify: true}}]
@@ -70,6 +78,45 @@ contexts: [{name: "team/test", context: {cluster: test, user: test}}]
 	n.project = p.with("KUBECONFIG="+n.kubeconfig, "HARNESS_CLUSTER=team/test/"+p.name)
 	n.configure("")
 	return n
+}
+
+func example(name string) string { return filepath.Join(repository, "examples", "kubernetes", name) }
+
+// counted returns the same tenant behind a relay, and a function that runs a command and counts its requests by kind.
+func (n tenant) counted() (tenant, func(args ...string) map[string]int) {
+	var mutex sync.Mutex
+	var counts map[string]int
+	server, err := url.Parse(n.cluster.server)
+	assert.NilError(n.t, err)
+	forward := httputil.NewSingleHostReverseProxy(server)
+	forward.Transport, forward.ErrorLog = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}, log.New(io.Discard, "", 0)
+	relay := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The path has the resource, and may go on with a name and a subresource.
+		parts := strings.Split(strings.TrimPrefix(r.URL.Path, "/api/v1/namespaces/"+n.name+"/"), "/")
+		if len(parts) > 1 {
+			parts[1] = "NAME"
+		}
+		mutex.Lock()
+		if counts != nil {
+			counts[r.Method+" "+strings.Join(parts, "/")]++
+		}
+		mutex.Unlock()
+		forward.ServeHTTP(w, r)
+	}))
+	n.t.Cleanup(relay.Close)
+	n.write("../counted", strings.Replace(n.read("../kubeconfig"), n.cluster.server, relay.URL, 1))
+	n.project = n.with("KUBECONFIG=" + filepath.Join(n.home, "counted"))
+	swap := func(next map[string]int) (last map[string]int) {
+		mutex.Lock()
+		defer mutex.Unlock()
+		last, counts = counts, next
+		return last
+	}
+	return n, func(args ...string) map[string]int {
+		swap(map[string]int{})
+		n.must(args...)
+		return swap(nil)
+	}
 }
 
 // configure writes harness.yaml. The settings go into its section sandboxes, and the lines follow that.

@@ -43,14 +43,21 @@ func TestCluster(t *testing.T) {
 			"NothingIsDroppedInSilence":       clusterNothingIsDroppedInSilence,
 			"FromBuildToPod":                  clusterFromBuildToPod,
 			"CopyAndShell":                    clusterCopyAndShell,
-			"DoctorAndWatch":                  clusterDoctorAndWatch,
+			"Doctor":                          clusterDoctor,
 			"OnlyChangedRepositoriesAreWork":  clusterOnlyChangedRepositoriesAreWork,
+			"Limits":                          clusterLimits,
+			"Stats":                           clusterStats,
+			"Watch":                           clusterWatch,
+			"Dashboard":                       clusterDashboard,
+			"TheCronJobKeepsWork":             clusterTheCronJobKeepsWork,
+			"RequestsDoNotGrowWithThePods":    clusterRequestsDoNotGrowWithThePods,
 			"MCP":                             clusterMCP,
 		} {
 			t.Run(name, func(t *testing.T) { t.Parallel(); test(t, c.tenant(t)) })
 		}
 	})
 	t.Run("OutagesLoseNothing", func(t *testing.T) { clusterOutagesLoseNothing(t, c.tenant(t)) })
+	t.Run("Soak", func(t *testing.T) { soakCluster(t, c.tenant(t)) })
 }
 
 func (c *cluster) baseImage() backend.Image {
@@ -284,30 +291,11 @@ func clusterCopyAndShell(t *testing.T, n tenant) {
 	n.must("cp", name+":/tmp/copy/it's a file", "single")
 	assert.Check(t, is.Equal(n.read("back/it's a file")+n.read("back/contents/it's a file")+n.read("single"), "contentcontentcontent"))
 	n.harness("cp", name+":/absent", ".").exits(1).says("has no file or directory /absent")
-	n.harness("shell", name).exits(125).says("docker harness cp")
-}
 
-func clusterDoctorAndWatch(_ *testing.T, n tenant) {
-	n.configure("parallel: 4", "limits: {memory: 96m}")
-	n.kubectl("create", "quota", "small", "--hard", "limits.memory=300Mi")
-	until(n.t, "the quota counts", func() bool { return n.kubectl("get", "quota", "small", "-o", "jsonpath={.status.used}") != "" })
-	n.must(n.runArgs("done", "true", "-d")...)
-	n.must("wait", n.container("done"))
-	checks := n.doctor()
-	n.checkStatus(checks["cluster"], "ok", "Kubernetes v1.")
-	n.checkStatus(checks["permissions"], "ok")
-	n.checkStatus(checks["quota"], "warn", "holds 2 sandboxes")
-	n.checkStatus(checks["pod"], "ok")
-	n.checkStatus(checks["left-overs"], "warn", n.container("done"))
-
-	watch := n.background("watch", "--every", "1s")
-	watch.await(n.container("done") + ": removed")
-	watch.signal(os.Interrupt)
-	n.checkIsEmpty()
-
-	n.configure("", "limits: {pids: 10}")
-	n.kubectl("patch", "role", "docker-harness", "--type", "json", "-p", `[{"op": "remove", "path": "/rules/1"}]`)
-	n.harness("doctor").exits(1).says("you may not create pods/exec, create pods/attach", "limits.pids")
+	shell := n.terminal("shell", name).await("your changes stay").send("cat /tmp/copy/*; echo\n").await("content")
+	n.checkVerdict(n.sandboxes()["a"], "in-use", "shell")
+	shell.send("exit 3\n").wait().exits(3)
+	n.checkVerdict(n.sandboxes()["a"], "left-over")
 }
 
 func clusterMCP(_ *testing.T, n tenant) {

@@ -47,7 +47,7 @@ func newProject(t testing.TB, env ...string) *project {
 		"DOCKER_CONFIG=" + filepath.Join(p.home, "docker"), "XDG_STATE_HOME=" + filepath.Join(p.home, "state"),
 		"HARNESS_PROJECT=", "HARNESS_VERSION=", "HARNESS_REGISTRY=", "HARNESS_CLUSTER=", "KUBECONFIG=" + filepath.Join(p.home, "kubeconfig"),
 		"DOCKER_DEFAULT_PLATFORM=",
-		"CI=", "GITLAB_CI=", "TF_BUILD=", "JENKINS_URL=",
+		"CI=", "GITLAB_CI=", "TF_BUILD=", "JENKINS_URL=", "KUBERNETES_SERVICE_HOST=",
 		"GITHUB_ACTIONS=", "GITHUB_RUN_ID=", "CI_JOB_ID=", "NO_COLOR=", "TERM=xterm-256color",
 	}, env...)
 	t.Cleanup(p.cleanUp)

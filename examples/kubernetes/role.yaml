@@ -15,6 +15,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  # "limits" and "watch" change a running sandbox's limits.
+  - apiGroups: [""]
+    resources: [pods/resize]
+    verbs: [patch]
   # A sandbox's variables are read back, so that their values can be hidden in its log and in the history.
   - apiGroups: [""]
     resources: [secrets]
