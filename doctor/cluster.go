@@ -42,7 +42,7 @@ func (o ClusterOptions) checkVersion(ctx context.Context) Result {
 	version, err := o.Cluster.Version(ctx)
 	if err != nil {
 		return fail("%s cannot be reached: %s", o.Cluster.Name(), text.ErrorOnOneLine(err)).
-			fix("check the context and your login with: kubectl --context CONTEXT version")
+			fix("check the context, the namespace and your login with: kubectl --context CONTEXT --namespace NAMESPACE get pods")
 	}
 	return ok("%s, Kubernetes %s", o.Cluster.Name(), version)
 }
@@ -57,6 +57,9 @@ func (o ClusterOptions) checkPermissions(ctx context.Context) Result {
 	return ok("you have all that are needed")
 }
 
+// takeTurns needs the watch, because a sandbox that has stopped holds its room until it is removed.
+const takeTurns = `start sandboxes with "run --wait" while "watch --every 1m --min-age 0" removes those that are done`
+
 func (o ClusterOptions) checkQuota(ctx context.Context) Result {
 	switch quotas, err := o.Cluster.Quotas(ctx, o.Caps.Limits()); {
 	case err != nil:
@@ -65,7 +68,7 @@ func (o ClusterOptions) checkQuota(ctx context.Context) Result {
 		return ok("no quota limits the sandboxes in the namespace")
 	case quotas[0].Sandboxes < int64(max(o.Parallel, 1)):
 		return warn("the quota %s holds %s, and %d should run at once", quotas[0].Name, text.Count(int(quotas[0].Sandboxes), "sandbox"), max(o.Parallel, 1)).
-			fix(`lower the limits, ask for a larger quota, or start sandboxes with "run --wait"`)
+			fix("lower the limits, ask for a larger quota, or " + takeTurns)
 	default:
 		return ok("the quota %s holds %s", quotas[0].Name, text.Count(int(quotas[0].Sandboxes), "sandbox"))
 	}
@@ -82,7 +85,7 @@ func (o ClusterOptions) checkRoom(ctx context.Context) Result {
 	}
 	switch wanted := max(o.Parallel, 1); {
 	case room.Sandboxes < int64(wanted):
-		return warn("%s, and %d should run at once", holds, wanted).fix(`lower the limits, add nodes, or start sandboxes with "run --wait"`)
+		return warn("%s, and %d should run at once", holds, wanted).fix("lower the limits, add nodes, or " + takeTurns)
 	case o.Caps.Limits().MemoryBytes == 0:
 		return warn("sandboxes have no memory limit, so the scheduler overfills nodes, and those delete pods with their work").
 			fix("set limits.memory in harness.yaml")

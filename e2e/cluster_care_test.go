@@ -23,7 +23,7 @@ func clusterLimits(t *testing.T, n tenant) {
 	n.must("limits", "set", "--memory", "256m", "--cpus", "0.2", own).says("cpus 0.2, memory 256MiB")
 	assert.Check(t, is.Equal(inForce(own), "268435456\n"))
 
-	n.harness("limits", "set", "--memory", "32m", own).exits(1).says("could kill it")
+	n.harness("limits", "set", "--memory", "32m", "-f", own).exits(1).says("even with -f")
 	n.harness("limits", "set", "--memory", "4000g", own).exits(1).says("has no room")
 	assert.Check(t, is.Equal(n.kubectl("get", "pod", own, "-o", "jsonpath={.spec.containers[0].resources.limits.memory}"), "256Mi"))
 	n.harness("limits", "unset", own).exits(1).says("cannot remove a pod's memory limit")

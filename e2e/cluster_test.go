@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -45,6 +46,8 @@ func TestCluster(t *testing.T) {
 			"CopyAndShell":                    clusterCopyAndShell,
 			"Doctor":                          clusterDoctor,
 			"OnlyChangedRepositoriesAreWork":  clusterOnlyChangedRepositoriesAreWork,
+			"ADeletedPodIsReportedAsLost":     clusterADeletedPodIsReportedAsLost,
+			"Init":                            clusterInit,
 			"Limits":                          clusterLimits,
 			"Stats":                           clusterStats,
 			"Watch":                           clusterWatch,
@@ -86,6 +89,7 @@ func clusterRunHasTheCommandsStreamsAndCode(t *testing.T, n tenant) {
 	assert.Check(t, is.Equal(n.must("exec", "-e", "B=it's\nso", "-w", "/tmp", name, "sh", "-c", `echo "$B $PWD"`).stdout, "it's\nso /tmp\n"))
 	n.try("sh", "-c", `(sleep 1; cat input) | docker harness exec -i "$0" sh -c 'exec cat >/tmp/input'`, name).exits(0)
 	n.must("exec", name, "wc", "-c", "/tmp/input").says("3145728")
+	n.harness("exec", "-e", "a.b=c", name, "true").exits(125).says("the variable a.b")
 	n.harness("exec", "--timeout", "1s", name, "sleep", "3599").exits(124)
 	n.must("exec", name, "ps").omits("3599")
 	n.must("exec", "-d", name, "sh", "-c", "sleep 0.5; touch /tmp/later")
@@ -238,7 +242,7 @@ func clusterAPodThatCannotStartSaysWhy(_ *testing.T, n tenant) {
 	n.kubectl("create", "quota", "small", "--hard", "pods=1")
 	until(n.t, "the quota counts", func() bool { return n.kubectl("get", "quota", "small", "-o", "jsonpath={.status.used.pods}") == "0" })
 	first := n.idle("first", "")
-	n.harness("run", "true").exits(125).says("quota", "--wait")
+	n.harness("run", "true").exits(125).says("quota", "--wait", "A stopped sandbox holds")
 	givenUp, waiting := n.background("run", "--wait", "true"), n.background("run", "--wait", "echo", "at last")
 	givenUp.await("Waiting for room")
 	assert.Check(n.t, givenUp.signal(os.Kill).code != 0)
@@ -249,15 +253,38 @@ func clusterAPodThatCannotStartSaysWhy(_ *testing.T, n tenant) {
 
 func clusterNothingIsDroppedInSilence(t *testing.T, n tenant) {
 	n.configure("ports: [3000]", "network: {allow: [example.com]}", "limits: {pids: 100, disk: 1g}")
-	n.harness("run", "-v", "/etc:/host", "--user", "agent", "--name", "Not_Valid", "--cap-add", "SYS_NICE", "true").exits(125).
-		says("network.allow", "limits.pids", "limits.disk", "sandboxes.ports", "the mount at /host", "the user agent", "Not_Valid", "--cap-add")
+	n.harness("run", "-v", "/etc:/host", "--user", "agent", "--name", "Not_Valid", "--cap-add", "SYS_NICE", "-e", "a.b=c", "true").exits(125).
+		says("the variable a.b", "network.allow", "limits.pids", "limits.disk", "sandboxes.ports", "the mount at /host", "the user agent", "Not_Valid", "--cap-add")
 	assert.Check(t, is.Equal(n.kubectl("get", "pods,secrets,configmaps", "-o", "name"), "configmap/kube-root-ca.crt"))
 	n.harness("network", "allow", "example.org").exits(2).says("works only on a Docker engine")
 	n.harness("df").exits(2).says("works only on a Docker engine", "--cluster none")
 	n.harness("--cluster", "absent", "sandboxes", "ls").exits(2).says(`no context "absent"`, "team/test")
 
 	n.configure("", "cluster: {context: team/test, namespace: "+n.name+"}")
-	n.with("HARNESS_CLUSTER=").must("run", "echo", "from the file").says("from the file")
+	n.must("run", "true")
+	inFile := n.with("HARNESS_CLUSTER=")
+	inFile.must("run", "echo", "from the file").says("from the file").omits("gives more")
+	inFile.with("DOCKER_HOST="+n.cluster.engine.host).must("prune", "--all", "--dry-run").says("not this project's sandboxes on the cluster")
+	inFile.harness("--cluster", "team/test", "sandboxes", "ls", "--contexts", "default").exits(2).says("cannot be used with --cluster")
+	n.with("KUBECONFIG="+n.cluster.kubeconfig, "HARNESS_CLUSTER=test/typo").harness("doctor").exits(1).says(`there is no namespace "typo"`)
+}
+
+func clusterInit(t *testing.T, n tenant) {
+	assert.NilError(t, os.Remove(filepath.Join(n.dir, "harness.yaml")))
+	n.newRepository().must("init", "claude").says("images build --push").omits("--build-images")
+	n.with("HARNESS_CLUSTER=", "ANTHROPIC_API_KEY=made-up").
+		must("run", "--image", n.cluster.image(gitImage), "sh", "-c", "echo key $ANTHROPIC_API_KEY").says("key made-up")
+}
+
+func clusterADeletedPodIsReportedAsLost(_ *testing.T, n tenant) {
+	n.newRepository()
+	for short, flags := range map[string][]string{"plain": {"--clone"}, "kept": {"--clone", "--keep"}} {
+		run := n.background(n.runArgs(short, "commit a; echo ready; exec sleep 3600", flags...)...)
+		run.await("ready")
+		n.kubectl("delete", "pod", n.container(short))
+		run.wait().says("any work in it is lost").omits("no work", "Kept")
+		n.must("history").omits(short)
+	}
 }
 
 func clusterFromBuildToPod(t *testing.T, n tenant) {
@@ -293,7 +320,8 @@ func clusterCopyAndShell(t *testing.T, n tenant) {
 	n.harness("cp", name+":/absent", ".").exits(1).says("has no file or directory /absent")
 
 	shell := n.terminal("shell", name).await("your changes stay").send("cat /tmp/copy/*; echo\n").await("content")
-	n.checkVerdict(n.sandboxes()["a"], "in-use", "shell")
+	n.checkVerdict(n.sandboxes()["a"], "in-use", "a shell is open in it")
+	n.harness("sandboxes", "start", name).exits(1).says("leave the shell first")
 	shell.send("exit 3\n").wait().exits(3)
 	n.checkVerdict(n.sandboxes()["a"], "left-over")
 }
@@ -316,8 +344,10 @@ func clusterOutagesLoseNothing(t *testing.T, n tenant) {
 	name := n.container("a")
 	n.must(n.runArgs("a", "commit a; until [ -e /tmp/done ]; do sleep 0.1; done; exit 6", "--clone", "-d")...)
 	waiting := n.background("wait", name)
+	// This takes longer than the wait needs to find its sandbox.
+	n.must("exec", name, "sleep", "1")
 	n.hack("cluster", "restart-api", n.cluster.name)
-	n.must("sandboxes", "release", name)
+	until(t, "the API server has read the Roles", func() bool { return n.harness("sandboxes", "release", name).code == 0 })
 
 	node := strings.TrimPrefix(n.kubectl("get", "pod", name, "-o", "jsonpath={.spec.nodeName}"), "node")
 	n.hack("cluster", "stop-node", n.cluster.name, node)
@@ -329,7 +359,7 @@ func clusterOutagesLoseNothing(t *testing.T, n tenant) {
 
 	n.hack("cluster", "start-node", n.cluster.name, node)
 	until(t, "the node is back", func() bool { return n.harness("exec", "-d", name, "sh", "-c", "sleep 1; touch /tmp/done").code == 0 })
-	assert.Check(t, is.Equal(waiting.wait().stdout, "6\n"))
+	assert.Check(t, is.Equal(waiting.wait().stdout, "6\n"), waiting.output())
 	n.checkAction(n.prune("-f")["a"], "removed")
 	n.hasOnBranch(n.branch("a"), "a")
 	n.checkIsEmpty()

@@ -74,10 +74,20 @@ func (c *Client) Finish(ctx context.Context, name string, options FinishOptions)
 	if errors.Is(outcome.Err, sandbox.ErrUnsavedWork) {
 		ending.Reason, ending.WorkAtRisk, outcome.Err = outcome.Err.Error(), true, nil
 	}
+	if outcome.Reason == sandbox.ErrGone.Error() && len(outcome.Work) == 0 {
+		c.warnOfLoss(s)
+	}
 	if outcome.Err == nil {
 		c.addWork(ctx, &ending, outcome, remover)
 	}
 	return ending, errors.Join(outcome.Err, remover.History.Err())
+}
+
+// warnOfLoss is for a sandbox that something else has removed, so that nobody takes it to have left no work.
+func (c *Client) warnOfLoss(s backend.Sandbox) {
+	if _, err := c.findRemoved(s.ID); err != nil && (s.CheckoutPath() != "" || c.onCluster()) {
+		c.notifyf(Warning, "something else has removed %s. Unless that was docker harness, which saves work first, any work in it is lost.", s.Name)
+	}
 }
 
 // addWork brings back the work of a sandbox that stays too, because whoever ran it is waiting for that.

@@ -141,6 +141,9 @@ func (c *Client) readAndTidy(ctx context.Context, s backend.Sandbox) backend.San
 }
 
 func notRunning(s backend.Sandbox, consequence string) error {
+	if s.Starting {
+		return failure.New(sandbox.ErrNotRunning, "%s is still being started, so %s", s.Name, consequence)
+	}
 	if s.Running() {
 		return failure.New(sandbox.ErrNotRunning, "%s is %s, so %s", s.Name, s.State, consequence)
 	}

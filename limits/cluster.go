@@ -10,6 +10,8 @@ import (
 
 type clusterPlace struct{ backend.Cluster }
 
+func (clusterPlace) canForce() bool { return false }
+
 func (c clusterPlace) check(caps Caps) error { return c.CheckLimits(caps.Limits()) }
 
 func (c clusterPlace) survey(ctx context.Context, query backend.Query) (survey, error) {

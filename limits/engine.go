@@ -27,6 +27,8 @@ func newEnginePlace(api client.APIClient) enginePlace { return enginePlace{engin
 
 func (e enginePlace) Concurrency() int { return engine.Concurrency(e.api) }
 
+func (enginePlace) canForce() bool { return true }
+
 func (enginePlace) check(Caps) error { return nil }
 
 func (e enginePlace) survey(ctx context.Context, query backend.Query) (survey, error) {

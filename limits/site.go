@@ -27,6 +27,8 @@ type place interface {
 	survey(ctx context.Context, query backend.Query) (survey, error)
 	// check refuses the limits that no sandbox can have here.
 	check(caps Caps) error
+	// canForce reports whether a memory limit can be set below what a sandbox uses.
+	canForce() bool
 	memoryInUse(ctx context.Context, id string) (int64, error)
 	// resize changes a sandbox's limits, except for the disk's, and then reads them. They are nil if they are not known.
 	resize(ctx context.Context, s subject, want, totals Caps) (after Caps, notes []string, _ error)

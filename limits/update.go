@@ -68,14 +68,16 @@ const forceHint = `"limits set" and "limits apply" set it anyway with -f`
 
 // checkMemoryUse refuses a memory limit below current use. Cgroup v2 would accept it and then kill the workload.
 func (u updater) checkMemoryUse(ctx context.Context, s subject, old, want int64) error {
-	if u.force || want == 0 || !s.Running() || old != 0 && want >= old {
+	if u.force && u.place.canForce() || want == 0 || !s.Running() || old != 0 && want >= old {
 		return nil
 	}
 	used, err := u.place.memoryInUse(ctx, s.ID)
-	if err != nil {
+	switch {
+	case err != nil && !u.force:
 		return fmt.Errorf("the memory limit was not set, because memory use cannot be read (%s): %w", forceHint, err)
-	}
-	if used > want {
+	case used > want && !u.place.canForce():
+		return fmt.Errorf("it uses %s, and a node does not lower a memory limit below that, even with -f", units.Memory(used))
+	case used > want:
 		return fmt.Errorf("it uses %s, so a memory limit of %s could kill it (%s)",
 			units.Memory(used), units.Memory(want), forceHint)
 	}

@@ -100,6 +100,8 @@ func (s Sandbox) SeemsAbandoned(now time.Time) bool {
 // inUseReason says what is using the sandbox. It is empty if nothing is.
 func (s Sandbox) inUseReason(now time.Time) string {
 	switch {
+	case s.ShellOpen && s.Node != "":
+		return "a shell is open in it"
 	case s.ShellOpen:
 		return "a shell is open in a copy of it"
 	case s.Claimed && s.Running():

@@ -96,7 +96,7 @@ type Sandbox struct {
 	Execs int
 	// Starting is set while the process that created it is about to start it.
 	Starting bool
-	// ShellOpen is set while a shell is open in a copy of it.
+	// ShellOpen is set while a shell is open in a copy of it or, on a cluster, among its files while it is stopped.
 	ShellOpen bool
 	// Claimed is set while someone is attached to it with docker harness attach, or is about to start it again.
 	Claimed bool

@@ -34,7 +34,7 @@ type Cluster interface {
 	// OpenCounters connects to a running sandbox without making it in use. The connection ends with ctx.
 	OpenCounters(ctx context.Context, id string) CounterReader
 
-	// Version asks the cluster for its version.
+	// Version asks the cluster for its version. It fails if the namespace does not exist.
 	Version(ctx context.Context) (string, error)
 	// MissingPermissions lists what the user may not do and needs to, as in "create pods/exec".
 	MissingPermissions(ctx context.Context) ([]string, error)

@@ -53,6 +53,7 @@ func (r reader) readCluster(v value) {
 
 func (c *Config) overrideCluster(override Override) error {
 	var written string
+	c.ClusterInFile = c.Cluster
 	if err := c.override("cluster", &written, override, ParseCluster); err != nil || written == "" {
 		return err
 	}

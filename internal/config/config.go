@@ -33,6 +33,8 @@ type Config struct {
 	Probes    []Probe
 	// Cluster is nil if the sandboxes run on a Docker engine.
 	Cluster *Cluster
+	// ClusterInFile is what Cluster would be without a flag or an environment variable.
+	ClusterInFile *Cluster
 	// StoragePaths maps a path inside a sandbox to the category of the files in it.
 	StoragePaths map[string]string
 

@@ -27,7 +27,7 @@ type Policy struct {
 	RoleEnv                     map[string][]string
 	NanoCPUs, MemoryBytes, PIDs int64
 	DiskBytes                   int64 `json:",omitempty"`
-	// Cluster is empty on a Docker engine, and if a flag or an environment variable chooses the cluster.
+	// Cluster is the one in harness.yaml, even if a flag or an environment variable chooses another.
 	Cluster string `json:",omitempty"`
 	// Profile is for the sandboxes whose role is not in RoleProfiles.
 	Profile      Profile

@@ -38,8 +38,8 @@ func (p *Project) Policy() policy.Checkout {
 	if p.options.Project.Source == "" {
 		given.Project = p.Project
 	}
-	if p.Cluster != nil && p.options.Cluster.Source == "" {
-		given.Cluster = p.Cluster.String()
+	if p.ClusterInFile != nil {
+		given.Cluster = p.ClusterInFile.String()
 	}
 	for _, image := range p.Images {
 		given.Builds = append(given.Builds, p.givenToBuild(image)...)

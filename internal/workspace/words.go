@@ -22,6 +22,9 @@ func unreadable(s backend.Sandbox, found backend.Repositories, err error) sandbo
 
 // WouldVanish is the reason to keep a sandbox with work in a CI job, with the way out.
 func WouldVanish(s backend.Sandbox, contents string) error {
+	if s.Node != "" {
+		return fmt.Errorf(`its work (%s) would vanish with the disk of a job; a prune in your own checkout fetches it, and %s`, contents, toDiscard(s))
+	}
 	return fmt.Errorf(`its work (%s) would vanish with the disk of a CI job; push the branch that "work fetch %s" names, or %s`,
 		contents, shellescape.Quote(s.Name), toDiscard(s))
 }

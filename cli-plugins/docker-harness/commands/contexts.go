@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/text"
+	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/project"
 	"github.com/docker-harness/docker-harness/internal/ui/output"
 )
@@ -47,8 +49,11 @@ type site struct {
 	err     error
 }
 
-// sitesOf is sites for a command that also works on a cluster. Docker contexts that are named come before that.
+// sitesOf is sites for a command that also works on a cluster. Docker contexts that are named come before harness.yaml.
 func (a *app) sitesOf(p *project.Project, names contexts) []*site {
+	if len(names) > 0 && cmp.Or(a.global.Cluster, config.NoCluster) != config.NoCluster {
+		return []*site{{err: errors.New("--contexts names Docker engines, so it cannot be used with --cluster")}}
+	}
 	if p == nil || p.Cluster == nil || len(names) > 0 {
 		return a.sites(names)
 	}

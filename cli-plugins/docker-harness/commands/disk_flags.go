@@ -33,5 +33,8 @@ func (a *app) checkNoProjectIsChosen() error {
 	if chosen := cmp.Or(a.global.Cluster, os.Getenv("HARNESS_CLUSTER"), config.NoCluster); chosen != config.NoCluster {
 		return badUsage("--all covers the projects on a Docker engine, so it cannot be used with --cluster or HARNESS_CLUSTER")
 	}
+	if here, err := a.loadProject(); err == nil && here.Cluster != nil {
+		a.notef("Note: --all covers only the Docker engine, and not this project's sandboxes on the cluster %s.", here.Cluster)
+	}
 	return nil
 }

@@ -63,14 +63,14 @@ func newDoctorCommand(a *app) *cobra.Command {
 
 // sites fails at once only for a cluster. What is wrong with an engine is itself the result of a check.
 func (o doctorOptions) sites(a *app, p *project.Project) ([]*site, error) {
-	if p == nil || p.Cluster == nil || len(o.contexts) > 0 {
+	if p == nil || p.Cluster == nil || len(o.contexts) > 0 && a.global.Cluster == "" {
 		return a.sites(o.contexts), nil
 	}
 	if o.fix || o.buildImages {
 		a.command += map[bool]string{true: " --fix", false: " --build-images"}[o.fix]
 		return nil, a.requireEngine(p)
 	}
-	sites := a.sitesOf(p, nil)
+	sites := a.sitesOf(p, o.contexts)
 	return sites, sites[0].err
 }
 

@@ -63,7 +63,7 @@ func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&o.Build, "build", false, "Build the image first if it is missing or stale")
 	flags.BoolVar(&o.keep, "keep", false, "Keep the sandbox when its command ends")
 	flags.BoolVar(&o.keepOnFailure, "keep-on-failure", false, "Keep the sandbox if its command fails")
-	flags.BoolVar(&o.WaitForMemory, "wait", false, "Wait until the engine has enough free memory for the sandbox, and disk.min-free is free")
+	flags.BoolVar(&o.WaitForMemory, "wait", false, "Wait until there is room for the sandbox: enough memory and disk.min-free, or a node and quota")
 	flags.BoolVar(&o.remove, "rm", false, "Has no effect: without -d, the sandbox is removed anyway unless it is kept")
 	flags.Var(optionalFlag(&o.cloneRef, "ref", parseRef), "clone",
 		"Give the sandbox its own checkout of this repository, at HEAD or as --clone=REF (default: sandboxes.workspace)")

@@ -27,6 +27,8 @@ const (
 	quotaPollInterval = 3 * time.Second
 )
 
+const freeRoom = "A stopped sandbox holds its room until it is removed, as by: docker harness prune --min-age 0"
+
 // Create implements backend.Backend. It returns when the pod's containers are running, and its supervisor is waiting.
 func (b *Backend) Create(ctx context.Context, spec backend.Spec) (created backend.Created, err error) {
 	if err := b.CheckSpec(spec); err != nil {
@@ -80,9 +82,9 @@ func (b *Backend) createPod(ctx, patience context.Context, pod *corev1.Pod, wait
 		case apierrors.IsAlreadyExists(err):
 			return fmt.Errorf("the name %s is already in use by a pod in the namespace %s", pod.Name, b.api.Namespace)
 		case overQuota && !waiting.ForRoom:
-			return fmt.Errorf("the quota of the namespace %s has no room for it (%s). --wait would wait for room", b.api.Namespace, quota)
+			return fmt.Errorf("the quota of the namespace %s has no room for it (%s). --wait would wait for room. %s", b.api.Namespace, quota, freeRoom)
 		case overQuota:
-			waiting.Say("Waiting for room in the quota of the namespace " + b.api.Namespace)
+			waiting.Say("Waiting for room in the quota of the namespace " + b.api.Namespace + ". " + freeRoom)
 		case strings.Contains(err.Error(), "violates PodSecurity"):
 			return fmt.Errorf("the namespace %s does not allow this sandbox; a user such as 1000:1000, in sandboxes.user or --user, "+
 				"meets every level of Pod Security: %w", b.api.Namespace, err)
@@ -106,13 +108,13 @@ func (b *Backend) awaitContainers(ctx context.Context, id string, waiting backen
 		node, why = pod.Spec.NodeName, conditionOf(pod, corev1.PodScheduled).Message
 		// The rest is about other pods that could be made to leave.
 		if why, _, _ = strings.Cut(why, ". "); why != "" && waiting.ForRoom {
-			waiting.Say("Waiting for a node that has room; " + why)
+			waiting.Say("Waiting for a node that has room; " + why + ". " + freeRoom)
 		}
 		return node != "", nil
 	})
 	if err != nil && ctx.Err() == nil && scheduling.Err() != nil {
-		return fmt.Errorf("no node has room for it (%s). --wait would wait for one, as for a cluster that grows",
-			cmp.Or(why, "the scheduler has not answered"))
+		return fmt.Errorf("no node has room for it (%s). --wait would wait for one, as for a cluster that grows. %s",
+			cmp.Or(why, "the scheduler has not answered"), freeRoom)
 	}
 	if err != nil {
 		return err

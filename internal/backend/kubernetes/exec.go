@@ -39,6 +39,9 @@ func (b *Backend) Exec(ctx context.Context, id string, exec backend.Exec) (int, 
 	if exec.User != "" {
 		return 0, failure.New(errors.ErrUnsupported, "--user needs a Docker engine: on a cluster, every command runs as the sandbox's user")
 	}
+	if names := unusualNames(exec.Env); len(names) > 0 {
+		return 0, failure.New(errors.ErrUnsupported, "the variable %s does not work on a cluster: %s", names[0], whyNoUnusualName)
+	}
 	withdraw, err := b.announce(context.WithoutCancel(ctx), id, exec)
 	if err != nil {
 		return 0, err

@@ -15,7 +15,13 @@ import (
 )
 
 // Version implements backend.Cluster.
-func (b *Backend) Version(ctx context.Context) (string, error) { return b.api.Version(ctx) }
+func (b *Backend) Version(ctx context.Context) (string, error) {
+	version, err := b.api.Version(ctx)
+	if err == nil && b.api.LacksNamespace(ctx) {
+		err = fmt.Errorf("there is no namespace %q", b.api.Namespace)
+	}
+	return version, err
+}
 
 // neededPermissions are those in examples/kubernetes/role.yaml.
 var neededPermissions = []string{

@@ -142,6 +142,10 @@ func (b *Backend) Inspect(ctx context.Context, s backend.Sandbox, options backen
 		return s, err
 	}
 	now := b.inspectPod(ctx, pod, s)
+	// The plugin's own removals are immediate. This one is someone else's, and the files are as good as gone.
+	if now.BeingRemoved() {
+		return s, sandbox.ErrGone
+	}
 	now.Outdated, now.LastOutput = s.Outdated, s.LastOutput
 	if options.Setup && now.Running() {
 		// The end of the command kills this too, and the next inspection then has the answer.

@@ -22,8 +22,8 @@ func (b *Backend) CheckSpec(spec backend.Spec) error {
 		}
 	}
 	const notEnforced = "a cluster accepts a NetworkPolicy even if nothing enforces it"
-	refuse(spec.HasAllowlist(), "network.allow", notEnforced)
-	refuse(spec.HasKeys(), "network.keys", "they need the proxy, and "+notEnforced)
+	refuse(spec.HasAllowlist(), "network.allow and network.presets", notEnforced)
+	refuse(spec.HasKeys(), "network.keys", "they need the proxy, which a pod could get around; sandboxes.env passes a key that the sandbox can read")
 	refuse(len(spec.Authorities) > 0 && spec.Proxy == nil, "network.ca", "put the certificates into the image")
 	refuse(spec.Network != "", "--network", "every pod is on the cluster's network")
 	refuse(len(spec.Ports) > 0, "sandboxes.ports and --publish", "use kubectl port-forward, which works with the sandbox's name")
@@ -36,6 +36,9 @@ func (b *Backend) CheckSpec(spec backend.Spec) error {
 		refuse(isEmpty && (m.Options != "" || m.Flag != ""), "the options of the mount at "+m.Destination, "a pod's volumes have none")
 		refuse(isEmpty && strings.HasPrefix(m.Destination, backend.Home), "the mount at "+m.Destination, "write the whole path")
 	}
+	for _, name := range unusualNames(spec.Env) {
+		refuse(true, "the variable "+name, whyNoUnusualName)
+	}
 	_, _, isNumber := parseUser(spec.User)
 	refuse(spec.User != "" && !isNumber, "the user "+spec.User, "Kubernetes takes only numbers, as in 1000:1000")
 	for _, service := range spec.Services {
@@ -44,7 +47,7 @@ func (b *Backend) CheckSpec(spec backend.Spec) error {
 		refuse(service.Limits.PIDs > 0, "the pids limit of services."+service.Name, whyNoProcessLimit)
 		refuse(len(validation.IsDNS1123Label(servicePrefix+service.Name)) > 0, "services."+service.Name, namingRule)
 	}
-	refuse(spec.Name != "" && len(validation.IsDNS1123Subdomain(spec.Name)) > 0, fmt.Sprintf("the name %q", spec.Name), namingRule)
+	refuse(spec.Name != "" && len(validation.IsDNS1123Subdomain(spec.Name)) > 0, fmt.Sprintf("the name %q", spec.Name), "Kubernetes takes only lowercase letters, digits, hyphens and dots")
 
 	o := spec.Docker
 	for flag, values := range map[string][]string{
@@ -71,7 +74,18 @@ func (b *Backend) CheckLimits(limits sandbox.Limits) error {
 	return nil
 }
 
+// unusualNames lists the variables that a shell would not pass on.
+func unusualNames(env []string) (names []string) {
+	for _, variable := range env {
+		if name, _, isSet := strings.Cut(variable, "="); isSet && len(validation.IsCIdentifier(name)) > 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 const (
+	whyNoUnusualName  = "a shell starts a pod's commands, and passes on only names of letters, digits and underscores"
 	namingRule        = "Kubernetes takes only lowercase letters, digits and hyphens"
 	whyNoProcessLimit = "each node sets that limit for all its pods"
 	whyNoDiskLimit    = "a node deletes a pod that is over its limit, and the work with it"

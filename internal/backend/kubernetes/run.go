@@ -14,6 +14,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/kubernetes/kubeapi"
 	"github.com/docker-harness/docker-harness/internal/backend/kubernetes/supervisor"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -24,10 +25,14 @@ func (b *Backend) Start(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		if s := describe(pod, b.api.Now()); s.State == sandbox.StatePaused {
+		s := describe(pod, b.api.Now())
+		switch s.SetMarks(s.Marks, b.api.Now()); {
+		case s.State == sandbox.StatePaused:
 			return b.Unpause(ctx, id)
-		} else if s.Running() {
+		case s.Running():
 			return nil
+		case s.ShellOpen:
+			return errors.New("a shell is open in it, which the end of its command would kill; leave the shell first")
 		}
 		last, err := decode[runRecord](pod, annotationRun)
 		if err := errors.Join(err, checkUsable(pod)); err != nil {
@@ -69,6 +74,9 @@ func (b *Backend) Wait(ctx context.Context, id string) (exitCode int, _ error) {
 		}
 		return !s.Running(), nil
 	})
+	if errors.Is(err, sandbox.ErrGone) {
+		err = failure.New(sandbox.ErrGone, "its pod was deleted before its command had ended")
+	}
 	return exitCode, err
 }
 

@@ -63,7 +63,7 @@ func ShortList(names []string) string {
 
 // ErrorOnOneLine writes an error on one line. An error from errors.Join has several.
 func ErrorOnOneLine(err error) string {
-	return strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")
+	return strings.NewReplacer(":\n  ", ": ", "\n  ", "; ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
 }
 
 // URLWithoutSecrets returns an address without its user, password and query, any of which may be a secret.

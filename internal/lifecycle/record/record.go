@@ -102,7 +102,7 @@ func NameTakenError(rules sandbox.Rules) error {
 	if rules.NameTakenBy == "" {
 		return nil
 	}
-	return failure.New(sandbox.ErrNotOurs, "on this engine, the name %q belongs to another project, at %s. "+
+	return failure.New(sandbox.ErrNotOurs, "the name %q belongs to another project, at %s, whose sandboxes run in the same place. "+
 		`Give this one a name of its own, with "project: NAME" in harness.yaml. `+
 		"If both are the same project, run: docker harness project adopt", rules.Project, rules.NameTakenBy)
 }

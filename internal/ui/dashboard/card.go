@@ -165,7 +165,7 @@ func (m *model) badges(e entry) string {
 		badges = append(badges, paint(good, "verified"))
 	case verified:
 		badges = append(badges, paint(failure, "not confined"))
-	default:
+	case m.source.Cluster == nil:
 		badges = append(badges, paint(faint, "not verified"))
 	}
 	if e.Verdict == sandbox.Other {

@@ -87,6 +87,7 @@ func (m *model) summary() string {
 func (m *model) hints() string {
 	e, selected := m.current()
 	own := selected && e.Verdict != sandbox.Other
+	onEngine := m.source.Cluster == nil
 	var hints []string
 	add := func(offered bool, more ...string) {
 		if offered {
@@ -97,7 +98,9 @@ func (m *model) hints() string {
 	case m.prompt == filterPrompt:
 		add(true, "enter keep the filter", "esc clear it")
 	case m.prompt != noPrompt:
-		add(true, "cpus=2 memory=4g pids=none", "enter set", "esc cancel")
+		add(onEngine, "cpus=2 memory=4g pids=none")
+		add(!onEngine, "cpus=2 memory=4g")
+		add(true, "enter set", "esc cancel")
 		add(m.limitsTarget.ID != "", "tab sandbox/project")
 	case m.page != nil && len(m.page.choices) > 0:
 		add(true, "↑↓ choose", "enter allow it", "esc back")
@@ -105,8 +108,8 @@ func (m *model) hints() string {
 		return fit(bold.Render("y")+" yes  "+bold.Render("↑↓")+" scroll  any other key: no", m.width)
 	case m.page != nil:
 		add(m.page.follows && !m.scroll.AtBottom(), "end follow again (the log is held still)")
-		add(m.tab == imagesTab, "b build")
-		add(m.tab == diskTab && own, "c clean")
+		add(m.tab == imagesTab && onEngine, "b build")
+		add(m.tab == diskTab && own && onEngine, "c clean")
 		add(m.tab != sandboxesTab, "p prune", "r refresh")
 		add(true, "↑↓ scroll", "esc back")
 	default:
@@ -121,7 +124,8 @@ func (m *model) hints() string {
 		add(own && e.Running(), "x stop")
 		add(own && removable(e), "d remove")
 		add(true, "p prune", "/ filter")
-		add(selected, "v verify", "i settings")
+		add(selected && onEngine, "v verify")
+		add(selected, "i settings")
 		add(true, "l limits", "a remove all", "r refresh")
 	}
 	always := ""

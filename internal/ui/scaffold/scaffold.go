@@ -25,6 +25,8 @@ type Project struct {
 	// Version is empty if another file gives it.
 	Version string
 	Agent   Agent
+	// Cluster is written as for the flag --cluster. It is empty on a Docker engine.
+	Cluster string
 	// OwnDockerfile is set if the user wrote the Dockerfile, so that we do not know which programs it installs.
 	OwnDockerfile bool
 	// Source is the dev container that Environment was copied from, if there is one.

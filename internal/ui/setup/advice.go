@@ -37,7 +37,11 @@ func (s *setup) adviseOnAgent(image imageSource) {
 	} else if content, _ := os.ReadFile(image.dockerfile); !bytes.Contains(content, []byte(agent.Package)) {
 		s.sayf("If %s does not install %s yet, add: %s", s.fromRoot(image.dockerfile), agent.Name, install)
 	}
-	s.adviseOnNetwork()
+	if s.project.Cluster == nil {
+		s.adviseOnNetwork()
+	} else {
+		s.sayf("A cluster has no allowlist here, so a sandbox can read %s and send it to any host that the cluster lets it reach.", agent.KeyVariable)
+	}
 	if os.Getenv(agent.KeyVariable) == "" {
 		s.sayf("%s is not set. Export it, or sign in to %s inside each sandbox.",
 			agent.KeyVariable, agent.Name)
@@ -73,9 +77,13 @@ func (s *setup) showNextSteps(image imageSource) {
 	}
 	width := max(len(run), len("doctor --build-images"))
 	showStep := func(command, purpose string) { s.sayf("  docker harness %-*s   # %s", width, command, purpose) }
-	if len(s.project.Images) > 0 || image.dockerfile != "" {
+	switch builds := len(s.project.Images) > 0 || image.dockerfile != ""; {
+	case builds && s.project.Cluster == nil:
 		showStep("doctor --build-images", "build the image, and check the setup")
-	} else {
+	case builds:
+		showStep("images build --push", "build the image, and push it to the registry in HARNESS_REGISTRY")
+		fallthrough
+	default:
 		showStep("doctor", "check the setup")
 	}
 	showStep(run, "start "+program+" in a sandbox, with "+files)

@@ -53,7 +53,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err := s.chooseSettings(); err != nil {
 		return err
 	}
-	if s.project.File == "" && s.hasAgent() {
+	if s.project.File == "" && s.hasAgent() && s.project.Cluster == nil {
 		s.chooseNetwork(ctx)
 	}
 	// After an interruption the allowlist may lack hosts, and the next init would not write it again.
@@ -91,6 +91,9 @@ func (s *setup) dockerfile() string { return filepath.Join(s.project.Root, "Dock
 // chooseSettings decides what goes into the templates.
 func (s *setup) chooseSettings() error {
 	s.files = scaffold.Project{Project: s.project.Project, Agent: s.Agent}
+	if s.project.Cluster != nil {
+		s.files.Cluster = s.project.Cluster.Context
+	}
 	switch {
 	case s.project.Source("version") == config.SourceDefault:
 		s.files.Version = firstVersion

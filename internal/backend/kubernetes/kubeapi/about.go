@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 )
@@ -13,6 +16,12 @@ import (
 func (c *Client) Version(ctx context.Context) (string, error) {
 	answer, err := sendJSON[struct{ GitVersion string }](ctx, c.rest.Get().AbsPath("/version"))
 	return answer.GitVersion, err
+}
+
+// LacksNamespace tries to create an object without storing it, because reading a namespace takes a permission outside it.
+func (c *Client) LacksNamespace(ctx context.Context) bool {
+	trial := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "harness-"}}
+	return apierrors.IsNotFound(c.send(ctx, c.request("POST", ConfigMaps).Param("dryRun", metav1.DryRunAll).Body(trial), nil))
 }
 
 // IsAllowed asks whether this user has a permission in the namespace. It is written as in "create pods/exec".

@@ -18,17 +18,19 @@ const watchSeconds int64 = 300
 // AwaitPod passes a pod to isDone now and after each change, until that reports true or fails.
 // It goes on when the API server is restarted. If the pod is gone, the error is one that apierrors.IsNotFound accepts.
 func (c *Client) AwaitPod(ctx context.Context, name string, isDone func(*corev1.Pod) (bool, error)) error {
-	for lastAnswer := time.Now(); ; {
+	for lastAnswer, hasWatched := time.Now(), false; ; {
 		pod := &corev1.Pod{}
 		err := c.Get(ctx, Pods, name, pod)
 		if err == nil {
 			if done, err := isDone(pod); done || err != nil {
 				return err
 			}
-			if done, err := c.watchPod(ctx, pod, isDone); done || err != nil {
+			// An API server that has just started forbids everything, until it has read the Roles.
+			done, err := c.watchPod(ctx, pod, isDone)
+			if done || err != nil && (!hasWatched || !apierrors.IsForbidden(err)) {
 				return err
 			}
-			lastAnswer = time.Now()
+			lastAnswer, hasWatched = time.Now(), true
 		} else if apierrors.IsNotFound(err) || time.Since(lastAnswer) > longestOutage {
 			return err
 		}
