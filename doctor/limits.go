@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
@@ -21,6 +24,13 @@ func (c *checker) checkLimits(context.Context) Result {
 	report, err := c.limitsReport()
 	if err != nil {
 		return couldNotCheck(err)
+	}
+	const fixCgroups = "enable cgroup v2 on the engine's host, and delegate its controllers to a rootless engine's user"
+	if err := report.CheckEnforced(report.Caps); err != nil {
+		return warn("%v", err).fix(fixCgroups)
+	}
+	if len(report.Caps) == 0 && slices.Contains(report.Unenforced, limits.Memory) {
+		return warn("the engine cannot enforce a memory limit, so one agent can use up the whole machine").fix(fixCgroups)
 	}
 	if len(report.Caps) == 0 {
 		return info("no limits are set, so one agent can use up the whole machine").
@@ -55,6 +65,9 @@ func (c *checker) checkLimits(context.Context) Result {
 // checkEnforcement adds a warning for each limit that the engine does not really enforce.
 // It returns the text to show if there are no warnings.
 func (c *checker) checkEnforcement(caps limits.Caps, found *warnings) string {
+	if survey, _ := c.survey(); engine.HasOwnKernel(survey.Host.DefaultRuntime) {
+		return "their enforcement was not tested: the runtime " + survey.Host.DefaultRuntime + " does not show it inside a container"
+	}
 	reading, err := c.probe()
 	if errors.Is(err, errNoProbe) || errors.Is(err, probe.ErrNoImage) {
 		return "their enforcement was not tested: " + err.Error()

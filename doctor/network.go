@@ -54,6 +54,7 @@ func (c *checker) checkNetwork(ctx context.Context) Result {
 		names[standing] = append(names[standing], s.Name)
 	}
 	var found warnings
+	c.checkIsolation(ctx, &found)
 	for _, written := range c.Allow {
 		rule, err := allowlist.ParseRule(written)
 		_, notPreset := preset.Find(written)

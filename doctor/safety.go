@@ -87,6 +87,7 @@ func (c *checker) checkConfinement(ctx context.Context) Result {
 	}
 	reports := confine.Verify(ctx, c.api, survey.Host, running, confine.Options{
 		Project: c.Policy.Project.Name, Allow: c.allowlists(), KeyNames: c.keyNames(), SettingsOnly: c.NoProbe,
+		MayExec: engine.ExecAllowance(c.api),
 	})
 	// Sandboxes with the same result are listed together, so that the line stays short.
 	var summaries, unconfined []string
@@ -113,6 +114,8 @@ func (c *checker) checkConfinement(ctx context.Context) Result {
 	result := status.result("%s", strings.Join(summaries, "; "))
 	if c.NoProbe {
 		result.Detail += " (by their settings alone)"
+	} else if unchecked := slices.DeleteFunc(reports, func(r confine.Report) bool { return !r.SettingsOnly }); len(unchecked) > 0 {
+		result.Detail += fmt.Sprintf(" (%d by their settings alone, since each look inside is an ssh login; verify looks at all)", len(unchecked))
 	}
 	if len(unconfined) > 0 {
 		return result.fix("see what it can reach with: docker harness verify %s", unconfined[0])

@@ -57,6 +57,9 @@ func (c *checker) checkMemoryKills(ctx context.Context) Result {
 	if err != nil {
 		return couldNotCheck(err)
 	}
+	if err := survey.Host.CheckMeasures(); err != nil {
+		return skip("%v", err)
+	}
 	killed := usage.MemoryKills(ctx, c.api, survey.Host, c.Policy.Project.Name, survey.Sandboxes)
 	var affected []string
 	for _, s := range survey.Sandboxes {

@@ -131,9 +131,12 @@ func readWorkers(ctx context.Context, api client.APIClient) ([]*buildkit.WorkerI
 	return workers, nil
 }
 
-func (c *checker) checkBuildKit(context.Context) Result {
+func (c *checker) checkBuildKit(ctx context.Context) Result {
 	workers, err := c.workers()
 	if err != nil {
+		if product, _ := engine.ReadProduct(ctx, c.api); product.Name != "" && product.Name != engine.Docker {
+			return fail("%s has no BuildKit, so no image can be built on it", product).fix("use Docker Engine")
+		}
 		return fail("%v", err).fix("images are built by the BuildKit in a Linux engine: " +
 			"let any proxy in front of it pass /grpc and /session")
 	}

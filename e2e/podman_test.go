@@ -24,6 +24,9 @@ func TestPodmanIsOnlyRead(t *testing.T) {
 	p.docker("network", "create", "--config-only", "--label", "harness.mark=keep", "--label", "harness.mark.version=1",
 		"--label", "harness.mark.project="+p.name, "--label", "harness.mark.sandbox="+p.inspect(marked, "{{.Id}}"),
 		"harness-keep-abcdefghijkl")
+	open := p.running("open", "--security-opt", "unmask=ALL", "--ipc", "host")
+	p.harness("verify", open).exits(1).says("not confined", "the host's IPC namespace", "/proc are not protected")
+	p.must("verify", running).omits("not protected", "unknown")
 	podman := "Podman Engine " + p.docker("version", "--format", "{{.Server.Version}}")
 
 	everything := func() []string {
@@ -68,6 +71,8 @@ func TestPodmanIsOnlyRead(t *testing.T) {
 	p.checkStatus(checks["marks"], "fail", podman+" cannot store", "use Docker Engine")
 	p.checkStatus(checks["engine"], "ok", podman)
 	assert.Check(t, !strings.Contains(checks["engine"].Detail, "Docker"), checks["engine"].Detail)
+
+	p.checkStatus(checks["buildkit"], "fail", podman+" has no BuildKit")
 
 	// With a harness.yaml, the first mark that a command writes is that of the project's rules.
 	p.write("harness.yaml", "network: {allow: [example.com]}\n")

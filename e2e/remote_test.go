@@ -57,8 +57,18 @@ func TestPollingOverSSHDoesNotKeepLoggingIn(t *testing.T) {
 	until(t, "six passes are done", func() bool {
 		return strings.Count(watch.stdout.String()+watch.stderr.String(), "Nothing to prune") >= 6
 	})
-	// Watch starts by pruning and by applying caps. Each makes eight requests at a time, and there are a few others.
+	// Six carry the short requests, and a few more the streams of events.
+	assert.Check(t, logins() <= 10, "%d logins", logins())
+}
+
+func TestDoctorOverSSHDoesNotLogInForEachSandbox(t *testing.T) {
+	p := parallel(t)
+	p.withBase("limits: {memory: 1g, pids: 100}")
+	p.must("run", "-d", "--count", "24", "--network", "none", "sleep", "3600")
+	remote, logins := p.overSSH()
+	p.checkStatus(remote.doctor()["confinement"], "ok", "21 by their settings alone")
 	assert.Check(t, logins() <= 22, "%d logins", logins())
+	t.Log(logins())
 }
 
 func TestDoctorOverASlowLink(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/transfer"
@@ -37,6 +38,7 @@ func (c *Client) CopyFrom(ctx context.Context, name string, options CopyOptions)
 	if err != nil {
 		return err
 	}
+	c.warnOfHiddenPath(s, options.Source)
 	options.Destination = transfer.LocalPath(options.Destination, c.project.Path)
 	notes, err := transfer.Copy(options).From(ctx, files, s.ID)
 	c.notes(notes)
@@ -53,8 +55,16 @@ func (c *Client) CopyTo(ctx context.Context, name string, options CopyOptions) e
 	if err != nil {
 		return err
 	}
+	c.warnOfHiddenPath(s, options.Destination)
 	options.Source = transfer.LocalPath(options.Source, c.project.Path)
 	return transfer.Copy(options).To(ctx, files, s.ID)
+}
+
+func (c *Client) warnOfHiddenPath(s backend.Sandbox, file string) {
+	if _, inMount := s.MountOf(path.Join("/", file)); !inMount && s.IsolatedBy != "" && s.Running() {
+		c.notifyf(Warning, "%s is in no volume, so the runtime %s may show the sandbox other files there than the engine copies. "+
+			"tar through docker harness exec sees the sandbox's own.", file, s.IsolatedBy)
+	}
 }
 
 func (c *Client) fileCopier() (backend.FileCopier, error) {

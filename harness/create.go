@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/account"
@@ -120,9 +122,11 @@ func (c *Client) warnOfLackOfMemory(ctx context.Context, p *preparation, count i
 	if count > 1 {
 		what = fmt.Sprintf("%d more sandboxes", count)
 	}
-	if memory, fits, err := admission.Check(ctx); err != nil {
+	switch memory, fits, err := admission.Check(ctx); {
+	case errors.Is(err, engine.ErrNoCgroups):
+	case err != nil:
 		c.warn(fmt.Errorf("the engine's free memory is not known: %w", err))
-	} else if !fits {
+	case !fits:
 		c.notifyf(Warning, "the engine lacks the memory for %s (%s); %s. --wait would wait for it.", what, units.Memory(admission.Need), memory)
 	}
 }
@@ -137,6 +141,9 @@ func (c *Client) report(ctx context.Context, created backend.Created, p *prepara
 		p.background.Go(warnIfStale)
 	}
 	c.notes(created.Notes)
+	if runtime := created.Sandbox.IsolatedBy; runtime != "" && p.creation.Checkout == nil && len(p.creation.Mounts) == 0 {
+		c.notifyf(Warning, "the runtime %s may drop all of this sandbox's files when it stops. Work is safe in a volume, as with --clone.", runtime)
+	}
 	c.checkDiskLimitOfNew(ctx, created.Sandbox, p.options)
 	for _, problem := range created.Problems {
 		c.notify(Notice{Level: Warning, Text: "in this sandbox, " + problem.Detail + ".", Advice: "To fix it, " + problem.Fix})

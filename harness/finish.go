@@ -80,6 +80,9 @@ func (c *Client) Finish(ctx context.Context, name string, options FinishOptions)
 	if outcome.Err == nil {
 		c.addWork(ctx, &ending, outcome, remover)
 	}
+	if ending.NoWork {
+		c.warnOfLostFiles(outcome.Sandbox)
+	}
 	return ending, errors.Join(outcome.Err, remover.History.Err())
 }
 

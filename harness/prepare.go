@@ -77,7 +77,7 @@ func (c *Client) prepare(ctx context.Context, options CreateOptions, count int) 
 		return nil, err
 	}
 	c.notes(defaults.Notes)
-	p.setLimits(defaults.Caps)
+	p.setLimits(defaults)
 	if err := c.ensureImages(ctx, p.images, &p.creation.Spec); err != nil {
 		return nil, err
 	}
@@ -121,21 +121,23 @@ func (p *preparation) readAndClaim(ctx context.Context) (limits.Defaults, error)
 // defaultServiceLimits apply where neither a service nor its project has a limit, so that no service is without one.
 var defaultServiceLimits = sandbox.Limits{NanoCPUs: 2 * units.NanoPerCPU, MemoryBytes: 1 << 30, PIDs: 1024}
 
-func (p *preparation) setLimits(ofProject limits.Caps) {
-	project, fallback := ofProject.Limits(), defaultServiceLimits
+func (p *preparation) setLimits(defaults limits.Defaults) {
+	caps := defaults.Caps
+	project, fallback := caps.Limits(), defaultServiceLimits
 	if p.client.onCluster() {
 		fallback.PIDs = 0
 	}
 	for i, service := range p.creation.Services {
 		own := service.Limits
-		p.creation.Services[i].Limits = sandbox.Limits{
+		p.creation.Services[i].Limits = p.host.Enforced(sandbox.Limits{
 			NanoCPUs:    min(cmp.Or(own.NanoCPUs, project.NanoCPUs, fallback.NanoCPUs), cmp.Or(p.host.NanoCPUs, math.MaxInt64)),
 			MemoryBytes: min(cmp.Or(own.MemoryBytes, project.MemoryBytes, fallback.MemoryBytes), cmp.Or(p.host.MemoryBytes, math.MaxInt64)),
 			PIDs:        cmp.Or(own.PIDs, project.PIDs, fallback.PIDs),
-		}
+		})
 	}
-	maps.Copy(ofProject, p.options.ownLimits())
-	p.creation.Limits = ofProject.Limits()
+	maps.Copy(caps, p.options.ownLimits())
+	p.client.warn(defaults.CheckEnforced(caps))
+	p.creation.Limits = p.host.Enforced(caps.Limits())
 }
 
 func (p *preparation) releaseImages() {

@@ -34,6 +34,7 @@ func (c *Client) ListWork(ctx context.Context, options ListWorkOptions) ([]sandb
 	if err != nil {
 		return nil, err
 	}
+	c.warnOfLostFiles(survey.Sandboxes...)
 	keeper := c.keeper()
 	all := slices.Concat(parallel.Map(c.backend.Concurrency(), survey.Sandboxes, func(s backend.Sandbox) []sandbox.Work {
 		return keeper.Look(ctx, s)
@@ -57,6 +58,15 @@ func (c *Client) ListWork(ctx context.Context, options ListWorkOptions) ([]sandb
 	return all, context.Cause(ctx)
 }
 
+// warnOfLostFiles keeps a sandbox whose work is gone from looking like one that had none.
+func (c *Client) warnOfLostFiles(sandboxes ...backend.Sandbox) {
+	for _, s := range sandboxes {
+		if lost := s.LostFiles(); lost != "" {
+			c.notifyf(Note, "it is not known whether %s had work elsewhere: %s.", s.Name, lost)
+		}
+	}
+}
+
 // compareNames puts try-2 before try-10.
 func compareNames(a, b string) int {
 	const digits = "0123456789"
@@ -73,6 +83,7 @@ func (c *Client) FetchWork(ctx context.Context, selection Selection) ([]sandbox.
 	if err != nil {
 		return nil, err
 	}
+	c.warnOfLostFiles(holders.sandboxes...)
 	keeper := c.keeper()
 	all := slices.Concat(parallel.Map(c.backend.Concurrency(), holders.sandboxes, func(s backend.Sandbox) []sandbox.Work {
 		work, err := keeper.Fetch(ctx, s)
@@ -118,6 +129,7 @@ func (c *Client) DiffWork(ctx context.Context, name string, to io.Writer, option
 	if err != nil {
 		return nil, err
 	}
+	c.warnOfLostFiles(holders.sandboxes...)
 	shown := 0
 	keeper, diff := c.keeper(), workspace.Diff{To: to, Stat: options.Stat, Before: func(w sandbox.Work, checked bool) {
 		if shown++; shown > 1 {

@@ -57,7 +57,10 @@ func (e enginePlace) resize(ctx context.Context, s subject, want, totals Caps) (
 	r := translate(s.settings, want, totals)
 	result, err := engine.CallOn(ctx, e.api.ContainerUpdate, s.ID, client.ContainerUpdateOptions{Resources: &r.settings})
 	if err != nil {
-		return Of(s.settings), nil, fmt.Errorf("updating it: %w", err)
+		if s.IsolatedBy != "" && s.Running() {
+			err = fmt.Errorf("its runtime %s may not be able to change limits while it runs: %w", s.IsolatedBy, err)
+		}
+		return withoutDisk(OfLimits(s.Limits)), nil, fmt.Errorf("updating it: %w", err)
 	}
 	details, err := engine.Inspect(ctx, e.api, s.ID)
 	if err != nil {

@@ -2,8 +2,13 @@ package limits
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
+
+	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/sandbox"
 
 	"github.com/moby/moby/client"
 	"golang.org/x/sync/errgroup"
@@ -29,6 +34,8 @@ type Defaults struct {
 	Engine Caps
 	// Notes say which limits were lowered to the engine's total.
 	Notes []string
+	// Unenforced lists the resources whose limits the engine accepts without enforcing them. No sandbox gets those.
+	Unenforced []Resource
 }
 
 // ReadDefaults returns the project's limits on this engine.
@@ -53,7 +60,25 @@ func ReadDefaults(ctx context.Context, api client.APIClient, project Project) (D
 // DefaultsOn is ReadDefaults for a back end whose host and marks have been read already.
 // It is for package harness: other modules cannot name the types of its arguments.
 func DefaultsOn(host backend.Host, index marks.Index, project Project) Defaults {
-	return resolve(project.Configured, recordedLimits(index.Project()), totalsOf(host))
+	defaults := resolve(project.Configured, recordedLimits(index.Project()), totalsOf(host))
+	defaults.Unenforced = unenforcedOn(host)
+	return defaults
+}
+
+func unenforcedOn(host backend.Host) []Resource {
+	enforced := OfLimits(host.Enforced(sandbox.Limits{NanoCPUs: 1, MemoryBytes: 1, PIDs: 1, DiskBytes: 1}))
+	return slices.DeleteFunc(Resources(), func(r Resource) bool { return enforced[r] != 0 })
+}
+
+// CheckEnforced names the limits that would have no effect, in an error that matches [errors.ErrUnsupported].
+func (d Defaults) CheckEnforced(caps Caps) error {
+	ignored := maps.Clone(caps)
+	maps.DeleteFunc(ignored, func(r Resource, value int64) bool { return value == 0 || !slices.Contains(d.Unenforced, r) })
+	if len(ignored) == 0 {
+		return nil
+	}
+	return failure.New(errors.ErrUnsupported, "the engine cannot enforce these limits, so no sandbox has them: %s. "+
+		"A rootless engine needs cgroup v2, with the controllers delegated to its user", ignored)
 }
 
 func defaultsOf(project Project, survey survey) Defaults {

@@ -3,6 +3,7 @@ package limits
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 )
@@ -66,7 +67,7 @@ func describe(s subject, defaults Defaults) Sandbox {
 		exceeds := limit > 0 && (effective[r] == 0 || effective[r] > limit)
 		if isOwn {
 			row.ByName = append(row.ByName, r)
-		} else if exceeds && !s.ImageGone {
+		} else if exceeds && !s.ImageGone && !slices.Contains(defaults.Unenforced, r) {
 			row.Over = append(row.Over, r)
 		}
 	}

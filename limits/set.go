@@ -42,7 +42,7 @@ func (site Site) Set(ctx context.Context, project Project, names []string, chang
 		return nil, err
 	}
 	defaults := defaultsOf(project, survey)
-	if err := cmp.Or(site.place.check(change.Caps), defaults.Check(change.Caps)); err != nil {
+	if err := cmp.Or(site.place.check(change.Caps), defaults.Check(change.Caps), defaults.CheckEnforced(change.Caps)); err != nil {
 		return nil, err
 	}
 	u := updater{place: site.place, totals: defaults.Engine, force: change.Force, asOwn: true, projectDisk: defaults.Caps[Disk]}
@@ -80,7 +80,7 @@ func (site Site) SetDefaults(ctx context.Context, project Project, change Change
 		return Defaults{}, nil, err
 	}
 	old := defaultsOf(project, survey)
-	if err := cmp.Or(site.place.check(change.Caps), old.Check(change.Caps)); err != nil {
+	if err := cmp.Or(site.place.check(change.Caps), old.Check(change.Caps), old.CheckEnforced(change.Caps)); err != nil {
 		return old, nil, err
 	}
 	measurers, err := measurersFor(ctx, site.place, change.Caps, survey.host)
@@ -95,6 +95,7 @@ func (site Site) SetDefaults(ctx context.Context, project Project, change Change
 		return old, nil, fmt.Errorf("recording the project's limits: %w", err)
 	}
 	defaults := resolve(project.Configured, recorded, totalsOf(survey.host))
+	defaults.Unenforced = old.Unenforced
 	if newOnly {
 		return defaults, nil, nil
 	}

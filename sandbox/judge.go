@@ -42,6 +42,14 @@ type Judgement struct {
 
 // Judge decides whether a sandbox is needed at now, which is a time on the engine's clock.
 func Judge(s Sandbox, rules Rules, now time.Time) Judgement {
+	judgement := judge(s, rules, now)
+	if lost := s.LostFiles(); lost != "" && judgement.Verdict != Other {
+		judgement.Reason += "; " + lost
+	}
+	return judgement
+}
+
+func judge(s Sandbox, rules Rules, now time.Time) Judgement {
 	switch {
 	case s.Manager != "":
 		return Judgement{Other, fmt.Sprintf("%s manages it; %s", s.Manager, s.howToDelete())}

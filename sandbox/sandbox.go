@@ -7,6 +7,7 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -37,6 +38,10 @@ type Sandbox struct {
 	Manager Manager
 	// Node is the machine that it runs on, if it is a pod that the cluster has found room for.
 	Node string
+
+	// IsolatedBy names its runtime if that may have a kernel of its own, as gVisor's runsc has. The engine then cannot see
+	// its processes or the files outside its volumes, and those files may be gone once it has stopped.
+	IsolatedBy string
 
 	// Image is the reference that the sandbox was created from.
 	Image   string
@@ -191,6 +196,22 @@ func (s Sandbox) CheckBelongsTo(project string) error {
 	}
 	return failure.New(ErrNotOurs, "it is read-only here, because it belongs to project %s: act on it from %s",
 		s.Project(), cmp.Or(s.Labels[LabelWorkdir], "that project's directory"))
+}
+
+// CheckSharesKernel returns an error if the engine cannot see into the sandbox.
+func (s Sandbox) CheckSharesKernel() error {
+	if s.IsolatedBy == "" {
+		return nil
+	}
+	return failure.New(errors.ErrUnsupported, "its runtime %s may have a kernel of its own, which the engine cannot see into", s.IsolatedBy)
+}
+
+// LostFiles says which of a stopped sandbox's files may be gone. It is empty if none can be.
+func (s Sandbox) LostFiles() string {
+	if s.IsolatedBy == "" || s.Running() || s.Started.IsZero() {
+		return ""
+	}
+	return "its runtime " + s.IsolatedBy + " may have dropped the files outside its volumes when it stopped"
 }
 
 // Running reports whether the sandbox has processes. It is also true of one that is paused or restarting.

@@ -11,6 +11,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/docker-harness/docker-harness/sandbox"
+
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
 )
@@ -35,10 +37,10 @@ type Backend interface {
 	// CopyLogs writes a sandbox's log as it is. With LogOptions.Follow, it returns when the sandbox has stopped.
 	CopyLogs(ctx context.Context, s Sandbox, options LogOptions, stdout, stderr io.Writer) error
 	// FindRepositories looks for git repositories among the files that would be removed with a sandbox.
-	// It never makes the sandbox in use. If the sandbox has WritableBytes, that must have been read since it last ran.
+	// It makes the sandbox in use only if that is running and IsolatedBy is set. If the sandbox has WritableBytes, that must have been read since it last ran.
 	FindRepositories(ctx context.Context, s Sandbox) (Repositories, error)
 	// Read runs a script that sees a sandbox's repositories and mounts at their own paths, in any state of the sandbox.
-	// The script has none of the sandbox's variables. Except on a Cluster, it has no network and cannot change the sandbox's files.
+	// The script has none of the sandbox's variables. Unless it has to run in the sandbox itself, it has no network and changes no file.
 	// If it exits with code 127, the error is ErrNoGit.
 	Read(ctx context.Context, s Sandbox, reading Reading) error
 
@@ -166,8 +168,24 @@ type Exec struct {
 type Host struct {
 	NanoCPUs    int64
 	MemoryBytes int64
+	// These are set if it accepts such a limit without enforcing it, as a rootless engine may.
+	IgnoresCPUs, IgnoresMemory, IgnoresPIDs bool
 
 	clock, readAt time.Time
+}
+
+// Enforced returns the limits without those that would have no effect.
+func (h Host) Enforced(limits sandbox.Limits) sandbox.Limits {
+	if h.IgnoresCPUs {
+		limits.NanoCPUs = 0
+	}
+	if h.IgnoresMemory {
+		limits.MemoryBytes = 0
+	}
+	if h.IgnoresPIDs {
+		limits.PIDs = 0
+	}
+	return limits
 }
 
 // NewHost describes a host whose clock has just shown now.

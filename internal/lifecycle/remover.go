@@ -136,13 +136,14 @@ func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request 
 			continue
 		}
 
-		if outcome.Err = r.claim.check(); outcome.Err != nil {
+		early, err := r.saveBeforeStop(ctx, s)
+		if outcome.Err = cmp.Or(err, r.claim.check()); outcome.Err != nil {
 			return outcome
 		}
 		if outcome.Err = stopOrPause(ctx, r.Backend, s); outcome.Err != nil {
 			return outcome
 		}
-		outcome.Action, outcome.Reason, outcome.Paused = Stop, decision.Reason, s.AutoRemove
+		outcome.Action, outcome.Reason, outcome.Paused = Stop, withSavedWork(decision.Reason, early), s.AutoRemove
 		if decision.Action == Stop {
 			return outcome
 		}

@@ -53,6 +53,7 @@ func (r Remover) Stop(ctx context.Context, sandboxes []backend.Sandbox) ([]Outco
 }
 
 func (r Remover) stopOne(ctx context.Context, s backend.Sandbox) Outcome {
+	var early []sandbox.Work
 	err := s.CheckBelongsTo(r.Rules.Project)
 	switch {
 	case err != nil:
@@ -65,12 +66,14 @@ func (r Remover) stopOne(ctx context.Context, s backend.Sandbox) Outcome {
 	case !s.Running():
 		return Outcome{Sandbox: s, Action: Stop, Reason: "it was not running"}
 	default:
-		err = stopOrPause(ctx, r.Backend, s)
+		if early, err = r.saveBeforeStop(ctx, s); err == nil {
+			err = stopOrPause(ctx, r.Backend, s)
+		}
 	}
 	if err != nil {
 		return Outcome{Sandbox: s, Err: err}
 	}
-	return Outcome{Sandbox: s, Action: Stop, Reason: "stopped on request"}
+	return Outcome{Sandbox: s, Action: Stop, Reason: withSavedWork("stopped on request", early)}
 }
 
 // Finish removes a sandbox whose command has ended, unless it is to be kept. A running sandbox is left alone.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
@@ -40,8 +41,8 @@ func (r Remover) saveWork(ctx context.Context, s backend.Sandbox) (done saving, 
 	if err == nil && found.None() {
 		return done, nil
 	}
-	// Some engines cannot pause. The work is then saved as it is at this moment.
-	if err == nil && s.State == sandbox.StateRunning && r.Backend.Pause(context.WithoutCancel(ctx), s.ID) == nil {
+	// Some engines cannot pause, and some runtimes show no file during a pause. The work is then saved as it is at this moment.
+	if err == nil && s.State == sandbox.StateRunning && s.IsolatedBy == "" && r.Backend.Pause(context.WithoutCancel(ctx), s.ID) == nil {
 		done.paused = true
 		found, err = keeper.Find(ctx, s)
 	}
@@ -52,6 +53,35 @@ func (r Remover) saveWork(ctx context.Context, s backend.Sandbox) (done saving, 
 		return done, nil
 	}
 	return done, r.keepForWork(ctx, s, err)
+}
+
+// saveBeforeStop saves the work that a sandbox's runtime would drop when it stops. If that fails, it must run on.
+func (r Remover) saveBeforeStop(ctx context.Context, s backend.Sandbox) (work []sandbox.Work, err error) {
+	if s.IsolatedBy == "" || s.AutoRemove || r.Rules.Unsaved == sandbox.DiscardUnsaved {
+		return nil, nil
+	}
+	found, err := r.keeper().Find(ctx, s)
+	found.Checkout, found.GitDirs = "", slices.DeleteFunc(found.GitDirs, func(gitDir string) bool {
+		_, inMount := s.MountOf(gitDir)
+		return inMount
+	})
+	if err != nil {
+		err = workspace.NotSaved(s, found, err)
+	} else if !found.None() {
+		work, err = r.keeper().Save(ctx, s, found, r.Rules.Unsaved)
+	}
+	if err != nil {
+		return nil, r.keepForWork(ctx, s, fmt.Errorf("a stop may drop its files, and %w", err))
+	}
+	return work, nil
+}
+
+// withSavedWork adds to the reason for a stop what was saved before it.
+func withSavedWork(reason string, work []sandbox.Work) string {
+	if len(work) == 0 {
+		return reason
+	}
+	return reason + "; saved before the stop: " + sandbox.DescribeWork(work)
 }
 
 func (r Remover) keeper() workspace.Keeper {

@@ -40,6 +40,8 @@ func newLimitsApplyCommand(a *app) *cobra.Command {
 			a.notes(defaults.Notes)
 			switch {
 			case err != nil:
+			case defaults.CheckEnforced(defaults.Caps) != nil:
+				a.warn(defaults.CheckEnforced(defaults.Caps))
 			case len(defaults.Caps) == 0:
 				a.notef("The project has no limits. " +
 					"To set some, run: docker harness limits set --default --cpus 2 --memory 4g")

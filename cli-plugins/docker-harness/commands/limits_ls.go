@@ -110,6 +110,7 @@ func runLimitsList(ctx context.Context, a *app, format output.Options) error {
 		return cannotStart(err)
 	}
 	a.notes(report.Notes)
+	a.warn(report.CheckEnforced(report.Caps))
 	if format.IsDefaultTable() {
 		if err := output.Columns(a.Out(), projectLimits(p, report)); err != nil {
 			return err
@@ -141,7 +142,11 @@ func projectLimits(p *project.Project, report limits.Report) [][]string {
 			total += fmt.Sprintf(", and %s without a limit", text.Count(unlimited, "sandbox"))
 		}
 		source := report.Source(r, p.Source("limits."+string(r)))
-		lines = append(lines, []string{string(r), r.Format(report.Caps[r]), source, total})
+		limit := r.Format(report.Caps[r])
+		if report.Caps[r] > 0 && slices.Contains(report.Unenforced, r) {
+			limit += " (not enforced)"
+		}
+		lines = append(lines, []string{string(r), limit, source, total})
 	}
 	return lines
 }

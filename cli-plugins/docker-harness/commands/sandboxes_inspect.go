@@ -73,11 +73,18 @@ func runSandboxesInspect(ctx context.Context, a *app, format output.Options, nam
 	return output.Table[sandboxDetails]{}.Print(a.Out(), format, all)
 }
 
+func describeWork(s harness.Sandbox) string {
+	if lost := s.LostFiles(); lost != "" && len(s.Work) == 0 {
+		return "not known: " + lost
+	}
+	return sandbox.DescribeWork(s.Work)
+}
+
 func sandboxDetailsOf(s harness.Sandbox) sandboxDetails {
 	return sandboxDetails{
 		sandboxRow: sandboxRowOf(s), limitFields: limitFieldsOf(limits.OfLimits(s.Limits)),
 		Workdir: s.Labels[sandbox.LabelWorkdir], ImageID: s.ImageID, StartedAt: s.Started, FinishedAt: s.Finished,
-		Timeout: s.Labels[backend.LabelTimeout], Owner: s.Owner, LeaseEndsAt: s.Lease.Ends.UTC(), Execs: s.Execs, Work: sandbox.DescribeWork(s.Work),
+		Timeout: s.Labels[backend.LabelTimeout], Owner: s.Owner, LeaseEndsAt: s.Lease.Ends.UTC(), Execs: s.Execs, Work: describeWork(s),
 		// An empty list is printed as [], and not as null.
 		Marks:    append([]harness.Mark{}, s.Marks...),
 		Mounts:   append([]sandbox.Mount{}, s.Mounts...),

@@ -49,11 +49,11 @@ func runTop(ctx context.Context, a *app, format output.Options, name string) err
 	if err != nil {
 		return err
 	}
-	s, _, err := containers.Find(ctx, api, cfg.Project, name)
+	s, host, err := containers.Find(ctx, api, cfg.Project, name)
 	if err != nil {
 		return cannotStart(err)
 	}
-	processes, err := usage.Top(ctx, api, s)
+	processes, err := usage.Top(ctx, api, host, s)
 	if err != nil {
 		return err
 	}

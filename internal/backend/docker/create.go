@@ -27,6 +27,9 @@ func (b *Backend) Create(ctx context.Context, spec backend.Spec) (backend.Create
 	c := &creation{api: b.api, host: host, spec: spec, volumeLabels: map[string]map[string]string{}}
 	c.Sandbox.ImageID, c.Sandbox.HasAllowlist = spec.Image.ID, spec.HasAllowlist()
 	c.Sandbox.SetLabels(spec.Labels)
+	if runtime := cmp.Or(spec.Runtime, host.DefaultRuntime); engine.HasOwnKernel(runtime) {
+		c.Sandbox.IsolatedBy = runtime
+	}
 	if err := cmp.Or(c.setOptions(), c.preflight(ctx)); err != nil {
 		return backend.Created{}, err
 	}

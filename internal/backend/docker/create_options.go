@@ -49,6 +49,10 @@ func (c *creation) setOptions() error {
 	if err := runflag.Apply(spec.Docker, &config, &host); err != nil || !startup.Needed(*spec) {
 		return err
 	}
+	if c.Sandbox.IsolatedBy != "" {
+		// Only in a volume can the engine see what the start script writes.
+		host.Mounts = append(host.Mounts, emptyVolume(startup.Dir))
+	}
 	return startup.Wrap(*spec, &config)
 }
 

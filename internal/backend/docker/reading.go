@@ -29,6 +29,9 @@ const maxReadings = 8
 // Read implements backend.Backend. The script runs in a helper container from the sandbox's image, which has the
 // sandbox's mounts read-only and a copy of each repository in its writable layer.
 func (b *Backend) Read(ctx context.Context, s backend.Sandbox, reading backend.Reading) error {
+	if s.IsolatedBy != "" && s.Running() && len(layerDirectories(s, reading.GitDirs)) > 0 {
+		return b.runInside(ctx, s, reading.Command("/tmp"), reading.Stdout)
+	}
 	if err := b.readings.Acquire(ctx, 1); err != nil {
 		return context.Cause(ctx)
 	}

@@ -35,6 +35,13 @@ func (b *Backend) FindRepositories(ctx context.Context, s backend.Sandbox) (back
 	if found.GitDirs, err = b.searchLayer(ctx, s); err != nil {
 		return found, goneIfNoContainer(fmt.Errorf("listing its changed files: %w", err))
 	}
+	if s.IsolatedBy != "" && s.Running() {
+		inside, err := b.searchInside(ctx, s)
+		if err != nil {
+			return found, goneIfNoContainer(fmt.Errorf("looking for repositories: %w", err))
+		}
+		found.GitDirs = append(found.GitDirs, inside...)
+	}
 	for _, m := range s.Mounts {
 		if !s.GoesWithIt(m) || m.Destination == found.Checkout {
 			continue

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,22 +69,6 @@ func dropTopDirectory(from *tar.Reader, to *tar.Writer) error {
 	}
 }
 
-// findScript passes each .git and each HEAD to checkScript. It takes that script, and a directory to leave out.
-// find exits with code 1 if it has met a directory that the sandbox's user cannot read.
-const findScript = `command -v find >/dev/null || { echo "its image has no find to look for them with" >&2; exit 1; }
-find / \( -path /proc -o -path /sys -o -path /dev -o -path ` + supervisor.Dir + ` -o -path "$2" \) -prune -o \
-	\( -name .git -prune -o -name HEAD -type f \) -exec sh -c "$1" sh {} + 2>/dev/null
-[ $? -le 1 ]`
-
-// checkScript prints the repositories that have changed since the pod started. Any other came with the image,
-// and so is not the sandbox's work. A bare repository is known by its HEAD.
-const checkScript = `born=` + supervisor.BornFile + `
-for found; do
-	dir=${found%/*}
-	case $found in */HEAD) found=$dir; [ -d "$dir/objects" ] && [ -d "$dir/refs" ] || continue ;; esac
-	if [ ! -e $born ] || find "${dir:-/}" -newer $born | read -r _; then printf '%s\0' "$found"; fi
-done`
-
 // FindRepositories implements backend.Backend. A node tells nobody which files a container has written, so this runs find in it.
 func (b *Backend) FindRepositories(ctx context.Context, s backend.Sandbox) (backend.Repositories, error) {
 	found := backend.Repositories{Checkout: s.CheckoutPath()}
@@ -101,18 +83,12 @@ func (b *Backend) FindRepositories(ctx context.Context, s backend.Sandbox) (back
 	if err := checkUsable(pod); err != nil {
 		return found, err
 	}
-	command := []string{"sh", "-c", findScript, "sh", checkScript, found.Checkout}
 	var output strings.Builder
+	command := backend.FindCommand(supervisor.BornFile, supervisor.Dir, found.Checkout)
 	if err := b.runScript(ctx, pod.Name, command, remotecommand.StreamOptions{Stdout: &output}); err != nil {
 		return found, fmt.Errorf("looking for repositories: %w", err)
 	}
-	for gitDir := range strings.SplitSeq(output.String(), "\x00") {
-		if gitDir != "" {
-			found.GitDirs = append(found.GitDirs, path.Clean(gitDir))
-		}
-	}
-	slices.Sort(found.GitDirs)
-	found.GitDirs = slices.Compact(found.GitDirs)
+	found.GitDirs = backend.ParseFound(output.String())
 	return found, nil
 }
 
@@ -126,11 +102,7 @@ func (b *Backend) Read(ctx context.Context, s backend.Sandbox, reading backend.R
 	if err != nil {
 		return err
 	}
-	const withScratch = `scratch=$1; shift; mkdir "$scratch" || exit 1; cd /; env -i "PATH=$PATH" "$@"; code=$?; rm -rf "$scratch"; exit $code`
-	scratch := supervisor.Dir + "/scratch-" + newID()
-	command := slices.Concat([]string{"sh", "-c", withScratch, "sh", scratch, backend.ScratchVariable + "=" + scratch},
-		reading.Env, []string{"sh", "-c", reading.Script, "sh"}, reading.Args)
-	return b.runScript(ctx, pod.Name, command, remotecommand.StreamOptions{Stdout: reading.Stdout})
+	return b.runScript(ctx, pod.Name, reading.Command(supervisor.Dir), remotecommand.StreamOptions{Stdout: reading.Stdout})
 }
 
 // checkUsable says why nothing can run in a sandbox's container, not even the plugin's own scripts.

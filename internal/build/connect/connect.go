@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/url"
 
+	"github.com/containerd/errdefs"
+
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/moby/client"
 
@@ -15,19 +17,31 @@ import (
 )
 
 // Engine connects to the BuildKit inside the engine. The connection is made on first use.
-func Engine(ctx context.Context, api client.APIClient, options ...buildkit.ClientOpt) (*buildkit.Client, error) {
+//
+// API 1.53 deprecates the paths /grpc and /session. An engine that no longer has them serves gRPC on its ordinary socket,
+// and sessions through a call of BuildKit's own.
+func Engine(ctx context.Context, api client.APIClient, options ...buildkit.ClientOpt) (c *buildkit.Client, err error) {
 	timeout := engine.Timeout(ctx)
-	dial := func(ctx context.Context, path, protocol string, meta map[string][]string) (net.Conn, error) {
-		return engine.Hijack(engine.WithTimeout(ctx, timeout), func(ctx context.Context) (net.Conn, error) {
-			return api.DialHijack(ctx, path, protocol, meta)
-		}, func(late net.Conn) { _ = late.Close() })
+	dial := func(ctx context.Context, open func(context.Context) (net.Conn, error)) (net.Conn, error) {
+		return engine.Hijack(engine.WithTimeout(ctx, timeout), open, func(late net.Conn) { _ = late.Close() })
 	}
-	c, err := buildkit.New(ctx, "", append(options,
+	upgrade := func(ctx context.Context, path, protocol string, meta map[string][]string) (net.Conn, error) {
+		return dial(ctx, func(ctx context.Context) (net.Conn, error) { return api.DialHijack(ctx, path, protocol, meta) })
+	}
+	c, err = buildkit.New(ctx, "", append(options,
 		buildkit.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return dial(ctx, "/grpc", "h2c", nil)
+			conn, err := upgrade(ctx, "/grpc", "h2c", nil)
+			if isGone(err) {
+				return dial(ctx, api.Dialer())
+			}
+			return conn, err
 		}),
-		buildkit.WithSessionDialer(func(ctx context.Context, proto string, meta map[string][]string) (net.Conn, error) {
-			return dial(ctx, "/session", proto, meta)
+		buildkit.WithSessionDialer(func(ctx context.Context, protocol string, meta map[string][]string) (net.Conn, error) {
+			conn, err := upgrade(ctx, "/session", protocol, meta)
+			if isGone(err) {
+				return c.Dialer()(ctx, protocol, meta)
+			}
+			return conn, err
 		}),
 	)...)
 	if err != nil {
@@ -35,6 +49,8 @@ func Engine(ctx context.Context, api client.APIClient, options ...buildkit.Clien
 	}
 	return c, nil
 }
+
+func isGone(err error) bool { return errdefs.IsNotFound(err) || errdefs.IsNotImplemented(err) }
 
 // Builder says how to reach a BuildKit daemon outside the engine. CA, Cert and Key are paths.
 type Builder struct{ Address, CA, Cert, Key, ServerName string }

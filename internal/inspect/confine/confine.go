@@ -24,6 +24,8 @@ type Options struct {
 	KeyNames []string
 	// SettingsOnly skips the check of the sandbox's processes.
 	SettingsOnly bool
+	// MayExec, if it is set, is asked once for each sandbox. If it refuses, only the settings of that one are checked.
+	MayExec func() bool
 }
 
 type verifier struct {
@@ -54,7 +56,9 @@ func Verify(
 ) []Report {
 	v := verifier{Options: options, api: engine.Snapshot(api), host: host, localPIDs: sync.OnceValue(scanProc)}
 	return engine.Map(api, sandboxes, func(s containers.Sandbox) Report {
-		r := Report{ID: s.ID, Name: s.Name}
+		v := v
+		v.SettingsOnly = v.SettingsOnly || v.MayExec != nil && !v.MayExec()
+		r := Report{ID: s.ID, Name: s.Name, SettingsOnly: v.SettingsOnly}
 		if s.Details == nil {
 			r.add("settings", Unknown, "%v", s.Unreadable)
 			return r
@@ -62,8 +66,8 @@ func Verify(
 		v.network(ctx, &r, s)
 		v.keys(ctx, &r, s)
 		v.mounts(ctx, &r, s)
-		v.privileges(&r, s)
-		if !options.SettingsOnly && s.Running() {
+		v.privileges(ctx, &r, s)
+		if !v.SettingsOnly && s.Running() {
 			v.processes(ctx, &r, s)
 		}
 		return r

@@ -85,9 +85,12 @@ func (v verifier) network(ctx context.Context, r *Report, s containers.Sandbox) 
 		r.add(allowList, Warn, "it runs outside the project's allowlist, on: %s", networks)
 		r.gaps = append(r.gaps, "outside the allowlist")
 	}
-	switch {
-	case len(reach.Open) > 0 && strings.Contains(v.host.OperatingSystem, "Docker Desktop"):
-		r.add(hostLocalhost, Warn, "open: on Docker Desktop, it can reach the host's localhost as host.docker.internal")
+	if v.host.MayJoinNetworks() && len(reach.Open)+len(reach.Closed) > 0 {
+		r.add("other-networks", Warn, "%s may not keep networks apart, so containers on others may reach it; the doctor tries that", v.host.OperatingSystem)
+	}
+	switch forwarder := v.host.LocalhostForwarder(); {
+	case len(reach.Open) > 0 && forwarder != "":
+		r.add(hostLocalhost, Warn, "open: on %s, it can reach the host's localhost as host.docker.internal", forwarder)
 	case reach.Host:
 		r.add(hostLocalhost, Info, "closed: it cannot reach the host's localhost, "+
 			"but it can reach services that listen on the host's other addresses, such as 0.0.0.0")

@@ -1,12 +1,11 @@
 package confine
 
 import (
+	"context"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/moby/moby/api/types/container"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 )
@@ -31,19 +30,23 @@ func when(condition bool, fault string) []string {
 	return nil
 }
 
-func (v verifier) privileges(r *Report, s containers.Sandbox) {
+func (v verifier) privileges(ctx context.Context, r *Report, s containers.Sandbox) {
 	settings := s.Details.HostConfig
+	unlisted, unlistedErr := v.readUnlisted(ctx, s)
 	r.judge("privileged", when(settings.Privileged, "it is privileged, which gives it full access to the host"), "no")
 
 	shared := slices.Concat(
 		when(settings.PidMode.IsHost(), "it shares the host's PID namespace"),
 		when(settings.NetworkMode.IsHost(), "it shares the host's network namespace"),
-		when(settings.IpcMode.IsHost(), "it shares the host's IPC namespace"),
+		when(settings.IpcMode.IsHost() || unlisted.hostIPC, "it shares the host's IPC namespace"),
 		when(settings.UsernsMode.IsHost(), "it shares the host's user namespace"),
 	)
-	if len(shared) == 0 && (settings.PidMode.IsContainer() || settings.IpcMode.IsContainer()) {
+	switch {
+	case len(shared) == 0 && (settings.PidMode.IsContainer() || settings.IpcMode.IsContainer()):
 		r.add("namespaces", Unknown, "it shares another container's PID or IPC namespace")
-	} else {
+	case len(shared) == 0 && unlistedErr != nil:
+		r.add("namespaces", Unknown, "%v", unlistedErr)
+	default:
 		r.judge("namespaces", shared, "none is the host's")
 	}
 
@@ -65,7 +68,13 @@ func (v verifier) privileges(r *Report, s containers.Sandbox) {
 	}
 	r.judge("devices", devices, "none that is dangerous is added")
 
-	v.profiles(r, settings)
+	v.profiles(r, s)
+	// On Docker, an empty list is the only trace of --security-opt systempaths=unconfined.
+	if settings.ReadonlyPaths != nil && len(settings.ReadonlyPaths) == 0 || securityOption(settings, "unmask") != "" || unlisted.openProc {
+		r.add("system-paths", Fail, "the kernel's settings in /proc are not protected")
+	} else if unlistedErr != nil {
+		r.add("system-paths", Unknown, "%v", unlistedErr)
+	}
 	loosenedOptions(r, s)
 	user, _, _ := strings.Cut(s.Details.Config.User, ":")
 	if strings.Trim(user, "0") == "" || user == "root" {
@@ -75,7 +84,8 @@ func (v verifier) privileges(r *Report, s containers.Sandbox) {
 	}
 }
 
-func (v verifier) profiles(r *Report, settings *container.HostConfig) {
+func (v verifier) profiles(r *Report, s containers.Sandbox) {
+	settings := s.Details.HostConfig
 	option := func(key string) string { return securityOption(settings, key) }
 	engineHas := func(name string) bool {
 		return slices.ContainsFunc(v.host.SecurityOptions, func(o string) bool {
@@ -83,9 +93,12 @@ func (v verifier) profiles(r *Report, settings *container.HostConfig) {
 		})
 	}
 	noSeccomp := option("seccomp") == "unconfined" || option("seccomp") == "" && !engineHas("seccomp")
-	if !settings.Privileged && strings.HasPrefix(option("seccomp"), "{") {
+	switch {
+	case !settings.Privileged && strings.HasPrefix(option("seccomp"), "{"):
 		r.add("seccomp", Warn, "it has a profile of its own, which may allow more than Docker's")
-	} else {
+	case !settings.Privileged && !noSeccomp && s.IsolatedBy != "":
+		r.add("seccomp", Info, "its runtime %s decides whether Docker's profile applies", s.IsolatedBy)
+	default:
 		r.judge("seccomp", when(settings.Privileged || noSeccomp, "it is turned off"), "on")
 	}
 	switch {
@@ -95,9 +108,5 @@ func (v verifier) profiles(r *Report, settings *container.HostConfig) {
 		r.add("apparmor", OK, "on")
 	default:
 		r.add("apparmor", Info, "the engine does not support AppArmor")
-	}
-	// An empty list is the only trace of --security-opt systempaths=unconfined.
-	if settings.ReadonlyPaths != nil && len(settings.ReadonlyPaths) == 0 {
-		r.add("system-paths", Fail, "the kernel's settings in /proc are not protected")
 	}
 }

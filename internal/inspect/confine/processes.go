@@ -38,6 +38,10 @@ func (p Process) Fault() string {
 
 func (v verifier) processes(ctx context.Context, r *Report, s containers.Sandbox) {
 	const name = "processes"
+	if err := s.CheckSharesKernel(); err != nil {
+		r.add(name, Warn, "they are not checked, because %v", err)
+		return
+	}
 	all, err := v.readStartedProcesses(ctx, s)
 	if err != nil {
 		r.add(name, Unknown, "they cannot be read: %v", err)

@@ -62,6 +62,8 @@ type Report struct {
 	Path      []string
 	Findings  []Finding
 	Processes []Process
+	// SettingsOnly is set if nothing was read inside the sandbox.
+	SettingsOnly bool `json:"-"`
 
 	// gaps describe the warnings that are too serious for the sandbox to be called confined.
 	gaps []string

@@ -80,7 +80,7 @@ func (r Reading) EngineDisk(api client.APIClient, host engine.Host) *Disk {
 	// The containerd store has no quotas, and may keep images on another disk than the engine's other data.
 	seen := cmp.Or(r.data, r.root)
 	if host.ContainerdStore() {
-		seen = r.root
+		seen = cmp.Or(r.root, r.data)
 	}
 	if seen == nil {
 		return nil

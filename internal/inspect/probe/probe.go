@@ -47,19 +47,28 @@ exec df -Pk / /etc/hostname`
 func Run(
 	ctx context.Context, api client.APIClient, project string, images []string, wanted limits.Caps,
 ) (Reading, error) {
-	for _, image := range images {
+	return withFirstImage(images, func(image string) (Reading, error) {
 		out, err := helper.NewContainer(project, "doctor").Output(ctx, api,
-			container.Config{Image: image, Entrypoint: []string{"sh", "-c", script}, User: "65534", WorkingDir: "/"},
+			container.Config{Image: image, Entrypoint: []string{"sh", "-c", script}, User: nobody, WorkingDir: "/"},
 			container.HostConfig{Resources: wanted.Resources()})
-		if errdefs.IsNotFound(err) || err != nil && strings.Contains(err.Error(), "executable file not found") {
-			continue
-		}
 		if err != nil {
 			return Reading{}, err
 		}
 		return parse(out)
+	})
+}
+
+const nobody = "65534"
+
+// withFirstImage passes over the images that do not exist or have no shell.
+func withFirstImage[T any](images []string, use func(image string) (T, error)) (result T, _ error) {
+	for _, image := range images {
+		result, err := use(image)
+		if err == nil || !errdefs.IsNotFound(err) && !strings.Contains(err.Error(), "executable file not found") {
+			return result, err
+		}
 	}
-	return Reading{}, ErrNoImage
+	return result, ErrNoImage
 }
 
 func parse(out string) (Reading, error) {
@@ -70,9 +79,12 @@ func parse(out string) (Reading, error) {
 		case len(fields) >= 6 && strings.HasSuffix(fields[len(fields)-2], "%"):
 			// This is a line from df: NAME TOTAL USED FREE PERCENT PATH, with sizes in KiB.
 			seen := &Disk{Total: number(fields[len(fields)-5:]) << 10, Free: number(fields[len(fields)-3:]) << 10}
-			if fields[len(fields)-1] == "/" {
+			switch {
+			// gVisor calls a container's root endless.
+			case seen.Total <= 0:
+			case fields[len(fields)-1] == "/":
 				r.root = seen
-			} else {
+			default:
 				r.data = seen
 			}
 		case len(fields) > 1:

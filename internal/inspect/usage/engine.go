@@ -55,7 +55,7 @@ func (e engineSite) Sample(ctx context.Context, survey Survey) []Use {
 
 func (e engineSite) sampleEach(ctx context.Context, host engine.Host, sandboxes []containers.Sandbox) []Use {
 	all := engine.Map(e.api, sandboxes, func(s containers.Sandbox) (stats container.StatsResponse) {
-		if s.Running() {
+		if s.Running() && host.CheckMeasures() == nil {
 			stats, _ = engine.Stats(ctx, e.api, s.ID)
 		}
 		return stats
@@ -66,6 +66,10 @@ func (e engineSite) sampleEach(ctx context.Context, host engine.Host, sandboxes 
 	for i, s := range sandboxes {
 		before, seen := e.last[s.ID]
 		samples[i] = sample{engine.CountersOf(all[i]), s.Started}
+		if s.IsolatedBy != "" {
+			// The host counts the runtime's own threads.
+			samples[i].PIDs = 0
+		}
 		samples[i].MemoryKill = s.OOMKilled || before.MemoryKill && before.started.Equal(s.Started)
 		nearLimit := all[i].MemoryStats.MaxUsage >= all[i].MemoryStats.Limit/10*9
 		if !samples[i].MemoryKill && (!seen || nearLimit) {

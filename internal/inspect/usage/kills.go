@@ -28,7 +28,7 @@ func MemoryKills(
 	var unsure []containers.Sandbox
 	for _, s := range sandboxes {
 		killed[s.ID] = s.OOMKilled
-		if !s.OOMKilled && s.State == sandbox.StateRunning && s.Details != nil && s.Details.HostConfig.Memory > 0 {
+		if !s.OOMKilled && s.State == sandbox.StateRunning && s.Limits.MemoryBytes > 0 {
 			unsure = append(unsure, s)
 		}
 	}
@@ -37,8 +37,9 @@ func MemoryKills(
 	}
 	// The engine remembers only its last 256 events, and reading the cgroup's counter needs a shell, so both are tried.
 	recent := recentKills(ctx, api, host)
+	mayExec := engine.ExecAllowance(api)
 	found := engine.Map(api, unsure, func(s containers.Sandbox) bool {
-		return recent[s.ID] || s.BelongsTo(project) && countsKill(ctx, api, s)
+		return recent[s.ID] || s.BelongsTo(project) && mayExec() && countsKill(ctx, api, s)
 	})
 	for i, yes := range found {
 		killed[unsure[i].ID] = yes

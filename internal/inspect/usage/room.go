@@ -60,6 +60,9 @@ func readRoom(
 	filters client.Filters, enough int64, known map[string]int64,
 ) (backend.Memory, error) {
 	room := backend.Memory{Total: host.MemTotal, Started: map[string]bool{}}
+	if err := host.CheckMeasures(); err != nil {
+		return room, err
+	}
 	listed, err := engine.ContainersWhere(ctx, api, filters)
 	if err != nil {
 		return room, err

@@ -33,9 +33,12 @@ type Process struct {
 }
 
 // Top returns a sandbox's processes, each after its parent.
-func Top(ctx context.Context, api client.APIClient, s containers.Sandbox) ([]Process, error) {
+func Top(ctx context.Context, api client.APIClient, host engine.Host, s containers.Sandbox) ([]Process, error) {
 	if s.Details == nil || !s.Running() {
 		return nil, cmp.Or(s.Unreadable, fmt.Errorf("%s is not running", s.Name))
+	}
+	if err := cmp.Or(host.CheckMeasures(), s.CheckSharesKernel()); err != nil {
+		return nil, fmt.Errorf("its processes are not known, because %w. Try: docker harness exec %s ps", err, s.Name)
 	}
 	options := client.ContainerTopOptions{Arguments: []string{"-o", "pid,ppid,sid,rss,pcpu,cputimes,args"}}
 	table, err := engine.CallOn(ctx, api.ContainerTop, s.ID, options)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+
 	"github.com/moby/moby/client"
 	"gotest.tools/v3/assert"
 
@@ -23,7 +25,7 @@ func TestTopOrdersAndAddsUpProcesses(t *testing.T) {
 	s, _, err := containers.Find(t.Context(), api, "shop", "box")
 	assert.NilError(t, err)
 
-	processes, err := Top(t.Context(), api, s)
+	processes, err := Top(t.Context(), api, engine.Host{}, s)
 	assert.NilError(t, err)
 	assert.Assert(t, processes[1].Command == "git" && processes[1].Depth == 1)
 	assert.Equal(t, SumByKind(processes)[1], Total{"agent-runtime", 1, 2 << 10, 1})
@@ -32,7 +34,7 @@ func TestTopOrdersAndAddsUpProcesses(t *testing.T) {
 	})
 
 	api.SetTop("box", nil, []string{"10", "claude"})
-	_, err = Top(t.Context(), api, s)
+	_, err = Top(t.Context(), api, engine.Host{}, s)
 	assert.ErrorContains(t, err, "a row has 2 columns")
 }
 

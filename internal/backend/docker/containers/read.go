@@ -56,6 +56,7 @@ func Read(ctx context.Context, api client.APIClient, query backend.Query) (Surve
 			s.Unreadable = err
 		}
 		s.SetMarks(survey.Marks[s.ID], survey.Host.Now())
+		s.Limits = survey.Host.Summary().Enforced(s.Limits)
 		if s.BelongsTo(query.Project) && query.OnlyMarks == "" {
 			ReadLastOutput(ctx, api, &s.Sandbox, survey.Host.Now())
 		}

@@ -106,6 +106,9 @@ func (s *Sandbox) setDetails(c *container.InspectResponse) error {
 	s.SetEnv(c.Config.Env)
 
 	s.State, s.ExitCode, s.OOMKilled = sandbox.State(c.State.Status), c.State.ExitCode, c.State.OOMKilled
+	if engine.HasOwnKernel(c.HostConfig.Runtime) {
+		s.IsolatedBy = c.HostConfig.Runtime
+	}
 	s.Restarted, s.AutoRemove = c.RestartCount > 0, c.HostConfig.AutoRemove
 	s.StopTimeout, s.NeverKilled = defaultStopTimeout, false
 	if seconds := c.Config.StopTimeout; seconds != nil && *seconds < 0 {

@@ -39,11 +39,12 @@ func connectWith(cli command.Cli, context string, standard func() (client.APICli
 	ssh, _ := connhelper.GetConnectionHelper(endpoint.Host)
 	// Only the standard client reads DOCKER_CUSTOM_HEADERS.
 	if ssh != nil && os.Getenv("DOCKER_CUSTOM_HEADERS") == "" {
-		return client.New(append(options,
+		api, err := client.New(append(options,
 			engine.KeepLogins(ssh),
 			client.WithHTTPHeaders(cli.ConfigFile().HTTPHeaders),
 			client.WithUserAgent(command.UserAgent()),
 		)...)
+		return engine.ShareLogins(api), err
 	}
 	if _, err := client.New(options...); err != nil {
 		return nil, err

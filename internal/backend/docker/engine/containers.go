@@ -57,6 +57,9 @@ func InspectSized(ctx context.Context, api client.APIClient, id string) (*contai
 // Engines leave out a size of zero, and give -1 when they could not find it.
 func WritableBytes(c *container.InspectResponse) *int64 {
 	switch {
+	// gVisor has a container's files in one sparse file, whose length says nothing about them.
+	case c.State.Running && HasOwnKernel(c.HostConfig.Runtime):
+		return nil
 	case c.SizeRw == nil:
 		return new(int64(0))
 	case *c.SizeRw < 0:

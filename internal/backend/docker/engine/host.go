@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -43,7 +44,22 @@ func (h Host) Now() time.Time { return h.engineTime.Add(time.Since(h.readAt)) }
 func (h Host) NanoCPUs() int64 { return int64(h.NCPU) * units.NanoPerCPU }
 
 // Summary returns what every back end knows of its host.
-func (h Host) Summary() backend.Host { return backend.NewHost(h.Now(), h.NanoCPUs(), h.MemTotal) }
+func (h Host) Summary() backend.Host {
+	host := backend.NewHost(h.Now(), h.NanoCPUs(), h.MemTotal)
+	host.IgnoresCPUs, host.IgnoresMemory, host.IgnoresPIDs = !h.CPUCfsQuota, !h.MemoryLimit, !h.PidsLimit
+	return host
+}
+
+// ErrNoCgroups is the error of an engine that would answer with the whole machine's figures for each container.
+var ErrNoCgroups = errors.New("the engine has no cgroups, so it cannot tell a container's processes from the rest of the machine")
+
+// CheckMeasures returns ErrNoCgroups if the engine's figures on a container would be false.
+func (h Host) CheckMeasures() error {
+	if h.CgroupDriver == "none" {
+		return ErrNoCgroups
+	}
+	return nil
+}
 
 // ContainerdStore reports whether images live in containerd's store instead of the classic one.
 func (h Host) ContainerdStore() bool {
@@ -60,6 +76,27 @@ func (h Host) Rootless() bool { return slices.Contains(h.SecurityOptions, "name=
 
 // DockerDesktop reports whether the engine runs in Docker Desktop's virtual machine.
 func (h Host) DockerDesktop() bool { return strings.HasPrefix(h.OperatingSystem, "Docker Desktop") }
+
+// LocalhostForwarder names the product around the engine that lets containers reach the host's localhost. It is empty if
+// there is none. Colima and Rancher Desktop are built on Lima, and are known by the names that they give their machines.
+func (h Host) LocalhostForwarder() string {
+	switch {
+	case h.DockerDesktop():
+		return "Docker Desktop"
+	case h.OperatingSystem == orbStack:
+		return orbStack
+	case h.Name == "colima" || strings.HasPrefix(h.Name, "colima-"):
+		return "Colima"
+	case strings.HasPrefix(h.Name, "lima-"):
+		return "Lima"
+	}
+	return ""
+}
+
+const orbStack = "OrbStack"
+
+// MayJoinNetworks reports whether containers may be able to reach each other although they share no network.
+func (h Host) MayJoinNetworks() bool { return h.OperatingSystem == orbStack }
 
 // WSL2 reports whether the engine runs in the Windows Subsystem for Linux, by itself or as a part of Docker Desktop.
 func (h Host) WSL2() bool { return strings.Contains(h.KernelVersion, "microsoft-standard") }

@@ -13,6 +13,9 @@ import (
 // Product is the program that serves Docker's API, such as "Docker" or "Podman Engine".
 type Product struct{ Name, Version string }
 
+// Docker is the name of the usual product.
+const Docker = "Docker"
+
 func (p Product) String() string { return p.Name + " " + p.Version }
 
 // ReadProduct asks the engine what it is. It is for messages only: what an engine can do is found by trying.
@@ -27,5 +30,5 @@ func ReadProduct(ctx context.Context, api client.APIClient) (Product, error) {
 			return Product{text.EscapeLine(component.Name), text.EscapeLine(component.Version)}, nil
 		}
 	}
-	return Product{"Docker", text.EscapeLine(version.Version)}, nil
+	return Product{Docker, text.EscapeLine(version.Version)}, nil
 }

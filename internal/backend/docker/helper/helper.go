@@ -5,6 +5,7 @@
 package helper
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -62,14 +63,14 @@ func (id Identity) Filling(volumes []string) Identity {
 	return id
 }
 
-// Create creates a container with no network. It returns the container's ID, and a function that removes it.
+// Create creates a container, which has no network unless host names one. It returns the container's ID, and a function that removes it.
 // That function works even after ctx is cancelled.
 func (id Identity) Create(
 	ctx context.Context, api client.APIClient, config container.Config, host container.HostConfig,
 ) (string, func() error, error) {
 	config.Labels = maps.Clone(id.Labels)
 	config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
-	host.NetworkMode = "none"
+	host.NetworkMode = cmp.Or(host.NetworkMode, "none")
 	ctx = context.WithoutCancel(ctx)
 	remove := func() error { return engine.RemoveContainer(ctx, api, id.Name, true) }
 	options := client.ContainerCreateOptions{Name: id.Name, Config: &config, HostConfig: &host}

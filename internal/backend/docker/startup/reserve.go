@@ -15,7 +15,7 @@ import (
 const ReserveBytes = 1 << 20
 
 // reserveDir tells the start script to hold the reserve. Any user may write to it.
-const reserveDir = stateDir + "/reserve"
+const reserveDir = Dir + "/reserve"
 
 // CanHoldReserve reports whether a new container has the programs that the start script needs for the reserve.
 func CanHoldReserve(ctx context.Context, api client.APIClient, id string) (bool, error) {

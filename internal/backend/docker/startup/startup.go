@@ -28,18 +28,19 @@ import (
 //go:embed start.sh
 var startScript string
 
-const stateDir = "/.harness"
+// Dir has the scripts, and the files that they write.
+const Dir = "/.harness"
 
 // The scripts are files and not arguments, so that ps and docker ps show one short line.
 const (
-	startScriptFile = stateDir + "/start.sh"
-	setupScriptFile = stateDir + "/setup.sh"
+	startScriptFile = Dir + "/start.sh"
+	setupScriptFile = Dir + "/setup.sh"
 )
 
 // The scripts write to these files when the event has happened. An empty file means that it has not.
 const (
-	timedOutFile = stateDir + "/timed-out"
-	setUpFile    = stateDir + "/set-up"
+	timedOutFile = Dir + "/timed-out"
+	setUpFile    = Dir + "/set-up"
 )
 
 // gracePeriod is the time between the stop signal and the kill. It is that of docker stop.
@@ -99,7 +100,7 @@ func Prepare(ctx context.Context, api client.APIClient, c *container.InspectResp
 		return engine.File{Header: tar.Header{Name: name, Typeflag: tar.TypeReg, Mode: 0o644, ModTime: now}, Content: []byte(content)}
 	}
 	return engine.WriteFiles(ctx, api, c.ID,
-		engine.File{Header: tar.Header{Name: stateDir, Typeflag: tar.TypeDir, Mode: 0o755, ModTime: now}},
+		engine.File{Header: tar.Header{Name: Dir, Typeflag: tar.TypeDir, Mode: 0o755, ModTime: now}},
 		script(startScriptFile, startScript),
 		// An empty setup is written too, since an image that was committed from a sandbox has that sandbox's.
 		script(setupScriptFile, spec.Setup),
