@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
@@ -17,10 +18,10 @@ import (
 	"github.com/docker-harness/docker-harness/internal/inspect/confine"
 )
 
-var credentialName = regexp.MustCompile(`(?i)(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$|SECRET_`)
+var credentialName = lazy.Regexp(`(?i)(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$|SECRET_`)
 
 // isCredential guesses from its name whether a variable holds a secret. The GPG_KEY in Python's images is public.
-func isCredential(name string) bool { return credentialName.MatchString(name) && name != "GPG_KEY" }
+func isCredential(name string) bool { return credentialName().MatchString(name) && name != "GPG_KEY" }
 
 func (c *checker) checkEnv(ctx context.Context) Result {
 	const closeNetwork = "list the hosts that agents need under network.allow in harness.yaml, " +

@@ -2,9 +2,10 @@ package harness
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/failure"
 	"github.com/docker-harness/docker-harness/internal/config"
@@ -24,7 +25,7 @@ type allowRequest struct {
 }
 
 // singleWord is a valid host, but far more often a mistyped preset.
-var singleWord = regexp.MustCompile(`^[\w-]+$`)
+var singleWord = lazy.Regexp(`^[\w-]+$`)
 
 func parseAllowRequest(network config.Network, names []string) (allowRequest, error) {
 	var request allowRequest
@@ -40,7 +41,7 @@ func parseAllowRequest(network config.Network, names []string) (allowRequest, er
 			request.presets = append(request.presets, p)
 		case isTool:
 			request.tools = append(request.tools, tool)
-		case singleWord.MatchString(name):
+		case singleWord().MatchString(name):
 			return request, failure.New(ErrInvalidHost, "there is no preset or tool called %q: %s. For a host with that name, write http://%[1]s",
 				name, preset.Suggest(name, slices.Concat(preset.Names(), preset.Tools())))
 		case notHost != nil:

@@ -6,11 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/failure"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
@@ -111,9 +112,9 @@ func (c *Client) startOrFinish(ctx context.Context, created *createdSandbox) err
 	return err
 }
 
-var notInNames = regexp.MustCompile(`[^a-zA-Z0-9_.-]+`)
+var notInNames = lazy.Regexp(`[^a-zA-Z0-9_.-]+`)
 
 // nameFrom turns text into something that Docker accepts as the start of a name.
 func nameFrom(text string) string {
-	return strings.Trim(notInNames.ReplaceAllString(text, "-"), "_.-")
+	return strings.Trim(notInNames().ReplaceAllString(text, "-"), "_.-")
 }

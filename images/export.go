@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/cenkalti/backoff/v5"
 	buildkit "github.com/moby/buildkit/client"
@@ -99,7 +100,7 @@ func retryOnTagRace(ctx context.Context, build func(isRetry bool) error) error {
 	try := func() (struct{}, error) {
 		err := build(isRetry)
 		isRetry = true
-		if err != nil && !tagRace.MatchString(err.Error()) {
+		if err != nil && !tagRace().MatchString(err.Error()) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
@@ -110,7 +111,7 @@ func retryOnTagRace(ctx context.Context, build func(isRetry bool) error) error {
 	return err
 }
 
-var tagRace = regexp.MustCompile(`image "[^"]+": already exists$`)
+var tagRace = lazy.Regexp(`image "[^"]+": already exists$`)
 
 // load streams an image from a remote builder into the engine.
 func (b *builder) load(ctx context.Context, t *target, names map[string]string, noCache bool) error {

@@ -3,8 +3,9 @@ package images
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	buildkit "github.com/moby/buildkit/client"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
@@ -67,7 +68,7 @@ func nameSteps(status *buildkit.SolveStatus, image string) {
 	}
 }
 
-var unreachableRegistry = regexp.MustCompile(
+var unreachableRegistry = lazy.Regexp(
 	`(?s)"https?://([^/"]+)/v2/.*(dial tcp|proxyconnect|Client\.Timeout|TLS handshake timeout)`)
 
 // withAdvice puts a short explanation before BuildKit's long error if a registry could not be reached.
@@ -75,7 +76,7 @@ func withAdvice(err error) error {
 	if err == nil {
 		return nil
 	}
-	if match := unreachableRegistry.FindStringSubmatch(err.Error()); match != nil {
+	if match := unreachableRegistry().FindStringSubmatch(err.Error()); match != nil {
 		return fmt.Errorf("the builder cannot reach %s: check its network and proxy settings, "+
 			"or name an image that it already has (%w)", match[1], err)
 	}

@@ -1,17 +1,18 @@
 package images
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/distribution/reference"
 )
 
-var notInTag = regexp.MustCompile(`^[.-]|[^\w.-]`)
+var notInTag = lazy.Regexp(`^[.-]|[^\w.-]`)
 
 // Tag turns a version into a tag. Each character that a tag cannot contain becomes an underscore.
-func Tag(version string) string { return notInTag.ReplaceAllString(version, "_") }
+func Tag(version string) string { return notInTag().ReplaceAllString(version, "_") }
 
 // SplitReference separates the repository from the tag or digest. A colon before a slash belongs to a port.
 // It does not check the reference, so it also splits what is not a valid one, such as "<none>:<none>".

@@ -2,10 +2,11 @@ package images
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/hashicorp/go-version"
 )
@@ -34,19 +35,19 @@ type dottedVersion struct {
 
 var (
 	// dotted is stricter than go-version, which reads the commit hash 3f2a1bc as a version above 1.10.
-	dotted     = regexp.MustCompile(`^v?(\d+(?:\.\d+)+)([-+].*)?$`)
-	preRelease = regexp.MustCompile(`^-(alpha|beta|rc|pre|preview)[.-]?(\d{0,9})$`)
+	dotted     = lazy.Regexp(`^v?(\d+(?:\.\d+)+)([-+].*)?$`)
+	preRelease = lazy.Regexp(`^-(alpha|beta|rc|pre|preview)[.-]?(\d{0,9})$`)
 	// dayFirstDate matches a date that is surely not a version, such as 31.01.2026 or 01.02.26:
 	// it ends in a four-digit year, or starts with a zero.
-	dayFirstDate = regexp.MustCompile(`^(?:(?:(?:0?[1-9]|[12]\d|3[01])\.){1,2}(?:19|20)\d\d|0[1-9]\.\d+\.\d+)(?:\.|$)`)
+	dayFirstDate = lazy.Regexp(`^(?:(?:(?:0?[1-9]|[12]\d|3[01])\.){1,2}(?:19|20)\d\d|0[1-9]\.\d+\.\d+)(?:\.|$)`)
 	// shortDate is a date such as 15.11.26, which may also be a version.
-	shortDate = regexp.MustCompile(`^([1-9]|[12]\d|3[01])\.(0?[1-9]|[12]\d|3[01])\.([2-9]\d)$`)
+	shortDate = lazy.Regexp(`^([1-9]|[12]\d|3[01])\.(0?[1-9]|[12]\d|3[01])\.([2-9]\d)$`)
 )
 
 // parseVersion returns nil for a version that has no order at all, such as a branch or a commit hash.
 func parseVersion(written string) *dottedVersion {
-	match := dotted.FindStringSubmatch(written)
-	if match == nil || dayFirstDate.MatchString(match[1]) {
+	match := dotted().FindStringSubmatch(written)
+	if match == nil || dayFirstDate().MatchString(match[1]) {
 		return nil
 	}
 	numbers, err := version.NewVersion(match[1])
@@ -54,7 +55,7 @@ func parseVersion(written string) *dottedVersion {
 		return nil
 	}
 	v := &dottedVersion{numbers: numbers, digits: strings.Split(match[1], "."), suffix: match[2]}
-	if pre := preRelease.FindStringSubmatch(strings.ToLower(v.suffix)); pre != nil {
+	if pre := preRelease().FindStringSubmatch(strings.ToLower(v.suffix)); pre != nil {
 		v.stage = pre[1]
 		v.count, _ = strconv.Atoi(pre[2])
 	}
@@ -129,7 +130,7 @@ func (v *dottedVersion) mayBeFraction(lower *dottedVersion) bool {
 // datesDisagree reports whether both versions could be dates that end in the year, such as 15.11.26,
 // and would have a different order as dates than as versions.
 func datesDisagree(a, b *dottedVersion) bool {
-	if !shortDate.MatchString(strings.Join(a.digits, ".")) || !shortDate.MatchString(strings.Join(b.digits, ".")) {
+	if !shortDate().MatchString(strings.Join(a.digits, ".")) || !shortDate().MatchString(strings.Join(b.digits, ".")) {
 		return false
 	}
 	const december = 12

@@ -3,8 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/mattn/go-shellwords"
@@ -25,22 +26,22 @@ func readCommand(v value) []string {
 }
 
 var (
-	quotedOrEscaped = regexp.MustCompile(`(?s)\\.|'[^']*'|"(\\.|[^"\\])*"`)
-	expansion       = regexp.MustCompile("\\$[\\w{(]|`")
+	quotedOrEscaped = lazy.Regexp(`(?s)\\.|'[^']*'|"(\\.|[^"\\])*"`)
+	expansion       = lazy.Regexp("\\$[\\w{(]|`")
 )
 
 // splitCommand refuses what only a shell could carry out. The library would silently drop the rest of the line at an
 // operator, join several lines into one command, and pass a variable on as it is written.
 func splitCommand(written string) ([]string, error) {
 	const useShell = `To use a shell, write [sh, -c, "LINE"]`
-	line := quotedOrEscaped.ReplaceAllStringFunc(strings.TrimSpace(written), func(part string) string {
+	line := quotedOrEscaped().ReplaceAllStringFunc(strings.TrimSpace(written), func(part string) string {
 		// A backslash at the end of a line continues it.
 		if part == "\\\n" {
 			return ""
 		}
 		return part
 	})
-	unquoted := quotedOrEscaped.ReplaceAllString(line, " ")
+	unquoted := quotedOrEscaped().ReplaceAllString(line, " ")
 	parser := shellwords.NewParser()
 	words, err := parser.Parse(line)
 	switch {
@@ -48,7 +49,7 @@ func splitCommand(written string) ([]string, error) {
 		return nil, errors.New(`no shell runs this line, so it cannot have an open quote or any of ; & | < > ( ). ` + useShell)
 	case strings.Contains(unquoted, "\n"):
 		return nil, errors.New("no shell runs this command, so it cannot have several lines. " + useShell)
-	case expansion.MatchString(unquoted):
+	case expansion().MatchString(unquoted):
 		return nil, errors.New("no shell runs this line, so nothing would expand its $ or `. " + useShell)
 	case len(words) == 0:
 		return nil, nil

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -31,7 +32,7 @@ type document struct {
 }
 
 // lineBreak matches what the YAML parser counts as the end of a line.
-var lineBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+var lineBreak = lazy.Regexp(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
 
 // continuesOnNextLine reports whether a value without quotes is longer than the rest of the line that it starts on.
 func (d *document) continuesOnNextLine(node *yaml.Node) bool {
@@ -45,7 +46,7 @@ func (d *document) continuesOnNextLine(node *yaml.Node) bool {
 // parse returns the top of the file. Empty YAML documents, such as the one after a final "---", are skipped.
 func (d *document) parse(content []byte) value {
 	top := value{doc: d, node: &yaml.Node{Kind: yaml.MappingNode}, line: 1}
-	for _, line := range lineBreak.Split(string(content), -1) {
+	for _, line := range lineBreak().Split(string(content), -1) {
 		d.lineLengths = append(d.lineLengths, utf8.RuneCountInString(strings.TrimRight(line, " \t")))
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
@@ -98,8 +99,8 @@ func (s *size) add(node *yaml.Node, depth, keyBytes int) bool {
 }
 
 var (
-	parserErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	unquotedWildcard  = regexp.MustCompile(`(?m)^[^#\n]*[\s\[,]\*\.`)
+	parserErrorPrefix = lazy.Regexp(`^yaml: (?:line (\d+): )?`)
+	unquotedWildcard  = lazy.Regexp(`(?m)^[^#\n]*[\s\[,]\*\.`)
 )
 
 // explainSyntaxError looks for the common mistakes that the YAML parser's own message does not name.
@@ -117,12 +118,12 @@ func (d *document) explainSyntaxError(err error, content []byte) error {
 			return fmt.Errorf("%s:%d: the line has a no-break space: use an ordinary space", d.name, i+1)
 		}
 	}
-	if match := unquotedWildcard.FindIndex(content); match != nil {
+	if match := unquotedWildcard().FindIndex(content); match != nil {
 		line := 1 + bytes.Count(content[:match[1]], []byte("\n"))
 		return fmt.Errorf(`%s:%d: a value that starts with * needs quotes, as in "*.example.org"`, d.name, line)
 	}
 	location, message := d.name, err.Error()
-	if match := parserErrorPrefix.FindStringSubmatch(message); match != nil {
+	if match := parserErrorPrefix().FindStringSubmatch(message); match != nil {
 		location += ":" + cmp.Or(match[1], "1")
 		message = strings.TrimPrefix(message, match[0])
 	}

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
@@ -20,13 +21,13 @@ const (
 )
 
 var (
-	notAllowedInProject = regexp.MustCompile(`[^a-z0-9_-]`)
-	versionWithComma    = regexp.MustCompile(`^v?[\d.]+,\d`)
+	notAllowedInProject = lazy.Regexp(`[^a-z0-9_-]`)
+	versionWithComma    = lazy.Regexp(`^v?[\d.]+,\d`)
 )
 
 // toProjectName turns any name into a valid project name, as Compose does. The result may be empty.
 func toProjectName(name string) string {
-	return strings.TrimLeft(notAllowedInProject.ReplaceAllString(strings.ToLower(name), ""), "_-")
+	return strings.TrimLeft(notAllowedInProject().ReplaceAllString(strings.ToLower(name), ""), "_-")
 }
 
 // ParseProject checks a project's name. It does not correct the name, because other programs
@@ -58,7 +59,7 @@ func ParseVersion(written string) (string, error) {
 		return "", fmt.Errorf("the version is longer than a tag can be (%d characters)", maxVersionLength)
 	case strings.ContainsAny(version, "“”‘’"):
 		return "", fmt.Errorf("the version %s has typographic quotes: use plain ones, or none", version)
-	case versionWithComma.MatchString(version):
+	case versionWithComma().MatchString(version):
 		return "", fmt.Errorf("the version %q has a comma: write it with a point", version)
 	case strings.ContainsFunc(version, text.Unsafe):
 		return "", fmt.Errorf("the version %q has a control character", version)

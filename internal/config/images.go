@@ -3,8 +3,9 @@ package config
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/distribution/reference"
 
@@ -43,14 +44,14 @@ type SSH struct {
 	Paths []string
 }
 
-var imageName = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
+var imageName = lazy.Regexp(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
 
 func (r reader) readImages(v value) {
 	// An empty list is not nil, so "images: {}" turns the default image off.
 	r.Images = []Image{}
 	for _, e := range v.entries() {
 		e.checkKey(text.CheckName)
-		if !imageName.MatchString(e.key) {
+		if !imageName().MatchString(e.key) {
 			e.failf("an image's name must be lower-case letters and digits, which may be joined by -, _ or a dot")
 		}
 		if e.key == ProxyImage {

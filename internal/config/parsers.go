@@ -3,8 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/distribution/reference"
 
@@ -55,12 +56,12 @@ func parseCount(written string) (int, error) {
 	return int(count), err
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+var variableName = lazy.Regexp(`^[A-Za-z_][\w.-]*$`)
 
 // parseVariableName does not quote a value that it refuses, because that value is probably a secret.
 func parseVariableName(written string) (string, error) {
 	name := strings.TrimSpace(written)
-	if !variableName.MatchString(name) {
+	if !variableName().MatchString(name) {
 		return "", errors.New("expected only the name of an environment variable, with no value and no $; " +
 			"several names are written [A, B]")
 	}

@@ -81,7 +81,7 @@ func parsePeriod(written string) (time.Duration, error) {
 func readServiceEnv(v value) (env []string) {
 	add := func(at value, name, content string, hasValue bool) {
 		switch {
-		case !variableName.MatchString(name):
+		case !variableName().MatchString(name):
 			at.failf("expected the name of an environment variable and its value, as in NAME: value")
 		case !hasValue || strings.HasPrefix(content, "${"):
 			at.failf("%s needs a value of its own, because a service gets no variables from this machine", name)

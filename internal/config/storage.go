@@ -3,8 +3,9 @@ package config
 import (
 	"errors"
 	"path"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
@@ -30,17 +31,17 @@ func (r reader) readStoragePaths(v value) {
 }
 
 var (
-	severalPaths   = regexp.MustCompile(`[,;]\s*~?/|\s~?/|\{[^}]*,[^}]*\}`)
-	variableInPath = regexp.MustCompile(`\$(\{|HOME\b|USER\b)`)
+	severalPaths   = lazy.Regexp(`[,;]\s*~?/|\s~?/|\{[^}]*,[^}]*\}`)
+	variableInPath = lazy.Regexp(`\$(\{|HOME\b|USER\b)`)
 )
 
 // checkCanMatch refuses a key of storage.paths that would match no file, so that clean would remove what it names.
 func checkCanMatch(key string) error {
 	_, patternErr := path.Match(key, "")
 	switch {
-	case severalPaths.MatchString(key):
+	case severalPaths().MatchString(key):
 		return errors.New("looks like several paths: give each path a key of its own")
-	case variableInPath.MatchString(key):
+	case variableInPath().MatchString(key):
 		return errors.New("has a variable, but harness.yaml does not expand variables: write ~ for a home directory")
 	case strings.Contains(key, "*") && patternErr != nil:
 		return errors.New(`is not a valid pattern: close each [, or write it as \[`)

@@ -5,10 +5,11 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -46,11 +47,11 @@ func (p Proxy) closeRefused(ctx context.Context, api client.APIClient, now allow
 	return p.closeConnections(ctx, api, peers)
 }
 
-var activeRequest = regexp.MustCompile(`(?m)^\tremote: (\S+)\n(?:\t.*\n)*uri (\S+)`)
+var activeRequest = lazy.Regexp(`(?m)^\tremote: (\S+)\n(?:\t.*\n)*uri (\S+)`)
 
 // refusedClients returns the address and port of each client in a report whose request an allowlist does not allow.
 func refusedClients(report string, allowed allowlist.List) (clients []string) {
-	for _, match := range activeRequest.FindAllStringSubmatch(report, -1) {
+	for _, match := range activeRequest().FindAllStringSubmatch(report, -1) {
 		if from := match[1]; !strings.HasPrefix(from, "127.") && !allowed.Includes(destinationOf(match[2])) {
 			clients = append(clients, from)
 		}

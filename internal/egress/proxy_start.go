@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
+
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
@@ -69,7 +71,7 @@ func (l *watchedLog) Write(p []byte) (int, error) {
 }
 
 // upstreamLogin is in a line that Squid quotes if it cannot use it.
-var upstreamLogin = regexp.MustCompile(`login=\S+`)
+var upstreamLogin = lazy.Regexp(`login=\S+`)
 
 func awaitLine(ctx context.Context, api client.APIClient, proxy *container.InspectResponse, since, pattern string) error {
 	log := watchedLog{awaited: regexp.MustCompile(pattern)}
@@ -80,7 +82,7 @@ func awaitLine(ctx context.Context, api client.APIClient, proxy *container.Inspe
 	case bytes.Contains(log.seen, []byte(squid.NoOpenSSL)):
 		return ErrNoOpenSSL
 	case err == nil:
-		lines := strings.Split(strings.TrimSpace(upstreamLogin.ReplaceAllString(string(log.seen), "login=***")), "\n")
+		lines := strings.Split(strings.TrimSpace(upstreamLogin().ReplaceAllString(string(log.seen), "login=***")), "\n")
 		err = fmt.Errorf("its image needs sh and squid; it exited after printing: %s", strings.Join(lines[max(len(lines)-3, 0):], "; "))
 	}
 	return fmt.Errorf("waiting for the proxy: %w", err)

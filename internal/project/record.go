@@ -6,7 +6,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/gitrepo"
@@ -55,12 +56,12 @@ func nameSourceOf(c *config.Config, options config.Options) record.NameSource {
 }
 
 // setting matches a line of YAML that is more than a comment or the mark of a document.
-var setting = regexp.MustCompile(`(?m)^[^#\n]*\w`)
+var setting = lazy.Regexp(`(?m)^[^#\n]*\w`)
 
 // hasSettings is false of a file that is missing or empty, as it is for a moment while an editor saves it.
 func hasSettings(path string) bool {
 	content, err := config.ReadText(path)
-	return err == nil && setting.Match(content)
+	return err == nil && setting().Match(content)
 }
 
 // readFile reads a checkout without any override.

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/failure"
 	"github.com/docker-harness/docker-harness/internal/workspace/git"
@@ -92,7 +93,7 @@ func (c *capture) lacksBase(commonDir string) error {
 }
 
 // runsOutside matches the files that decide what is built or run outside a sandbox.
-var runsOutside = regexp.MustCompile(`(?i)(^|/)(` +
+var runsOutside = lazy.Regexp(`(?i)(^|/)(` +
 	`harness\.ya?ml|([^/]*\.)?(docker|container)file([.-][^/]*)?|(docker-)?compose([.-][^/]*)?\.ya?ml|docker-bake\.[^/]*|` +
 	`\.?devcontainer\.json|\.gitlab-ci\.ya?ml|\.travis\.yml|\.drone\.yml|\.woodpecker\.ya?ml|jenkinsfile[^/]*|` +
 	`(azure|bitbucket)-pipelines\.ya?ml|cloudbuild\.ya?ml|` +
@@ -112,7 +113,7 @@ func (c *capture) findFilesToReview(ctx context.Context, quarantine git.Temporar
 			return nil, err
 		}
 		found = append(found, slices.DeleteFunc(git.Fields(changed), func(name string) bool {
-			return !runsOutside.MatchString(name) && !slices.Contains(dockerfiles, name)
+			return !runsOutside().MatchString(name) && !slices.Contains(dockerfiles, name)
 		})...)
 	}
 	slices.Sort(found)

@@ -202,9 +202,9 @@ func TestADiffFetchesNothing(t *testing.T) {
 func TestFilesToReview(t *testing.T) {
 	for _, name := range strings.Fields(`harness.yaml app/harness.yml Dockerfile a/Dockerfile.dev a/agent.dockerfile Containerfile compose.yaml
 		.github/workflows/a.yml .github/actions/a/action.yml .gitlab-ci.yml .circleci/config.yml Jenkinsfile .devcontainer/devcontainer.json`) {
-		assert.Check(t, runsOutside.MatchString(name), name)
+		assert.Check(t, runsOutside().MatchString(name), name)
 	}
 	for _, name := range strings.Fields("README.md my-harness.yaml .github/CODEOWNERS dockerfile/parse.go composer.yaml") {
-		assert.Check(t, !runsOutside.MatchString(name), name)
+		assert.Check(t, !runsOutside().MatchString(name), name)
 	}
 }

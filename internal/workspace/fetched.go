@@ -29,7 +29,7 @@ func FindFetched(ctx context.Context, work sandbox.Work) (Fetched, bool) {
 	}
 	var err error
 	f.commit, err = git.Repository{Dir: f.commonDir}.Output(ctx, "rev-parse", "--quiet", "--verify", "refs/heads/"+work.Branches()[0])
-	return f, err == nil && git.ObjectID.MatchString(f.commit)
+	return f, err == nil && git.ObjectID().MatchString(f.commit)
 }
 
 // Show is Keeper.Show for the work as it is on its branch now.

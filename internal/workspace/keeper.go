@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -144,11 +145,11 @@ func (k Keeper) Save(ctx context.Context, s backend.Sandbox, found backend.Repos
 }
 
 // goesWithAWorktree matches the git directory of a submodule in a linked worktree, which git deletes with the worktree.
-var goesWithAWorktree = regexp.MustCompile(`[/\\]worktrees[/\\][^/\\]+[/\\]modules[/\\]`)
+var goesWithAWorktree = lazy.Regexp(`[/\\]worktrees[/\\][^/\\]+[/\\]modules[/\\]`)
 
 func (k Keeper) saveOne(ctx context.Context, c *capture) error {
 	if c.source != "" && c.fetchTo(ctx, c.source, k.Dockerfiles) == nil {
-		if !goesWithAWorktree.MatchString(c.source) {
+		if !goesWithAWorktree().MatchString(c.source) {
 			return nil
 		}
 		spare := *c

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/workspace/git"
@@ -38,7 +39,7 @@ const (
 	lfsPrefix = "lfs/"
 )
 
-var fileName = regexp.MustCompile(`^(objects\.pack|changes\.patch|lfs/[0-9a-f]{64})$`)
+var fileName = lazy.Regexp(`^(objects\.pack|changes\.patch|lfs/[0-9a-f]{64})$`)
 
 var errTooLarge = fmt.Errorf("it is larger than the limit of %s", units.Memory(MaxBytes))
 
@@ -136,7 +137,7 @@ func (p *reportParser) number(written string) int {
 }
 
 func (p *reportParser) objectID(written string) string {
-	if !git.ObjectID.MatchString(written) {
+	if !git.ObjectID().MatchString(written) {
 		p.fail(errGarbled)
 	}
 	return written
@@ -160,7 +161,7 @@ func (p *reportParser) repository() *capture {
 	return c
 }
 
-var statFigure = regexp.MustCompile(`(\d{1,9}) (file|insertion|deletion)`)
+var statFigure = lazy.Regexp(`(\d{1,9}) (file|insertion|deletion)`)
 
 func (p *reportParser) setFact(c *capture, key, value string) {
 	switch key {
@@ -188,7 +189,7 @@ func (p *reportParser) setFact(c *capture, key, value string) {
 		c.pushed = p.number(value) == 0
 	case "stat":
 		figures := map[string]*int{"file": &c.Files, "insertion": &c.Insertions, "deletion": &c.Deletions}
-		for _, match := range statFigure.FindAllStringSubmatch(value, -1) {
+		for _, match := range statFigure().FindAllStringSubmatch(value, -1) {
 			*figures[match[2]] = p.number(match[1])
 		}
 	case "too-large":
@@ -206,7 +207,7 @@ func (p *reportParser) file(c *capture, name string, size int64) {
 	switch {
 	case p.err != nil:
 		return
-	case !fileName.MatchString(name):
+	case !fileName().MatchString(name):
 		p.fail(errGarbled)
 		return
 	case size > MaxBytes+margin-p.spooled:

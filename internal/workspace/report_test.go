@@ -67,7 +67,7 @@ func FuzzReport(f *testing.F) {
 		for _, c := range all {
 			c.Stem = git.BranchOf("coder")
 			for i, name := range c.wantedBranches() {
-				assert.Assert(t, git.ObjectID.MatchString(c.Tips[i].Commit))
+				assert.Assert(t, git.ObjectID().MatchString(c.Tips[i].Commit))
 				assert.Assert(t, is.Regexp(`^harness/coder(\+[\pL\pN._-]+)?$`, name))
 				assert.Assert(t, !strings.Contains(name, "..") && !strings.HasSuffix(name, ".") && !strings.HasSuffix(name, ".lock"), name)
 			}

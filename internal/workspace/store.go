@@ -149,8 +149,8 @@ func (s *Saved) readManifest() error {
 	case err != nil:
 		return err
 	case len(stored.Tips) == 0 || !strings.HasPrefix(stored.Stem, git.BranchPrefix) || stored.SavedAt.IsZero(),
-		stored.Base != "" && !git.ObjectID.MatchString(stored.Base),
-		slices.ContainsFunc(stored.Tips, func(t tip) bool { return !git.ObjectID.MatchString(t.Commit) }):
+		stored.Base != "" && !git.ObjectID().MatchString(stored.Base),
+		slices.ContainsFunc(stored.Tips, func(t tip) bool { return !git.ObjectID().MatchString(t.Commit) }):
 		return fmt.Errorf("its %s is incomplete", manifestFile)
 	}
 	s.Work, s.capture = stored.Work, stored.capture
@@ -170,7 +170,7 @@ func (s Saved) open(use func(*capture) error) error {
 	c := s.capture
 	c.files = map[string]func() (io.ReadCloser, error){}
 	for _, file := range archive.File {
-		if fileName.MatchString(file.Name) {
+		if fileName().MatchString(file.Name) {
 			c.files[file.Name] = file.Open
 		}
 	}

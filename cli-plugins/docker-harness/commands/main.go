@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ const pluginName = "harness"
 
 // Main runs the plugin, under docker or by itself, and returns its exit code.
 func Main() int {
+	// Most commands end before they need this much, so they never collect garbage. The pages are not touched, and take no memory.
+	ballast := make([]byte, 12<<20)
+	defer runtime.KeepAlive(ballast)
 	ctx := untilSignal()
 
 	if plugin.RunningStandalone() {

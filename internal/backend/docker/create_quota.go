@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/moby/moby/client"
 
@@ -17,7 +18,7 @@ import (
 
 // quotaRefusal matches the errors of the storage drivers that cannot set a quota. An engine's information does not say
 // whether its file system was mounted with quotas, so the only way to find out is to ask for one.
-var quotaRefusal = regexp.MustCompile(`(?i)storage-opt|quota|qgroup`)
+var quotaRefusal = lazy.Regexp(`(?i)storage-opt|quota|qgroup`)
 
 // createWithQuotaIfPossible creates the container, and has the engine limit its writable layer if it can.
 func (c *creation) createWithQuotaIfPossible(ctx context.Context) (client.ContainerCreateResult, error) {
@@ -47,7 +48,7 @@ func (c *creation) createWithQuota(ctx context.Context, size int64) (created cli
 		return created, err
 	}
 	created, err := engine.Call(engine.Slow(ctx), c.api.ContainerCreate, options)
-	if err != nil && quotaRefusal.MatchString(err.Error()) {
+	if err != nil && quotaRefusal().MatchString(err.Error()) {
 		return created, errNoQuota
 	}
 	if err != nil {

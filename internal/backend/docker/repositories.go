@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/containerd/errdefs"
@@ -119,7 +120,7 @@ func (b *Backend) listChanges(ctx context.Context, s backend.Sandbox) ([]contain
 }
 
 // systemDirectory matches where packages are installed. An installation changes hundreds of these directories.
-var systemDirectory = regexp.MustCompile(
+var systemDirectory = lazy.Regexp(
 	`^/(usr|var|(usr/)?(s?bin|lib\w*|include|share)(/.*)?|(etc|run|var/(cache|lib|log))(/.*)?|.*/(node_modules|site-packages)(/.*)?)$`)
 
 // repositoriesAmong takes the directories of the layers if they can be read, and then asks the engine less.
@@ -139,7 +140,7 @@ func (b *Backend) repositoriesAmong(
 			found = append(found, gitDir)
 		case gitDir != "" && hasChangesInside[dir]:
 			possible = append(possible, gitDir)
-		case change.Kind == container.ChangeModify && hasChangesInside[change.Path] && !systemDirectory.MatchString(change.Path):
+		case change.Kind == container.ChangeModify && hasChangesInside[change.Path] && !systemDirectory().MatchString(change.Path):
 			// The image may have a repository here, in which only the working files were changed.
 			if !hasChangesInside[change.Path+"/.git"] && !strings.Contains(change.Path, "/.git/") {
 				possible = append(possible, change.Path+"/.git")

@@ -7,8 +7,9 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // Repository is the repository around a directory.
@@ -58,25 +59,25 @@ func (r Repository) Shallow() bool {
 }
 
 // A submodule's address is in the same file, and must not be taken for a remote's.
-var remoteURL = regexp.MustCompile(`(?m)^\s*\[remote "[^\n]*\n(?:[^\[]*?\n)?\s*url\s*=\s*"?([^"\r\n]+)`)
+var remoteURL = lazy.Regexp(`(?m)^\s*\[remote "[^\n]*\n(?:[^\[]*?\n)?\s*url\s*=\s*"?([^"\r\n]+)`)
 
 // Addresses lists the places that the repository can be cloned from: its own paths, and its remotes.
 // Each has one form, however it was written. A local one is an absolute path, and any other is HOST/PATH.
 func (r Repository) Addresses() []string {
 	addresses := []string{r.normalise(r.top), r.normalise(r.common)}
 	settings, _ := os.ReadFile(filepath.Join(r.common, "config"))
-	for _, match := range remoteURL.FindAllSubmatch(settings, -1) {
+	for _, match := range remoteURL().FindAllSubmatch(settings, -1) {
 		addresses = append(addresses, r.normalise(strings.TrimSpace(string(match[1]))))
 	}
 	return addresses
 }
 
 // networkAddress matches a URL, and the form USER@HOST:PATH. A host has two letters or more, unlike a Windows drive.
-var networkAddress = regexp.MustCompile(`^(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?|(?:[^/:]*@)?([^/:]{2,}):)/*(.*)$`)
+var networkAddress = lazy.Regexp(`^(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?|(?:[^/:]*@)?([^/:]{2,}):)/*(.*)$`)
 
 func (r Repository) normalise(address string) string {
 	path, isFile := strings.CutPrefix(address, "file://")
-	if parts := networkAddress.FindStringSubmatch(address); parts != nil && !isFile {
+	if parts := networkAddress().FindStringSubmatch(address); parts != nil && !isFile {
 		path = strings.ToLower(parts[1] + parts[2] + "/" + parts[3])
 		return strings.TrimSuffix(strings.TrimRight(path, "/"), ".git")
 	}

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // The errors in this file have no subject, so that a caller can put "the key" or "the role" in front.
@@ -81,17 +82,17 @@ func checkDashes(name string) error {
 }
 
 var (
-	cyrillicInLatinWord = regexp.MustCompile(`[A-Za-z]\p{Cyrillic}|\p{Cyrillic}[A-Za-z]`)
-	wideLatinLetter     = regexp.MustCompile(`[Ａ-Ｚａ-ｚ]`)
-	eastAsianLetter     = regexp.MustCompile(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]`)
+	cyrillicInLatinWord = lazy.Regexp(`[A-Za-z]\p{Cyrillic}|\p{Cyrillic}[A-Za-z]`)
+	wideLatinLetter     = lazy.Regexp(`[Ａ-Ｚａ-ｚ]`)
+	eastAsianLetter     = lazy.Regexp(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]`)
 )
 
 // checkLetters refuses a Latin name that was typed, in part or whole, with the keyboard set to another language.
 func checkLetters(name string) error {
 	switch {
-	case cyrillicInLatinWord.MatchString(name):
+	case cyrillicInLatinWord().MatchString(name):
 		return errors.New("mixes Latin and Cyrillic letters in one word: type it again in one alphabet")
-	case wideLatinLetter.MatchString(name) && !eastAsianLetter.MatchString(name):
+	case wideLatinLetter().MatchString(name) && !eastAsianLetter().MatchString(name):
 		return errors.New("has full-width letters: use ordinary ones")
 	}
 	return nil

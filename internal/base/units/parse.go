@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // Day is the longest unit of a duration. It ignores daylight saving.
@@ -20,12 +21,12 @@ const NanoPerCPU = 1_000_000_000
 const number = `(\d+(?:\.\d+)?|\.\d+)`
 
 var (
-	bareNumber   = regexp.MustCompile(`^` + number + `$`)
-	decimalComma = regexp.MustCompile(`\d,\d`)
+	bareNumber   = lazy.Regexp(`^` + number + `$`)
+	decimalComma = lazy.Regexp(`\d,\d`)
 	// An upper-case M is left out: it could mean months.
-	durationPart = regexp.MustCompile(`^` + number + ` *(ms|[smhdSHD]) *`)
-	memorySize   = regexp.MustCompile(`(?i)^` + number + ` *(?:b|([kmgt])i?b?)$`)
-	cpuCount     = regexp.MustCompile(`^` + number + ` *(m?)$`)
+	durationPart = lazy.Regexp(`^` + number + ` *(ms|[smhdSHD]) *`)
+	memorySize   = lazy.Regexp(`(?i)^` + number + ` *(?:b|([kmgt])i?b?)$`)
+	cpuCount     = lazy.Regexp(`^` + number + ` *(m?)$`)
 )
 
 // ParseDuration reads 90s, 30m, 1.5h, 7d, sums such as 1h30m, and 0.
@@ -34,7 +35,7 @@ func ParseDuration(s string) (time.Duration, error) {
 	if err != nil || s == "0" {
 		return 0, err
 	}
-	if bareNumber.MatchString(s) {
+	if bareNumber().MatchString(s) {
 		return 0, fmt.Errorf("%q has no unit: write %[2]ss, %[2]sm, %[2]sh or %[2]sd", s, s)
 	}
 	scale := map[string]time.Duration{
@@ -42,7 +43,7 @@ func ParseDuration(s string) (time.Duration, error) {
 	}
 	var total float64
 	for rest := s; rest != ""; {
-		part := durationPart.FindStringSubmatch(rest)
+		part := durationPart().FindStringSubmatch(rest)
 		if part == nil {
 			return 0, fmt.Errorf("%q is not a duration such as 90s, 30m, 1.5h or 7d", s)
 		}
@@ -59,10 +60,10 @@ func ParseMemory(s string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if bareNumber.MatchString(s) {
+	if bareNumber().MatchString(s) {
 		return 0, fmt.Errorf("%q has no unit: write %[2]sm or %[2]sg", s, s)
 	}
-	part := memorySize.FindStringSubmatch(s)
+	part := memorySize().FindStringSubmatch(s)
 	if part == nil {
 		return 0, fmt.Errorf("%q is not a size such as 512m, 1.5g or 4GiB", s)
 	}
@@ -93,7 +94,7 @@ func ParseCPUs(s string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	part := cpuCount.FindStringSubmatch(s)
+	part := cpuCount().FindStringSubmatch(s)
 	if part == nil {
 		return 0, fmt.Errorf("%q is not a number of CPUs such as 2, 0.5 or 1500m", s)
 	}
@@ -125,7 +126,7 @@ func normalize(s string) (string, error) {
 		return "", errors.New("the value is empty")
 	case strings.HasPrefix(s, "-"):
 		return "", fmt.Errorf("%q is negative", s)
-	case decimalComma.MatchString(s):
+	case decimalComma().MatchString(s):
 		return "", fmt.Errorf("%q has a comma: write decimals with a point, as in 1.5, and no thousands separator", s)
 	}
 	return s, nil

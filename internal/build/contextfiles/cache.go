@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/moby/sys/atomicwriter"
 )
@@ -84,10 +85,10 @@ func (c Cache) write(name string, content []byte) {
 func (c Cache) remove(unwanted func(os.DirEntry) bool) {
 	entries, _ := os.ReadDir(string(c))
 	for _, entry := range entries {
-		if cacheFileName.MatchString(entry.Name()) && unwanted(entry) {
+		if cacheFileName().MatchString(entry.Name()) && unwanted(entry) {
 			_ = os.Remove(filepath.Join(string(c), entry.Name()))
 		}
 	}
 }
 
-var cacheFileName = regexp.MustCompile(`^[0-9a-f]{24}(-[0-9a-f]{32}|\.summary)?$`)
+var cacheFileName = lazy.Regexp(`^[0-9a-f]{24}(-[0-9a-f]{32}|\.summary)?$`)

@@ -1,8 +1,9 @@
 package layers
 
 import (
-	"regexp"
 	"slices"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/moby/moby/api/types/image"
 	"github.com/opencontainers/go-digest"
@@ -21,7 +22,7 @@ type stackedLayer struct {
 }
 
 // makesNoLayer matches the history entry of an instruction that never makes a layer.
-var makesNoLayer = regexp.MustCompile(`^(/bin/sh -c #\(nop\) +)?` +
+var makesNoLayer = lazy.Regexp(`^(/bin/sh -c #\(nop\) +)?` +
 	`(ARG|CMD|ENTRYPOINT|ENV|EXPOSE|HARNESS|HEALTHCHECK|LABEL|MAINTAINER|ONBUILD|SHELL|STOPSIGNAL|USER|VOLUME) `)
 
 // newStack returns an image's layers from the top down, with their sizes from the history.
@@ -40,7 +41,7 @@ func newStack(diffIDs []string, history []image.HistoryResponseItem) []stackedLa
 		return nil
 	}
 	history = slices.DeleteFunc(slices.Clone(history), func(entry image.HistoryResponseItem) bool {
-		return entry.Size == 0 && makesNoLayer.MatchString(entry.CreatedBy)
+		return entry.Size == 0 && makesNoLayer().MatchString(entry.CreatedBy)
 	})
 	for i, entry := range history {
 		layer := &stack[min(i, len(stack)-1)]

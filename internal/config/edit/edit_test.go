@@ -141,7 +141,7 @@ func FuzzAppend(f *testing.F) {
 		assert.NilError(t, err)
 		assert.Assert(t, isSubsequence(content, changed) || noValue.MatchString(before), "%q lost a part of %q", changed, content)
 		// The library reads only the first document, which may be an empty one.
-		if old, ok := listIn(before); ok && !documentMarker.MatchString(strings.Join(lineBreak.Split(before, -1), "\n")) {
+		if old, ok := listIn(before); ok && !documentMarker().MatchString(strings.Join(lineBreak().Split(before, -1), "\n")) {
 			list, _ := listIn(after)
 			assert.Assert(t, slices.Equal(list, append(old, item)), "%q became %q", before, after)
 		}

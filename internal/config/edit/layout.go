@@ -1,10 +1,11 @@
 package edit
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -12,10 +13,10 @@ import (
 const usualIndent = "  "
 
 var (
-	needsNoQuotes  = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
-	documentMarker = regexp.MustCompile(`(?m)^(---|\.\.\.)(\s|$)`)
+	needsNoQuotes  = lazy.Regexp(`^[a-z0-9][a-z0-9._-]*$`)
+	documentMarker = lazy.Regexp(`(?m)^(---|\.\.\.)(\s|$)`)
 	// restOfItemLine matches what may follow an item that has a line to itself in a list with brackets.
-	restOfItemLine = regexp.MustCompile(`^\s*(,?)\s*(#.*)?$`)
+	restOfItemLine = lazy.Regexp(`^\s*(,?)\s*(#.*)?$`)
 )
 
 // candidates returns the text with the items added, in each way that may be right, the best first.
@@ -73,7 +74,7 @@ func (s source) addSection(at place, items []string) []string {
 	first := at.value.Content[0]
 	lines := blockKeys(s.indentOf(first), s.indentStep(at.value), at.missing, items)
 	end := len(s.text)
-	if marker := documentMarker.FindStringIndex(s.text[s.start(first):]); marker != nil {
+	if marker := documentMarker().FindStringIndex(s.text[s.start(first):]); marker != nil {
 		end = s.start(first) + marker[0]
 	}
 	var all []string
@@ -101,7 +102,7 @@ func (s source) addFlowItems(list *yaml.Node, items []string) []string {
 	last := list.Content[len(list.Content)-1]
 	end, spelled := s.end(last), spell(items, last)
 	inLine := s.insert(end, ", "+strings.Join(spelled, ", "))
-	rest := restOfItemLine.FindStringSubmatch(s.text[end:s.lineEnd(end)])
+	rest := restOfItemLine().FindStringSubmatch(s.text[end:s.lineEnd(end)])
 	if rest == nil || strings.TrimSpace(s.before(last)) != "" {
 		return []string{inLine}
 	}
@@ -142,7 +143,7 @@ func spell(items []string, neighbour *yaml.Node) []string {
 		switch {
 		case style == yaml.SingleQuotedStyle && strconv.CanBackquote(item):
 			spelled[i] = "'" + strings.ReplaceAll(item, "'", "''") + "'"
-		case style != yaml.DoubleQuotedStyle && needsNoQuotes.MatchString(item) && item != "null":
+		case style != yaml.DoubleQuotedStyle && needsNoQuotes().MatchString(item) && item != "null":
 			spelled[i] = item
 		default:
 			// Go's quoted strings are also YAML's.

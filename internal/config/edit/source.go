@@ -2,9 +2,10 @@ package edit
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -19,14 +20,14 @@ type source struct {
 
 var (
 	// lineBreak matches what the YAML parser counts as the end of a line.
-	lineBreak    = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
-	usualBreak   = regexp.MustCompile(`\r\n|[\r\n]`)
-	anchorAndTag = regexp.MustCompile(`^([&!]\S*\s+)*`)
-	quotedValue  = regexp.MustCompile(`^(?s:"(\\.|[^"\\])*"|'(''|[^'])*')`)
+	lineBreak    = lazy.Regexp(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+	usualBreak   = lazy.Regexp(`\r\n|[\r\n]`)
+	anchorAndTag = lazy.Regexp(`^([&!]\S*\s+)*`)
+	quotedValue  = lazy.Regexp(`^(?s:"(\\.|[^"\\])*"|'(''|[^'])*')`)
 )
 
 func newSource(text string) source {
-	return source{text: text, breaks: lineBreak.FindAllStringIndex(text, -1), newline: cmp.Or(usualBreak.FindString(text), "\n")}
+	return source{text: text, breaks: lineBreak().FindAllStringIndex(text, -1), newline: cmp.Or(usualBreak().FindString(text), "\n")}
 }
 
 func (s source) lineStart(line int) int {
@@ -41,7 +42,7 @@ func (s source) lineStart(line int) int {
 
 // lineEnd is the end of the line that an offset is in, before its line break.
 func (s source) lineEnd(offset int) int {
-	if found := lineBreak.FindStringIndex(s.text[offset:]); found != nil {
+	if found := lineBreak().FindStringIndex(s.text[offset:]); found != nil {
 		return offset + found[0]
 	}
 	return len(s.text)
@@ -60,13 +61,13 @@ func (s source) start(node *yaml.Node) int {
 // valueStart is where a node's value begins, after its anchor and its tag.
 func (s source) valueStart(node *yaml.Node) int {
 	start := s.start(node)
-	return start + len(anchorAndTag.FindString(s.text[start:]))
+	return start + len(anchorAndTag().FindString(s.text[start:]))
 }
 
 // end is where a single value or an alias ends. It is only a guess for a value of several lines.
 func (s source) end(node *yaml.Node) int {
 	start, length := s.valueStart(node), len(node.Value)
-	if quoted := quotedValue.FindString(s.text[start:]); quoted != "" {
+	if quoted := quotedValue().FindString(s.text[start:]); quoted != "" {
 		length = len(quoted)
 	} else if node.Alias != nil {
 		length += len("*")

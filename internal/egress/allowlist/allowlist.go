@@ -8,11 +8,12 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"golang.org/x/net/idna"
 
@@ -30,7 +31,7 @@ type Rule struct {
 	Port uint16
 }
 
-var hostName = regexp.MustCompile(`^(\*\.)?([a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z][a-z0-9-]{0,62}$`)
+var hostName = lazy.Regexp(`^(\*\.)?([a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z][a-z0-9-]{0,62}$`)
 
 // ParseRule reads a rule as people type or paste it.
 // The result holds only a host and a port, so it is safe to write into Squid's configuration.
@@ -66,7 +67,7 @@ func ParseRule(written string) (Rule, error) {
 		return Rule{}, fmt.Errorf("%q starts with a dot: subdomains are written \"*%s\"", written, host)
 	case strings.Contains(host, "/"):
 		return Rule{}, fmt.Errorf("%q has a path or is a range, but a rule allows one whole host or address", written)
-	case len(rule.Host) > 253 || !hostName.MatchString(rule.Host) || strings.ContainsFunc(name, isNeverInHost):
+	case len(rule.Host) > 253 || !hostName().MatchString(rule.Host) || strings.ContainsFunc(name, isNeverInHost):
 		return Rule{}, fmt.Errorf(
 			`%q is not a host such as api.example.com, "*.example.org" or git.example.com:8443`, written)
 	}

@@ -6,9 +6,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
@@ -103,10 +104,10 @@ const placeholderPrefix = "harness-placeholder-"
 // NewPlaceholder returns a value that stands for one key in one sandbox.
 func NewPlaceholder() string { return placeholderPrefix + rand.Text() }
 
-var placeholderPattern = regexp.MustCompile(`^` + placeholderPrefix + `[A-Z2-7]{26}$`)
+var placeholderPattern = lazy.Regexp(`^` + placeholderPrefix + `[A-Z2-7]{26}$`)
 
 // IsPlaceholder reports whether a value has the form that NewPlaceholder gives it.
-func IsPlaceholder(value string) bool { return placeholderPattern.MatchString(value) }
+func IsPlaceholder(value string) bool { return placeholderPattern().MatchString(value) }
 
 // ParseValue returns a key without the spaces and line breaks that came along when it was copied. Errors do not quote it.
 func ParseValue(written string) (string, error) {
@@ -137,21 +138,21 @@ func ParseHost(written string) (allowlist.Rule, error) {
 }
 
 var (
-	headerName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	headerName = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 	// The proxy writes these headers itself, or they say where a request goes and where it ends.
-	reservedHeader = regexp.MustCompile(
+	reservedHeader = lazy.Regexp(
 		`(?i)^(all|other|host|via|te|trailer|upgrade|connection|keep-alive|user-agent|x-forwarded-for|content-length|transfer-encoding|proxy-.*)$`)
-	prefixPattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9 =_.:-]{0,63})?$`)
-	oneWord       = regexp.MustCompile(`^[A-Za-z]+$`)
+	prefixPattern = lazy.Regexp(`^([A-Za-z0-9][A-Za-z0-9 =_.:-]{0,63})?$`)
+	oneWord       = lazy.Regexp(`^[A-Za-z]+$`)
 )
 
 // ParseHeader reads the name of the header that carries a key.
 func ParseHeader(written string) (string, error) {
 	name := strings.TrimSuffix(strings.TrimSpace(written), ":")
 	switch {
-	case !headerName.MatchString(name):
+	case !headerName().MatchString(name):
 		return "", errors.New("expected only the name of a header, such as Authorization or X-Api-Key")
-	case reservedHeader.MatchString(name):
+	case reservedHeader().MatchString(name):
 		return "", fmt.Errorf("the header %s cannot carry a key", name)
 	}
 	return name, nil
@@ -159,10 +160,10 @@ func ParseHeader(written string) (string, error) {
 
 // ParsePrefix reads what comes before a key in its header. YAML drops the space after an unquoted word, so it is put back.
 func ParsePrefix(written string) (string, error) {
-	if oneWord.MatchString(written) {
+	if oneWord().MatchString(written) {
 		return written + " ", nil
 	}
-	if !prefixPattern.MatchString(written) {
+	if !prefixPattern().MatchString(written) {
 		return "", errors.New(`expected a few letters, digits, spaces and = _ . : -, such as "Bearer "`)
 	}
 	return written, nil

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"net"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -32,11 +33,11 @@ const (
 
 var (
 	// decision captures a line's prefix, its action, ALLOWED or DENIED, the target, and the rest.
-	decision = regexp.MustCompile(`^(.*?)\b(?:NET|HTTP):([A-Z]+) \[[A-Z]+\] (ALLOWED|DENIED) ` +
+	decision = lazy.Regexp(`^(.*?)\b(?:NET|HTTP):([A-Z]+) \[[A-Z]+\] (ALLOWED|DENIED) ` +
 		`([^\[]*(?:\[[0-9a-fA-F:.]+\][^\[]*)?)(.*)$`)
-	unixTime  = regexp.MustCompile(`\[(\d{1,11})\.(\d{3})\]`)
-	isoTime   = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
-	processID = regexp.MustCompile(`\(\d+\)$`)
+	unixTime  = lazy.Regexp(`\[(\d{1,11})\.(\d{3})\]`)
+	isoTime   = lazy.Regexp(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`)
+	processID = lazy.Regexp(`\(\d+\)$`)
 )
 
 // Add reads one line.
@@ -71,7 +72,7 @@ func (o *OpenShell) List(sandbox string) []Refusal {
 }
 
 func parseOpenShell(line string) (Refusal, bool) {
-	match := decision.FindStringSubmatch(ansi.Strip(line))
+	match := decision().FindStringSubmatch(ansi.Strip(line))
 	if match == nil || match[3] != "DENIED" {
 		return Refusal{}, false
 	}
@@ -81,7 +82,7 @@ func parseOpenShell(line string) (Refusal, bool) {
 	r.Reason = cmp.Or(strings.TrimSuffix(strings.TrimSpace(reason), "]"), "no policy allows it")
 	target := match[4]
 	if program, rest, named := strings.Cut(target, " -> "); named {
-		r.Program, target = processID.ReplaceAllString(program, ""), rest
+		r.Program, target = processID().ReplaceAllString(program, ""), rest
 	}
 	words := strings.Fields(target)
 	// A reason that starts with policy_dns_upstream is a failure of the resolver, not a refusal.
@@ -111,10 +112,10 @@ func endpoint(target string) (host string, port int) {
 }
 
 func timeIn(prefix string) time.Time {
-	if match := unixTime.FindStringSubmatch(prefix); match != nil {
+	if match := unixTime().FindStringSubmatch(prefix); match != nil {
 		milliseconds, _ := strconv.ParseInt(match[1]+match[2], 10, 64)
 		return time.UnixMilli(milliseconds)
 	}
-	at, _ := time.Parse(time.RFC3339Nano, isoTime.FindString(prefix))
+	at, _ := time.Parse(time.RFC3339Nano, isoTime().FindString(prefix))
 	return at
 }

@@ -6,21 +6,22 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
+
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 
 // webAddress is more tolerant than net/url, which refuses a password with a space or a variable in it.
-var webAddress = regexp.MustCompile(`^(?i:https?)://(?:[^/?#]*@)?([^/?#@]*)(.*)$`)
+var webAddress = lazy.Regexp(`^(?i:https?)://(?:[^/?#]*@)?([^/?#@]*)(.*)$`)
 
 // hostOf returns the host of a URL, with its port. Its errors never quote the URL.
 func hostOf(address string) (string, error) {
-	parts := webAddress.FindStringSubmatch(strings.TrimSpace(address))
+	parts := webAddress().FindStringSubmatch(strings.TrimSpace(address))
 	switch {
 	case strings.HasPrefix(address, "${") || parts != nil && strings.Contains(parts[1], "${"):
 		return "", errors.New("its host comes from an environment variable that is not set, or is not in sandboxes.env")

@@ -2,8 +2,9 @@ package registry
 
 import (
 	"context"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // aptSources prints the address of each source, and reads the files that list mirrors. It works before the first
@@ -17,17 +18,17 @@ printf '%s\n' "$sources" | sort -u | while read -r source; do
 done`
 
 var (
-	aptSource      = regexp.MustCompile(`(?m)^source ([^\s#]\S*)`)
-	aptLocalSource = regexp.MustCompile(`^(file|copy|cdrom):`)
+	aptSource      = lazy.Regexp(`(?m)^source ([^\s#]\S*)`)
+	aptLocalSource = lazy.Regexp(`^(file|copy|cdrom):`)
 )
 
 func askApt(ctx context.Context, place Place, _ Project, answer *Answer) error {
 	output, err := place.run(ctx, command{args: []string{"sh", "-c", aptSources}})
-	for _, source := range aptSource.FindAllStringSubmatch(output, -1) {
+	for _, source := range aptSource().FindAllStringSubmatch(output, -1) {
 		switch address := source[1]; {
 		case strings.HasPrefix(address, "mirror"):
 			answer.notef("A source is left out, because it downloads its list of mirrors. Name one mirror in its place.")
-		case !aptLocalSource.MatchString(address):
+		case !aptLocalSource().MatchString(address):
 			answer.add("a source of packages", address)
 		}
 	}

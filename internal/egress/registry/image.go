@@ -2,9 +2,10 @@ package registry
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/moby/moby/api/types/container"
@@ -31,7 +32,7 @@ const (
 	commandNotFound = "127"
 )
 
-var exitLine = regexp.MustCompile(`(?m)^harness-exit-code (\d+)$`)
+var exitLine = lazy.Regexp(`(?m)^harness-exit-code (\d+)$`)
 
 func (i Image) run(ctx context.Context, c command) (string, error) {
 	// As the container's working directory it would be created first, and its mount would then be writable only by root.
@@ -54,8 +55,8 @@ func (i Image) run(ctx context.Context, c command) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	exit := exitLine.FindStringSubmatch(output)
-	output = exitLine.ReplaceAllString(output, "")
+	exit := exitLine().FindStringSubmatch(output)
+	output = exitLine().ReplaceAllString(output, "")
 	switch {
 	case exit == nil:
 		return "", failed("no answer", output)

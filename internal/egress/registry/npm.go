@@ -7,16 +7,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/config"
 )
 
 var (
 	// registrySetting matches a line of an .npmrc, and of npm's own list, in which overridden settings are comments.
-	registrySetting = regexp.MustCompile(`(?m)^[ \t]*((?:@[\w.~-]+:)?registry)[ \t]*=[ \t]*["']?([^\s"']*)`)
-	npmVariable     = regexp.MustCompile(`\$\{(\w+)\??\}`)
+	registrySetting = lazy.Regexp(`(?m)^[ \t]*((?:@[\w.~-]+:)?registry)[ \t]*=[ \t]*["']?([^\s"']*)`)
+	npmVariable     = lazy.Regexp(`\$\{(\w+)\??\}`)
 )
 
 func askNpm(ctx context.Context, place Place, project Project, answer *Answer) error {
@@ -35,7 +36,7 @@ func askNpm(ctx context.Context, place Place, project Project, answer *Answer) e
 	if err != nil {
 		return err
 	}
-	settings := registrySetting.FindAllStringSubmatch(output, -1)
+	settings := registrySetting().FindAllStringSubmatch(output, -1)
 	if len(settings) == 0 {
 		return errors.New("its answer names no registry")
 	}
@@ -55,8 +56,8 @@ const leftOut = "http://left-out.invalid/"
 func registriesOfProject(project Project, answer *Answer) (string, error) {
 	content, err := readNpmrc(project)
 	var npmrc strings.Builder
-	for _, setting := range registrySetting.FindAllStringSubmatch(content, -1) {
-		name, address := setting[1], npmVariable.ReplaceAllStringFunc(setting[2], func(reference string) string {
+	for _, setting := range registrySetting().FindAllStringSubmatch(content, -1) {
+		name, address := setting[1], npmVariable().ReplaceAllStringFunc(setting[2], func(reference string) string {
 			if value, isPassed := project.Variables[strings.Trim(reference, "${?}")]; isPassed {
 				return value
 			}

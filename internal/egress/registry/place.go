@@ -3,8 +3,9 @@ package registry
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // Place is somewhere to run a tool. Its String fits into a sentence, as in "on this machine".
@@ -22,10 +23,10 @@ type command struct {
 	files map[string]string
 }
 
-var anyURL = regexp.MustCompile(`\S*(://|@)\S*`)
+var anyURL = lazy.Regexp(`\S*(://|@)\S*`)
 
 // failed quotes the start of a tool's complaint, without anything that looks like a URL, which may have a password in it.
 func failed(status, output string) error {
-	complaint := strings.Join(strings.Fields(anyURL.ReplaceAllString(output, "(an address)")), " ")
+	complaint := strings.Join(strings.Fields(anyURL().ReplaceAllString(output, "(an address)")), " ")
 	return fmt.Errorf("it failed with %s: %.300s", status, complaint)
 }

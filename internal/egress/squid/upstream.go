@@ -7,10 +7,11 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
@@ -30,13 +31,13 @@ type Upstream struct {
 	Except []string `json:",omitempty"`
 }
 
-var passwordVariable = regexp.MustCompile(`:\$(?:\{(\w+)\}|(\w+))@`)
+var passwordVariable = lazy.Regexp(`:\$(?:\{(\w+)\}|(\w+))@`)
 
 // ParseUpstream reads a URL whose password may be written ${VARIABLE}. Its errors do not quote the URL.
 func ParseUpstream(written string) (Upstream, error) {
 	var u Upstream
 	written = strings.TrimSpace(written)
-	if match := passwordVariable.FindStringSubmatch(written); match != nil {
+	if match := passwordVariable().FindStringSubmatch(written); match != nil {
 		u.PasswordVariable, written = match[1]+match[2], strings.Replace(written, match[0], "@", 1)
 	}
 	if !strings.Contains(written, "://") {

@@ -8,9 +8,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
@@ -25,7 +26,7 @@ import (
 // gitControlPath matches what decides which programs git runs: a repository's directory, its hooks and its config, the
 // same parts of its worktrees and submodules, and the user's own config. A worktree's .git file counts too, because it
 // can be pointed at another directory.
-var gitControlPath = regexp.MustCompile(
+var gitControlPath = lazy.Regexp(
 	`\.git(/(hooks|config[^/]*|commondir|worktrees|modules)(/.*)?)?$|/\.gitconfig$|/\.config/git(/config)?$`)
 
 // gitAccess collects the paths, inside one sandbox, through which it can change what git runs on the host.
@@ -56,7 +57,7 @@ func (v verifier) gitPathsIn(ctx context.Context, s containers.Sandbox, m contai
 	var found []string
 	var err error
 	switch {
-	case gitControlPath.MatchString(canonical(source)):
+	case gitControlPath().MatchString(canonical(source)):
 		found = []string{"."}
 	case v.host.IsLocal(v.api):
 		found = findGitPaths(ctx, source, s.Labels[sandbox.LabelWorkdir])
@@ -96,7 +97,7 @@ func findGitPaths(ctx context.Context, source, startedFrom string) []string {
 	if err != nil {
 		return nil
 	}
-	if gitControlPath.MatchString(root) {
+	if gitControlPath().MatchString(root) {
 		return []string{"."}
 	}
 	var found []string

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // hazard is a kind of thing on the host that no sandbox should have.
@@ -63,11 +65,11 @@ func (v verifier) hazards() []hazard {
 }
 
 // desktopPrefix is what Docker Desktop puts before a path of the host.
-var desktopPrefix = regexp.MustCompile(`^(/host_mnt|/run/desktop/mnt/host/[a-z]|[A-Za-z]:)/`)
+var desktopPrefix = lazy.Regexp(`^(/host_mnt|/run/desktop/mnt/host/[a-z]|[A-Za-z]:)/`)
 
 // canonical removes Docker Desktop's prefix, and follows the usual link from /var/run to /run.
 func canonical(p string) string {
-	p = path.Clean(desktopPrefix.ReplaceAllString(strings.ReplaceAll(p, `\`, "/"), "/"))
+	p = path.Clean(desktopPrefix().ReplaceAllString(strings.ReplaceAll(p, `\`, "/"), "/"))
 	if p == "/var" || strings.HasPrefix(p+"/", "/var/run/") {
 		return "/run" + strings.TrimPrefix(strings.TrimPrefix(p, "/var"), "/run")
 	}

@@ -3,9 +3,10 @@ package confine
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 )
@@ -20,7 +21,7 @@ func dangerousIn(mask uint64) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(dangerous)), func(name string) bool { return mask>>dangerous[name]&1 == 0 })
 }
 
-var harmlessDevice = regexp.MustCompile(`^/dev/(null|zero|full|u?random|dri(/.*)?|nvidia[^/]*)$`)
+var harmlessDevice = lazy.Regexp(`^/dev/(null|zero|full|u?random|dri(/.*)?|nvidia[^/]*)$`)
 
 // when returns a list that contains the fault if the condition is true, and is otherwise empty.
 func when(condition bool, fault string) []string {
@@ -64,7 +65,7 @@ func (v verifier) privileges(ctx context.Context, r *Report, s containers.Sandbo
 
 	devices := when(len(settings.DeviceCgroupRules) > 0, "a device rule lets it open "+strings.Join(settings.DeviceCgroupRules, ", "))
 	for _, device := range settings.Devices {
-		devices = append(devices, when(!harmlessDevice.MatchString(device.PathOnHost), "it has the host's "+device.PathOnHost)...)
+		devices = append(devices, when(!harmlessDevice().MatchString(device.PathOnHost), "it has the host's "+device.PathOnHost)...)
 	}
 	r.judge("devices", devices, "none that is dangerous is added")
 

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
-var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
+var containerID = lazy.Regexp(`[0-9a-f]{64}`)
 
 // scanProc maps container IDs to PIDs, by the cgroup of each process that this user can see.
 func scanProc() map[string][]string {
@@ -22,7 +23,7 @@ func scanProc() map[string][]string {
 			if !strings.HasPrefix(line, "0::") && !strings.Contains(line, ":pids:") {
 				continue
 			}
-			for _, id := range containerID.FindAllString(line, -1) {
+			for _, id := range containerID().FindAllString(line, -1) {
 				if n := len(pids[id]); n == 0 || pids[id][n-1] != entry.Name() {
 					pids[id] = append(pids[id], entry.Name())
 				}

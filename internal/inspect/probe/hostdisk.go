@@ -9,10 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/shirou/gopsutil/v4/disk"
 
@@ -72,7 +73,7 @@ func (m machine) virtualDiskDir(endpoint string, host engine.Host) (string, erro
 }
 
 // driveMount matches where WSL2 mounts a Windows drive, such as /mnt/c. The directory above it is a setting.
-var driveMount = regexp.MustCompile(`^(/[^/]+)?/[a-z]$`)
+var driveMount = lazy.Regexp(`^(/[^/]+)?/[a-z]$`)
 
 // onlyWindowsDrive does not guess between several drives, because a wrong figure could make a run be refused.
 // Only Windows knows which of them has the virtual disk.
@@ -84,7 +85,7 @@ func (m machine) onlyWindowsDrive() (string, error) {
 	var drives []string
 	for _, mount := range mounts {
 		shared := slices.Contains([]string{"9p", "drvfs", "virtiofs"}, mount.Fstype)
-		if shared && driveMount.MatchString(mount.Mountpoint) && !slices.Contains(drives, mount.Mountpoint) {
+		if shared && driveMount().MatchString(mount.Mountpoint) && !slices.Contains(drives, mount.Mountpoint) {
 			drives = append(drives, mount.Mountpoint)
 		}
 	}

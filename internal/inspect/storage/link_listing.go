@@ -5,8 +5,9 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
@@ -85,7 +86,7 @@ func (e *errorMessages) Write(p []byte) (int, error) {
 }
 
 // deniedMessage matches the words of both GNU's and busybox's find, unless the path had to be escaped.
-var deniedMessage = regexp.MustCompile(`^find: '?(/[^'\\]*)'?: Permission denied$`)
+var deniedMessage = lazy.Regexp(`^find: '?(/[^'\\]*)'?: Permission denied$`)
 
 // deniedPaths returns the paths that find was not allowed to read. It fails if anything else went wrong,
 // except that a file was removed during the search.
@@ -96,7 +97,7 @@ func (e *errorMessages) deniedPaths() ([]string, error) {
 	var denied []string
 	for line := range strings.Lines(string(e.text)) {
 		line = strings.TrimSuffix(line, "\n")
-		if match := deniedMessage.FindStringSubmatch(line); match != nil {
+		if match := deniedMessage().FindStringSubmatch(line); match != nil {
 			denied = append(denied, path.Clean(match[1]))
 		} else if !strings.HasSuffix(line, "No such file or directory") {
 			return nil, unreadLinksError{fmt.Sprintf("%.200s", line)}

@@ -2,8 +2,9 @@ package usage
 
 import (
 	"context"
-	"regexp"
 	"time"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
@@ -66,10 +67,10 @@ func recentKills(ctx context.Context, api client.APIClient, host engine.Host) ma
 	return killed
 }
 
-var killCounter = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
+var killCounter = lazy.Regexp(`(?m)^oom_kill [1-9]`)
 
 func countsKill(ctx context.Context, api client.APIClient, s containers.Sandbox) bool {
 	const script = "cd /sys/fs/cgroup; cat memory.events memory/memory.oom_control 2>/dev/null; true"
 	out, _ := engine.Script{Text: script}.Output(ctx, api, s.ID)
-	return killCounter.MatchString(out)
+	return killCounter().MatchString(out)
 }

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
@@ -26,11 +27,11 @@ func Annotation(level, title, message string) string {
 	return fmt.Sprintf("::%s title=%s::%s", level, property.Replace(title), data.Replace(message))
 }
 
-var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&!#@$:]")
+var markup = lazy.Regexp("[\\\\`*_\\[\\]<>|~&!#@$:]")
 
 // escapeMarkdown uses character references such as &#42;, because a backslash does not work everywhere in Markdown.
 func escapeMarkdown(s string) string {
-	return markup.ReplaceAllStringFunc(text.EscapeLine(s), func(c string) string { return fmt.Sprintf("&#%d;", c[0]) })
+	return markup().ReplaceAllStringFunc(text.EscapeLine(s), func(c string) string { return fmt.Sprintf("&#%d;", c[0]) })
 }
 
 // AddSummary appends a table to the step's summary. The first row is its header.

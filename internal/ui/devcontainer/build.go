@@ -3,7 +3,8 @@ package devcontainer
 import (
 	"os"
 	"path"
-	"regexp"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
@@ -64,10 +65,10 @@ func takeFirst(members ...member) value {
 // The length is checked apart, because a counted repetition takes a millisecond to compile at the start of every command.
 const maxArgumentName = 255
 
-var argumentName = regexp.MustCompile(`^\w[\w.-]*$`)
+var argumentName = lazy.Regexp(`^\w[\w.-]*$`)
 
 func (r *reader) addArgument(key, name, written string) {
-	if len(name) > maxArgumentName || !argumentName.MatchString(name) {
+	if len(name) > maxArgumentName || !argumentName().MatchString(name) {
 		r.leaveOut(key, "This is not a valid name for a build argument.")
 		return
 	}

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/tailscale/hujson"
 
@@ -33,7 +34,7 @@ type value struct {
 	node   hujson.ValueTrimmed
 }
 
-var syntaxError = regexp.MustCompile(`(?s)^hujson: line (\d+), column \d+: (.*)`)
+var syntaxError = lazy.Regexp(`(?s)^hujson: line (\d+), column \d+: (.*)`)
 
 func (d *document) parse() (value, error) {
 	if bytes.Count(d.content, []byte("["))+bytes.Count(d.content, []byte("{")) > maxBrackets {
@@ -48,7 +49,7 @@ func (d *document) parse() (value, error) {
 }
 
 func (d *document) explain(err error) error {
-	match := syntaxError.FindStringSubmatch(err.Error())
+	match := syntaxError().FindStringSubmatch(err.Error())
 	if match == nil {
 		return fmt.Errorf("%s: %w", d.name, err)
 	}

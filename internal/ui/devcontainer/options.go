@@ -1,8 +1,9 @@
 package devcontainer
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
@@ -63,8 +64,8 @@ var optionReaders = map[string]func(r *reader, key, value string){
 
 var (
 	// A file that is meant for every system writes HOME and USERPROFILE together, because only one of them is set.
-	homeVariables = regexp.MustCompile(`=(\$\{(localEnv|env):(HOME|USERPROFILE)\})+/`)
-	agentVariable = regexp.MustCompile(`=\$\{(localEnv|env):SSH_AUTH_SOCK\}$`)
+	homeVariables = lazy.Regexp(`=(\$\{(localEnv|env):(HOME|USERPROFILE)\})+/`)
+	agentVariable = lazy.Regexp(`=\$\{(localEnv|env):SSH_AUTH_SOCK\}$`)
 )
 
 // withPortableVariables returns an option's value, with the common variables rewritten to work on every machine.
@@ -72,9 +73,9 @@ func withPortableVariables(o option) string {
 	value := strings.ReplaceAll(o.value, "="+workspaceVariable, "=.")
 	switch o.flag {
 	case "--secret":
-		return homeVariables.ReplaceAllString(value, "=~/")
+		return homeVariables().ReplaceAllString(value, "=~/")
 	case "--ssh":
-		return homeVariables.ReplaceAllString(agentVariable.ReplaceAllString(value, ""), "=~/")
+		return homeVariables().ReplaceAllString(agentVariable().ReplaceAllString(value, ""), "=~/")
 	}
 	return value
 }

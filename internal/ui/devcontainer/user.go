@@ -1,17 +1,17 @@
 package devcontainer
 
 import (
-	"regexp"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 
 var (
-	userSyntax = regexp.MustCompile(`^\w[\w.-]*(:\w[\w.-]*)?$`)
+	userSyntax = lazy.Regexp(`^\w[\w.-]*(:\w[\w.-]*)?$`)
 	// fixedUser matches root and numbers, whose IDs a dev container never changes.
-	fixedUser = regexp.MustCompile(`^(root|\d+)(:|$)`)
+	fixedUser = lazy.Regexp(`^(root|\d+)(:|$)`)
 	// hostUser matches the variables that contain the name of whoever opens the dev container.
-	hostUser = regexp.MustCompile(`\$\{(localEnv|env):(USER|USERNAME|LOGNAME)[:}]`)
+	hostUser = lazy.Regexp(`\$\{(localEnv|env):(USER|USERNAME|LOGNAME)[:}]`)
 )
 
 // readUser prefers remoteUser, because that is who runs the commands in a dev container.
@@ -24,7 +24,7 @@ func (r *reader) readUser(top object) {
 		top.take("containerUser")
 	}
 	keepsID := top.take("updateRemoteUserUID").text() == "false"
-	if hostUser.MatchString(v.text()) {
+	if hostUser().MatchString(v.text()) {
 		r.User = scaffold.HostUser
 		r.notef("%s is whoever opens the dev container, so sandboxes.user is host.", v.key)
 		return
@@ -33,9 +33,9 @@ func (r *reader) readUser(top object) {
 	switch {
 	case missing != "":
 		r.leaveOut(v.key, "It needs %s, which differs between machines. Set sandboxes.user.", missing)
-	case !userSyntax.MatchString(user):
+	case !userSyntax().MatchString(user):
 		r.leaveOut(v.key, "This is not a user's name or ID. Set sandboxes.user.")
-	case keepsID || fixedUser.MatchString(user):
+	case keepsID || fixedUser().MatchString(user):
 		r.User = user
 	default:
 		r.User = scaffold.HostUser

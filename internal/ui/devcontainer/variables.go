@@ -1,17 +1,18 @@
 package devcontainer
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
-var variable = regexp.MustCompile(`\$\{[^{}]*\}`)
+var variable = lazy.Regexp(`\$\{[^{}]*\}`)
 
 // expand replaces each variable with its default. It never uses this machine's value, because harness.yaml is shared
 // between machines. If a variable has no default, it is returned as missing, and the expanded text must not be used.
 func (r *reader) expand(key, written string) (expanded, missing string) {
 	var defaulted []string
-	expanded = variable.ReplaceAllStringFunc(written, func(whole string) string {
+	expanded = variable().ReplaceAllStringFunc(written, func(whole string) string {
 		kind, rest, _ := strings.Cut(whole[2:len(whole)-1], ":")
 		switch kind {
 		case "localEnv", "env":

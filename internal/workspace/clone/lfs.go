@@ -9,7 +9,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/workspace/git"
@@ -21,7 +22,7 @@ import (
 var lfsFilter string
 
 // lfsPointer matches the name of a file, and the line in it that names its content.
-var lfsPointer = regexp.MustCompile("([^\x00]+)\x00oid sha256:([0-9a-f]{64})\n?")
+var lfsPointer = lazy.Regexp("([^\x00]+)\x00oid sha256:([0-9a-f]{64})\n?")
 
 // addLFSObjects adds the content of the Git LFS files that are on this machine. The filter then finds it.
 func (p *packer) addLFSObjects(ctx context.Context) error {
@@ -37,7 +38,7 @@ func (p *packer) addLFSObjects(ctx context.Context) error {
 	pointers, _ := p.staging.Output(ctx, "grep", "--cached", "-z", "--text", "-E", "^oid sha256:[0-9a-f]{64}$", "--", inLFS)
 	store := git.LFSObjects(ctx, p.source.CommonDir)
 	var missing []string
-	for _, match := range lfsPointer.FindAllStringSubmatch(pointers, -1) {
+	for _, match := range lfsPointer().FindAllStringSubmatch(pointers, -1) {
 		object := git.LFSPath(match[2])
 		switch err := copyFile(filepath.Join(store, object), p.staging.Path("lfs/objects/"+object)); {
 		case errors.Is(err, fs.ErrNotExist):

@@ -41,7 +41,7 @@ func OriginOf(s backend.Sandbox) Origin {
 		return Origin{}
 	}
 	if slices.ContainsFunc(o.Repositories, func(r Start) bool {
-		return !git.ObjectID.MatchString(r.Commit) || !git.ObjectID.MatchString(r.Tree)
+		return !git.ObjectID().MatchString(r.Commit) || !git.ObjectID().MatchString(r.Tree)
 	}) {
 		return Origin{}
 	}

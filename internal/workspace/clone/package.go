@@ -78,7 +78,7 @@ func resolve(ctx context.Context, source git.Worktree, options Options) (string,
 		return "", context.Cause(ctx)
 	case err != nil && ref == "HEAD":
 		return "", failure.New(ErrNoCommit, "the repository in %s has no commit yet", source.Dir)
-	case err != nil || !git.ObjectID.MatchString(commit):
+	case err != nil || !git.ObjectID().MatchString(commit):
 		return "", fmt.Errorf("the repository in %s has no branch, tag or commit called %q", source.Dir, ref)
 	}
 	if options.WithChanges && ref != "HEAD" {

@@ -10,9 +10,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/docker-harness/docker-harness/internal/base/failure"
 )
@@ -52,13 +53,13 @@ var settings = []string{
 }
 
 // pointsElsewhere matches the variables that git sets for a hook, which would lead to another repository.
-var pointsElsewhere = regexp.MustCompile(
+var pointsElsewhere = lazy.Regexp(
 	`^GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|NAMESPACE|PREFIX|\w+_PATHSPECS)=`)
 
 // Command prepares a git command.
 func (r Repository) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"--no-pager", "-C", r.Dir}, settings, args)...)
-	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), pointsElsewhere.MatchString),
+	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), pointsElsewhere().MatchString),
 		[]string{"LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_TERMINAL_PROMPT=0"}, r.Env)
 	return cmd
 }

@@ -4,15 +4,16 @@ import (
 	"context"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // BranchPrefix starts the name of every branch that the plugin writes.
 const BranchPrefix = "harness/"
 
 // unsafeInBranch matches what git refuses in the name of a branch, and what a shell would need quoted.
-var unsafeInBranch = regexp.MustCompile(`[^\pL\pN._-]+|\.{2,}|^\.|\.$|\.lock$`)
+var unsafeInBranch = lazy.Regexp(`[^\pL\pN._-]+|\.{2,}|^\.|\.$|\.lock$`)
 
 // BranchPart turns any text into a part of a branch's name that has no slash.
 func BranchPart(name string) string {
@@ -20,19 +21,19 @@ func BranchPart(name string) string {
 	if len(name) > longest {
 		name = strings.ToValidUTF8(name[:longest], "")
 	}
-	return unsafeInBranch.ReplaceAllString(name, "-")
+	return unsafeInBranch().ReplaceAllString(name, "-")
 }
 
 // BranchOf is the branch that a sandbox's work is on.
 func BranchOf(sandboxName string) string { return BranchPrefix + BranchPart(sandboxName) }
 
 // scpAddress matches USER@HOST:PATH. A host has two letters or more, unlike a Windows drive.
-var scpAddress = regexp.MustCompile(`^([\w.-]+@)?[\w.-]{2,}:[^:@]+$`)
+var scpAddress = lazy.Regexp(`^([\w.-]+@)?[\w.-]{2,}:[^:@]+$`)
 
 // PublicURL returns a remote's address without credentials.
 // It returns "" for a path on this machine, and for an address in which credentials cannot be told from the rest.
 func PublicURL(address string) string {
-	if scpAddress.MatchString(address) && !strings.Contains(address, "://") {
+	if scpAddress().MatchString(address) && !strings.Contains(address, "://") {
 		return address
 	}
 	parsed, err := url.Parse(address)

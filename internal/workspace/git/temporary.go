@@ -5,12 +5,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // ObjectID matches the full ID of an object, in a repository that uses SHA-1 or SHA-256.
-var ObjectID = regexp.MustCompile(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
+var ObjectID = lazy.Regexp(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
 
 // BaseConfig is the start of the configuration of a repository in which IDs are as long as the example.
 func BaseConfig(exampleID string) string {

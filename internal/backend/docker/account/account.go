@@ -9,9 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
@@ -24,7 +25,7 @@ import (
 // Host is the special user name that means the user who runs the command.
 const Host = "host"
 
-var userSyntax = regexp.MustCompile(`^[\w][\w.@$-]*(:[\w][\w.@$-]*)?$`)
+var userSyntax = lazy.Regexp(`^[\w][\w.@$-]*(:[\w][\w.@$-]*)?$`)
 
 // Parse checks a user as it is written in harness.yaml.
 func Parse(written string) (string, error) {
@@ -32,7 +33,7 @@ func Parse(written string) (string, error) {
 	if strings.EqualFold(written, Host) {
 		return Host, nil
 	}
-	if !userSyntax.MatchString(written) {
+	if !userSyntax().MatchString(written) {
 		return "", fmt.Errorf("%q is not a user: write a name, UID:GID, or host for the user who runs the command", written)
 	}
 	return written, nil

@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
@@ -87,13 +88,13 @@ func Find(ctx context.Context, api client.APIClient, project, name string) (Sand
 	return survey.Sandboxes[0], survey.Host, nil
 }
 
-var fullID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var fullID = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // filtersFor lets the engine leave out containers that the query cannot select.
 func filtersFor(q backend.Query) client.Filters {
 	project := sandbox.LabelProject + "=" + q.Project
 	switch {
-	case len(q.Names) == 1 && fullID.MatchString(q.Names[0]):
+	case len(q.Names) == 1 && fullID().MatchString(q.Names[0]):
 		// A watch asks for each sandbox that starts, and must not list thousands each time.
 		return client.Filters{}.Add("id", q.Names[0])
 	case q.Others || len(q.Names) > 0:

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
@@ -45,7 +46,7 @@ func HostPath(ctx context.Context, api client.APIClient, m container.MountPoint)
 	return "", nil
 }
 
-var generatedName = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var generatedName = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // AnonymousVolumes lists the volumes that a container did not ask for by name. The engine removes them with it.
 func AnonymousVolumes(c *container.InspectResponse) []string {
@@ -69,7 +70,7 @@ func notAskedForByName(c *container.InspectResponse) []string {
 	for _, m := range c.Mounts {
 		inBinds := slices.ContainsFunc(c.HostConfig.Binds, func(b string) bool { return strings.HasPrefix(b, m.Name+":") })
 		inMounts := slices.ContainsFunc(c.HostConfig.Mounts, func(asked mount.Mount) bool { return asked.Source == m.Name })
-		if m.Type == mount.TypeVolume && generatedName.MatchString(m.Name) && !inBinds && !inMounts {
+		if m.Type == mount.TypeVolume && generatedName().MatchString(m.Name) && !inBinds && !inMounts {
 			names = append(names, m.Name)
 		}
 	}
