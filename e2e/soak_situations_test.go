@@ -59,6 +59,14 @@ var families = map[string][]situation{
 		{"docker removes a sandbox with services", (*scene).removeAServedSandboxWithDocker},
 		{"a removal with services is killed", (*scene).killARemovalWithServices},
 	},
+	"keys": {
+		{"a key outlasts the prunes", (*scene).useAKeyAmongPrunes},
+		{"a run with a key is killed", (*scene).killARunWithAKey},
+	},
+	"budgets": {
+		{"a budget cannot be met", (*scene).pruneForAnImpossibleBudget},
+		{"a run is below its floor", (*scene).runBelowTheFloor},
+	},
 	"keep": {
 		{"a keep during a long stop", (*scene).keepDuringALongStop},
 		{"a keep after a killed prune", (*scene).keepAfterAKilledPrune},
@@ -86,6 +94,9 @@ func (s *soak) chooseSituations() {
 	}
 	if slices.Contains(names, "services") {
 		s.addServedProjects()
+	}
+	if slices.Contains(names, "keys") {
+		s.addKeyedProject()
 	}
 }
 

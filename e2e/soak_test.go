@@ -28,6 +28,8 @@ type soak struct {
 	projects []*soakProject
 	// served are the projects whose sandboxes have a service and a port. Only situations use them.
 	served []*soakProject
+	// keyed is the project whose proxy puts in a key. Only situations use it.
+	keyed *soakProject
 	// pruneFlags are added to every prune.
 	pruneFlags []string
 	// situations are played in place of one in situationOdds of the operations.
