@@ -115,7 +115,7 @@ fuzz:
 		while read -r dir name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x "$$dir" || exit; done
 
 bench:
-	TAGS=cluster hack/with-engine $(or $(ENGINE),classic) hack/e2e -run '^$$' -bench '$(or $(ROW),.)' -benchtime 1x
+	TAGS=cluster hack/with-engine $(or $(ENGINE),classic) hack/e2e -timeout 6h -run '^$$' -bench '$(or $(ROW),.)' -benchtime 1x
 
 docs:
 	go run ./hack/docs docs/reference

@@ -25,7 +25,7 @@ func BenchmarkDashboardCPU50(b *testing.B) {
 	p.must("run", "-d", "--clone", "--count", "50", "--name", "coder", "--network", "none", "--",
 		"sh", "-c", commitFunction+"commit one; while sleep 2; do date | tee -a notes; done")
 	engine := e.processes()
-	measure := func(pid string) (all, helpers time.Duration) {
+	measureOnce := func(pid string) (all, helpers time.Duration) {
 		used := func() (total time.Duration) {
 			for _, pid := range append(engine, pid) {
 				total += cpuTime(b, pid)
@@ -37,6 +37,15 @@ func BenchmarkDashboardCPU50(b *testing.B) {
 		all = used() - before
 		helpers = p.helperTimeSince(began)
 		return all + helpers, helpers
+	}
+	measure := func(pid string) (all, helpers time.Duration) {
+		var ofHelpers []time.Duration
+		all = medianOf(func() time.Duration {
+			all, helpers := measureOnce(pid)
+			ofHelpers = append(ofHelpers, helpers)
+			return all
+		})
+		return all, median(ofHelpers)
 	}
 
 	stats := p.inTerminal(p.command("docker", "stats")).await("PIDS")

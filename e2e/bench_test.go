@@ -30,15 +30,25 @@ func BenchmarkCachedBuild(b *testing.B) {
 
 func BenchmarkList500(b *testing.B) {
 	p := benchProject(b)
-	p.createSandboxes(500)
-	report(b, 0.7, measureInTurns(b, 15,
+	ids, api := p.createSandboxes(500), p.api()
+	costs := measureInTurns(b, 25,
 		p.shell("docker harness sandboxes ls >/dev/null"),
 		p.shell("docker inspect $(docker ps -aq) >/dev/null"),
-	))
+	)
+	report(b, 0.5, costs)
+	// The lower bound is the list and the inspections alone, from a process that is already running.
+	floor := medianTime(func() {}, func() {
+		_, err := engine.Containers(b.Context(), api)
+		assert.NilError(b, errors.Join(append(engine.Map(api, ids, func(id string) error {
+			_, err := engine.Inspect(b.Context(), api, id)
+			return err
+		}), err)...))
+	})
+	b.ReportMetric(float64(floor)/float64(costs[1].wall), "x-floor")
 }
 
-// BenchmarkPrune450 runs only once, because starting its containers takes minutes. Its lower bound is the time to
-// remove them through the API, as many at a time as prune does, without verdicts or a history.
+// BenchmarkPrune450 has a lower bound: the time to remove the containers
+// through the API, as many at a time as prune does, without verdicts or a history.
 func BenchmarkPrune450(b *testing.B) {
 	p := benchProject(b)
 	var ids []string
@@ -48,13 +58,14 @@ func BenchmarkPrune450(b *testing.B) {
 		until(b, "all have stopped", func() bool { return p.docker("ps", "-q") == "" })
 	}
 	theirs.prepare = ours.prepare
-	costs := measureInTurns(b, 1, ours, theirs)
-	report(b, 0.55, costs)
+	costs := measureInTurns(b, minRounds, ours, theirs)
+	report(b, 0.9, costs)
 
-	ours.prepare()
-	api, began := p.api(), time.Now()
-	assert.NilError(b, errors.Join(engine.Map(api, ids, func(id string) error { return engine.RemoveContainer(b.Context(), api, id, false) })...))
-	b.ReportMetric(float64(time.Since(began))/float64(costs[1].wall), "x-floor")
+	api := p.api()
+	floor := medianTime(ours.prepare, func() {
+		assert.NilError(b, errors.Join(engine.Map(api, ids, func(id string) error { return engine.RemoveContainer(b.Context(), api, id, false) })...))
+	})
+	b.ReportMetric(float64(floor)/float64(costs[1].wall), "x-floor")
 }
 
 func BenchmarkRunAsAUser(b *testing.B) {
@@ -69,7 +80,7 @@ func BenchmarkRunAsAUser(b *testing.B) {
 
 func BenchmarkRun(b *testing.B) {
 	p := benchProject(b)
-	report(b, 1.25, measureInTurns(b, 15,
+	report(b, 1.15, measureInTurns(b, 41,
 		p.shell("docker harness run --image "+base+" -- true"),
 		p.shell("docker run --rm --init "+base+" true"),
 	))
@@ -120,9 +131,11 @@ func BenchmarkWatch200(b *testing.B) {
 	p.createSandboxes(200, "sleep", "3600")
 	watch := p.background("watch")
 	watch.await("Nothing to prune")
-	before := cpuTime(b, watch.pid())
-	time.Sleep(window)
-	b.ReportMetric(100*float64(cpuTime(b, watch.pid())-before)/float64(window), "%-of-a-core")
+	b.ReportMetric(medianOf(func() float64 {
+		before := cpuTime(b, watch.pid())
+		time.Sleep(window)
+		return 100 * float64(cpuTime(b, watch.pid())-before) / float64(window)
+	}), "%-of-a-core")
 	watch.signal(os.Interrupt)
 	b.ReportMetric(float64(watch.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10), "MiB")
 	b.ReportMetric(0, "ns/op")

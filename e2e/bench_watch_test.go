@@ -38,9 +38,14 @@ func BenchmarkWatchAll200(b *testing.B) {
 		return percent
 	}
 	measure := func() (ofShims, ofOthers float64) {
-		shimsBefore, othersBefore := used(shims), used(others)
-		time.Sleep(window)
-		return used(shims) - shimsBefore, used(others) - othersBefore
+		var allOfShims []float64
+		ofOthers = medianOf(func() float64 {
+			shimsBefore, othersBefore := used(shims), used(others)
+			time.Sleep(window)
+			allOfShims = append(allOfShims, used(shims)-shimsBefore)
+			return used(others) - othersBefore
+		})
+		return median(allOfShims), ofOthers
 	}
 	shimsAlone, othersAlone := measure()
 

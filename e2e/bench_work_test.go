@@ -46,18 +46,18 @@ func BenchmarkClone10k(b *testing.B) {
 	b.Run("eight", func(b *testing.B) {
 		ours := p.shell("docker wait $(docker harness run -d --clone --count 8 -- true)")
 		ours.prepare = func() { p.try("sh", "-c", "docker harness prune -f --min-age 0 --discard-work; sync").exits(0) }
-		report(b, 1, measureInTurns(b, 3, ours, peer(8)))
+		report(b, 1, measureInTurns(b, minRounds, ours, peer(8)))
 	})
 	b.Run("memory-with-1GB-more", func(b *testing.B) {
 		run := p.shell("docker harness run --clone -- true")
-		small := measureInTurns(b, 1, run)[0]
+		small := measureInTurns(b, minRounds, run)[0]
 		// A child's figure for memory starts at this process's own, so the files are not made here.
 		p.try("sh", "-c", "for i in $(seq 10); do head -c 100M /dev/urandom >large-$i; done").exits(0)
 		p.git("config", "core.compression", "0")
 		p.git("config", "core.bigFileThreshold", "1m")
 		p.commit(0)
 		p.git("gc", "-q")
-		large := measureInTurns(b, 1, run)[0]
+		large := measureInTurns(b, minRounds, run)[0]
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(float64(large.rss)/float64(small.rss), "x-ratio")
 		b.ReportMetric(float64(large.rss>>20), "MiB")
@@ -75,7 +75,7 @@ func BenchmarkLookingForWork450(b *testing.B) {
 				until(b, "all have stopped", func() bool { return p.docker("ps", "-q") == "" })
 			}
 			theirs.prepare = ours.prepare
-			report(b, 1.1, measureInTurns(b, 3, ours, theirs))
+			report(b, 1.1, measureInTurns(b, minRounds, ours, theirs))
 		})
 	}
 }

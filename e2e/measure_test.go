@@ -59,6 +59,27 @@ func measureInTurns(b *testing.B, rounds int, commands ...timedCommand) []cost {
 	return costs
 }
 
+// minRounds is the least number of rounds whose median a benchmark reports.
+const minRounds = 5
+
+func medianOf[T cmp.Ordered](measure func() T) T {
+	figures := make([]T, minRounds)
+	for i := range figures {
+		figures[i] = measure()
+	}
+	return median(figures)
+}
+
+// medianTime times work that is no command. prepare runs before each round, and is not timed.
+func medianTime(prepare, work func()) time.Duration {
+	return medianOf(func() time.Duration {
+		prepare()
+		began := time.Now()
+		work()
+		return time.Since(began)
+	})
+}
+
 func median[T cmp.Ordered](figures []T) T {
 	return slices.Sorted(slices.Values(figures))[len(figures)/2]
 }

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"gotest.tools/v3/assert"
@@ -48,21 +47,21 @@ func BenchmarkTenfold(b *testing.B) {
 	var floors [2]float64
 	for i, size := range []int{full / 10, full} {
 		p := benchProject(b)
-		p.fillProject(size)
+		p.markAll(marks.Keep, p.createSandboxes(size/2))
 		for _, command := range commands {
-			rounds := 3
-			if strings.Contains(command, " -f") {
-				rounds = 1
-			}
-			costs[i] = append(costs[i], measureInTurns(b, rounds, p.shell("docker harness "+command+" >/dev/null"))...)
+			timed := p.shell("docker harness " + command + " >/dev/null")
+			timed.prepare = func() { p.addWhatAPruneTakes(size) }
+			costs[i] = append(costs[i], measureInTurns(b, minRounds, timed)...)
 		}
 		assert.Equal(b, len(strings.Fields(p.docker("ps", "-aq"))), size/2)
 		assert.Equal(b, len(p.images()), 1)
 
 		// The engine looks at all its networks each time it removes one, so no prune can be faster than this.
-		again, began := p.markAll(marks.Release, strings.Fields(p.docker("ps", "-aq", "--no-trunc"))), time.Now()
-		assert.NilError(b, engine.Marks(p.api()).RemoveMarks(b.Context(), again...))
-		floors[i] = time.Since(began).Seconds()
+		var again []marks.Mark
+		floors[i] = medianTime(
+			func() { again = p.markAll(marks.Release, strings.Fields(p.docker("ps", "-aq", "--no-trunc"))) },
+			func() { assert.NilError(b, engine.Marks(p.api()).RemoveMarks(b.Context(), again...)) },
+		).Seconds()
 	}
 	for i, command := range commands {
 		tenth, whole := costs[0][i], costs[1][i]
@@ -77,8 +76,11 @@ func BenchmarkTenfold(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// fillProject makes size sandboxes, one mark for each, and one image for every five.
-func (p *project) fillProject(size int) {
+// addWhatAPruneTakes adds the released half of the sandboxes, and one image for every five, unless they are there.
+func (p *project) addWhatAPruneTakes(size int) {
+	if len(strings.Fields(p.docker("ps", "-aq"))) == size {
+		return
+	}
 	p.writeDockerfile()
 	// With a min-age of 0, a build leaves no hold mark that would protect its version from the prune.
 	p.write("harness.yaml", fmt.Sprintf("version: 1.%d\nsandboxes: {min-age: 0}", size/5-1))
@@ -90,9 +92,7 @@ func (p *project) fillProject(size int) {
 		})
 	}
 	assert.NilError(p.t, group.Wait())
-	ids := p.createSandboxes(size)
-	p.markAll(marks.Keep, ids[:size/2])
-	p.markAll(marks.Release, ids[size/2:])
+	p.markAll(marks.Release, p.createSandboxes(size/2))
 }
 
 func (p *project) markAll(kind marks.Kind, sandboxes []string) []marks.Mark {
