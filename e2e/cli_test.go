@@ -180,3 +180,14 @@ func TestProjectIsTheSameInEveryWorktree(t *testing.T) {
 	git("worktree", "add", "-q", "../feature")
 	p.must("-C", "../feature", "labels").says("harness.project=" + p.name + "\n")
 }
+
+func TestHelpListsEveryCommandUnderATask(t *testing.T) {
+	p := parallel(t)
+	help := p.must("--help").says("Run agents:\n  attach", "Clean up:\n  clean", "--directory").omits("Management Commands")
+	for _, line := range p.try(plugin, "__complete", "").lines() {
+		if name, _, isCommand := strings.Cut(line, "\t"); isCommand && name != "help" && name != "completion" {
+			help.says("\n  " + name + " ")
+		}
+	}
+	p.must("sandboxes", "--help").says("Usage:  docker harness sandboxes", "Commands:").omits("Run agents")
+}

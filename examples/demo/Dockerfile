@@ -1,8 +1,5 @@
-# "make demo" compiles ./agent to ./stand-in first.
-FROM scratch
-ARG GREETING=hi
-ENV GREETING=$GREETING
-COPY stand-in /$GREETING
-COPY stand-in /agent
+# hack/git-image makes this base, which has a shell and git.
+FROM harness-test/git:1
+COPY agent /bin/agent
 USER 1000
-ENTRYPOINT ["/agent"]
+CMD ["/bin/agent"]

@@ -2,5 +2,7 @@ project: demo
 version: 1.0
 
 sandboxes:
-  protect: [architect]
+  workspace: clone
   keep-failed: 24h
+
+limits: {cpus: 0.5, memory: 128m}

@@ -35,39 +35,18 @@ func newRoot(a *app) *cobra.Command {
 	root := group(pluginName, "Build images for coding agents, run them in sandboxes, and clean up", `
 		docker harness init claude
 		docker harness doctor --build-images
-		docker harness sandboxes ls
-		docker harness prune`,
-		newInitCommand(a),
-		newConfigCommand(a),
-		newProjectCommand(a),
-		newDoctorCommand(a),
-		newImagesCommand(a),
-		newSandboxesCommand(a),
-		newRunCommand(a),
-		newWorkCommand(a),
-		newShellCommand(a),
-		newExecCommand(a),
-		newAttachCommand(a),
-		newLogsCommand(a),
-		newWaitCommand(a),
-		newCopyCommand(a),
-		newPortCommand(a),
-		newWatchCommand(a),
-		newHistoryCommand(a),
-		newStatsCommand(a),
-		newTopCommand(a),
-		newDiskUsageCommand(a),
-		newCleanCommand(a),
-		newVerifyCommand(a),
-		newNetworkCommand(a),
-		newRefusalsCommand(a),
-		newLabelsCommand(a),
-		newPruneCommand(a),
-		newLimitsCommand(a),
-		newDashboardCommand(a),
-		newMCPCommand(a),
-		newVersionCommand(a),
-	)
+		docker harness run -d --count 4 --run attempt
+		docker harness work fetch --run attempt
+		docker harness prune`)
+	addByTask(root, "Set up a project", newInitCommand(a), newDoctorCommand(a), newImagesCommand(a), newConfigCommand(a), newProjectCommand(a))
+	addByTask(root, "Run agents", newRunCommand(a), newAttachCommand(a), newExecCommand(a), newShellCommand(a), newLogsCommand(a),
+		newWaitCommand(a), newPortCommand(a))
+	addByTask(root, "Get their work back", newWorkCommand(a), newCopyCommand(a))
+	addByTask(root, "See what is going on", newSandboxesCommand(a), newDashboardCommand(a), newStatsCommand(a), newTopCommand(a))
+	addByTask(root, "Restrict sandboxes", newLimitsCommand(a), newNetworkCommand(a), newRefusalsCommand(a), newVerifyCommand(a))
+	addByTask(root, "Clean up", newPruneCommand(a), newWatchCommand(a), newDiskUsageCommand(a), newCleanCommand(a), newHistoryCommand(a))
+	addByTask(root, "Use it from other programs", newMCPCommand(a), newLabelsCommand(a), newVersionCommand(a))
+	root.SetUsageFunc(printUsage)
 	root.Version = version.Current().Version
 	root.Flags().Bool("version", false, "Print the version")
 	root.SetVersionTemplate("docker harness version {{.Version}}\n")
