@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -25,9 +26,7 @@ const pluginName = "harness"
 
 // Main runs the plugin, under docker or by itself, and returns its exit code.
 func Main() int {
-	// Most commands end before they need this much, so they never collect garbage. The pages are not touched, and take no memory.
-	ballast := make([]byte, 12<<20)
-	defer runtime.KeepAlive(ballast)
+	delayFirstCollection()
 	ctx := untilSignal()
 
 	if plugin.RunningStandalone() {
@@ -46,6 +45,12 @@ func Main() int {
 		fmt.Fprintln(os.Stderr, text.EscapeLines(message))
 	}
 	return code
+}
+
+// delayFirstCollection lets the heap reach 24 MiB, in place of 4, before garbage is first collected. Most commands end sooner.
+func delayFirstCollection() {
+	usual := debug.SetGCPercent(600)
+	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 // asPluginArgs turns the arguments of a direct run into those that docker would pass:

@@ -85,7 +85,11 @@ func (b *Backend) lastHost(ctx context.Context) (engine.Host, error) {
 	if host := b.host.Load(); host != nil {
 		return *host, nil
 	}
-	return engine.ReadHost(ctx, b.api)
+	host, err := engine.ReadHost(ctx, b.api)
+	if err == nil {
+		b.remember(host)
+	}
+	return host, err
 }
 
 // List implements backend.Backend.
