@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/inspect/probe"

@@ -20,7 +20,10 @@ const readMemoryLimit = "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/mem
 func clusterLimits(t *testing.T, n tenant) {
 	own, other := n.idle("own", "head -c 60000000 /dev/zero >/fill/file", "--memory", "128m", "--tmpfs", "/fill"), n.idle("other", "")
 	inForce := func(name string) string { return n.must("exec", name, "sh", "-c", readMemoryLimit).stdout }
-	n.must("limits", "set", "--memory", "256m", "--cpus", "0.2", own).says("cpus 0.2, memory 256MiB")
+	beside := n.background("limits", "set", "--cpus", "0.2", own)
+	n.must("limits", "set", "--memory", "256m", own).says("memory 256MiB")
+	beside.wait().exits(0).says("cpus 0.2")
+	n.must("limits", "set", "--memory", "256m", own).says("cpus 0.2, memory 256MiB")
 	assert.Check(t, is.Equal(inForce(own), "268435456\n"))
 
 	n.harness("limits", "set", "--memory", "32m", "-f", own).exits(1).says("even with -f")

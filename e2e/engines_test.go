@@ -76,8 +76,8 @@ func TestGVisorSaysWhatCannotBeKnown(t *testing.T) {
 	// The work that the stop would drop is saved before it, whichever command stops the sandbox.
 	p.must("work", "diff", name).says("+other")
 	p.must("sandboxes", "release", name)
-	p.must("prune", "-f").says("saved before the stop", "/other")
-	p.must("sandboxes", "stop", start("b"))
+	p.must("prune", "-f").says("work: 1 commit in /other")
+	p.must("sandboxes", "stop", start("b")).says("/other")
 	p.must("sandboxes", "rm", "-f", start("c"))
 	assert.Check(t, is.Len(p.work(), 3))
 

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/config"
 )

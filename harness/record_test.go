@@ -395,3 +395,13 @@ func TestWhatIsLeftUnderAFormerNameGoesOnlyIfAskedFor(t *testing.T) {
 	checkouts, err := s.open("elsewhere", "shop").Checkouts(ctx)
 	assert.Check(t, err == nil && len(checkouts) == 0)
 }
+
+func TestOpenAllNeedsNoProject(t *testing.T) {
+	t.Chdir(t.TempDir())
+	all, err := OpenAll(Options{})
+	assert.NilError(t, err)
+	clients, err := all.List(t.Context())
+	assert.NilError(t, err)
+	assert.Equal(t, len(clients), 0)
+	assert.NilError(t, all.Close())
+}

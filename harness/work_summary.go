@@ -15,8 +15,9 @@ type WorkSummary struct {
 	Work []sandbox.Work
 }
 
-// SummarizeWork describes the work in one of the project's sandboxes. It runs nothing in the sandbox and changes nothing,
-// but starts a short-lived container beside it. It is quicker than [Client.ListWork], because in a running sandbox that has
+// SummarizeWork describes the work in one of the project's sandboxes. It changes nothing. Where the engine can see the
+// sandbox's files, it runs nothing in the sandbox, but starts a short-lived container beside it.
+// It is quicker than [Client.ListWork], because in a running sandbox that has
 // a checkout it does not search for repositories anywhere else.
 func (c *Client) SummarizeWork(ctx context.Context, name string) (WorkSummary, error) {
 	s, _, err := c.find(ctx, name)

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/distribution/reference"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 var notInTag = lazy.Regexp(`^[.-]|[^\w.-]`)

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/hashicorp/go-version"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // order says whether one version is older or newer than another.

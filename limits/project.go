@@ -7,15 +7,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/docker-harness/docker-harness/internal/base/failure"
-	"github.com/docker-harness/docker-harness/sandbox"
-
 	"github.com/moby/moby/client"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Project is a project's name and the limits in its configuration.

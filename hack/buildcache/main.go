@@ -1,7 +1,7 @@
 // Command buildcache lets the demo remove the build cache that it made, and keep the rest.
 //
-//	buildcache list            print the ID of each record
-//	buildcache remove-others   remove the records whose IDs are not on standard input
+//	buildcache list     print the ID of each record
+//	buildcache remove   remove the records whose IDs are on standard input
 package main
 
 import (
@@ -38,19 +38,19 @@ func run(ctx context.Context, verb string) error {
 	if err != nil {
 		return err
 	}
-	if verb != "remove-others" {
+	if verb != "remove" {
 		for _, record := range records {
 			fmt.Println(record.ID)
 		}
 		return nil
 	}
-	spared, err := io.ReadAll(os.Stdin)
+	named, err := io.ReadAll(os.Stdin)
 	if err != nil {
 		return err
 	}
 	var filters []string
 	for _, record := range records {
-		if !strings.Contains(string(spared), record.ID) {
+		if strings.Contains(string(named), record.ID) {
 			filters = append(filters, "id=="+record.ID)
 		}
 	}

@@ -11,10 +11,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/docker-harness/docker-harness/sandbox"
-
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/egress/refusal"
+	"github.com/docker-harness/docker-harness/sandbox"
 )
 
 // Backend is what every back end can do. Its methods are safe to call from several goroutines.

@@ -1,20 +1,31 @@
 package backend
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // This file has the commands that find and read work from inside a sandbox whose files nothing outside can see.
 
 // findScript passes each .git and each HEAD to checkScript. It takes that script, its first argument, and tests for
-// the directories to leave out. find exits with code 1 if it has met a directory that the sandbox's user cannot read.
+// the directories to leave out. find exits with code 1 for a file that is gone or that the user cannot read, but also if
+// it could not start the script. Only its messages tell the two apart.
 const findScript = `command -v find >/dev/null || { echo "its image has no find to look for them with" >&2; exit 1; }
 check=$1 born=$2; shift 2
-find / \( -path /proc -o -path /sys -o -path /dev "$@" \) -prune -o \
-	\( -name .git -prune -o -name HEAD -type f \) -exec sh -c "$check" sh "$born" {} + 2>/dev/null
-[ $? -le 1 ]`
+exec 3>&1
+messages=$(LC_ALL=C find / \( -path /proc -o -path /sys -o -path /dev "$@" \) -prune -o \
+	\( -name .git -prune -o -name HEAD -type f \) -exec sh -c "$check" sh "$born" {} + 2>&1 >&3)
+code=$?
+set -f; IFS='
+'
+for message in $messages; do
+	case $message in *'Permission denied' | *'No such file or directory') ;; *) echo "$message" >&2; exit 1 ;; esac
+done
+[ $code = 0 ] || { [ $code = 1 ] && [ -n "$messages" ]; }`
 
 // checkScript prints the repositories that have changed since a file was made. A bare repository is known by its HEAD.
 const checkScript = `born=$1; shift
@@ -51,4 +62,15 @@ func (r Reading) Command(dir string) []string {
 	scratch := dir + "/harness-scratch-" + NewID()
 	return slices.Concat([]string{"sh", "-c", withScratch, "sh", scratch, ScratchVariable + "=" + scratch},
 		r.Env, []string{"sh", "-c", r.Script, "sh"}, r.Args)
+}
+
+// ScriptError is the error of one of the plugin's own scripts that has exited. It is nil for the code 0.
+func ScriptError(code int, stderr text.FirstBytes) error {
+	switch code {
+	case 0:
+		return nil
+	case 127:
+		return ErrNoGit
+	}
+	return fmt.Errorf("a script that was run for it exited with code %d: %s", code, stderr)
 }

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"al.essio.dev/pkg/shellescape"
 	"github.com/mattn/go-shellwords"
 
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 

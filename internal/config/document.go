@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"go.yaml.in/yaml/v3"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // These limits apply after aliases are expanded, because a small file can expand to any size.

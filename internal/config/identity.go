@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 

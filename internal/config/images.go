@@ -5,10 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/distribution/reference"
 
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
@@ -35,15 +36,15 @@ func (s Sandboxes) RoleMeantBy(role string) (meant string, found bool) {
 
 // roleMistakes are the ways to write a rule that YAML accepts as one name, although something else was meant.
 var roleMistakes = []struct {
-	pattern     *regexp.Regexp
+	pattern     func() *regexp.Regexp
 	explanation string
 }{
-	{regexp.MustCompile(`^[-•]`), `starts with a list marker: write each item of a list as "- name", with the space`},
-	{regexp.MustCompile(`^\[.*\]$|^［|^[^\[]*\]$`), "has the brackets of a list in its text: write a list as [a, b], with no quotes around it"},
-	{regexp.MustCompile(`[;；|]`), "looks like a list: write it as [a, b]"},
-	{regexp.MustCompile(`\*`), "looks like a pattern, but roles are compared exactly: name each role"},
-	{regexp.MustCompile(`^\$\w|\$[{(]|\{\{`), "looks like a variable, but harness.yaml does not expand variables"},
-	{regexp.MustCompile(`\w{2}#(\s|\pL)|\s//`), "seems to include a comment: start a comment with a space and #"},
+	{lazy.Regexp(`^[-•]`), `starts with a list marker: write each item of a list as "- name", with the space`},
+	{lazy.Regexp(`^\[.*\]$|^［|^[^\[]*\]$`), "has the brackets of a list in its text: write a list as [a, b], with no quotes around it"},
+	{lazy.Regexp(`[;；|]`), "looks like a list: write it as [a, b]"},
+	{lazy.Regexp(`\*`), "looks like a pattern, but roles are compared exactly: name each role"},
+	{lazy.Regexp(`^\$\w|\$[{(]|\{\{`), "looks like a variable, but harness.yaml does not expand variables"},
+	{lazy.Regexp(`\w{2}#(\s|\pL)|\s//`), "seems to include a comment: start a comment with a space and #"},
 }
 
 // parseRoleInRule reads a role that a rule of harness.yaml applies to.
@@ -53,7 +54,7 @@ func parseRoleInRule(written string) (string, error) {
 		return "", err
 	}
 	for _, mistake := range roleMistakes {
-		if mistake.pattern.MatchString(role) {
+		if mistake.pattern().MatchString(role) {
 			return "", fmt.Errorf("%q %s", role, mistake.explanation)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 

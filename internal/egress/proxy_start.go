@@ -9,12 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/internal/egress/squid"
 )
 

@@ -36,7 +36,10 @@ func StopIfOverDiskLimit(ctx context.Context, b backend.Backend, s backend.Sandb
 	earlier := slices.DeleteFunc(s.Marks.Of(marks.Keep), func(m marks.Mark) bool { return m.Fields[marks.Disk] == "" })
 	keep, err := marks.Put(ctx, b, keepOverDiskLimit(s, size), earlier)
 	if keep.ID == "" {
-		return "", pauseUnmarked(ctx, b, s, keep.Fields[marks.Reason], err)
+		return "", pauseInstead(ctx, b, s, keep.Fields[marks.Reason], err)
+	}
+	if _, err := (Remover{Backend: b}).saveBeforeStop(ctx, s); err != nil {
+		return "", pauseInstead(ctx, b, s, keep.Fields[marks.Reason], err)
 	}
 	if err := stopOrPause(ctx, b, s); err != nil {
 		return "", fmt.Errorf("%s: %w", keep.Fields[marks.Reason], err)
@@ -56,10 +59,10 @@ func keepOverDiskLimit(s backend.Sandbox, size int64) marks.Mark {
 	return mark
 }
 
-// pauseUnmarked is for a sandbox that could not be marked, as on a full disk. A stop could then lead to its removal.
-func pauseUnmarked(ctx context.Context, b backend.Backend, s backend.Sandbox, reason string, cause error) error {
+// pauseInstead is for a sandbox that a stop could harm: one that could not be marked, as on a full disk, or whose work could not be saved.
+func pauseInstead(ctx context.Context, b backend.Backend, s backend.Sandbox, reason string, cause error) error {
 	if err := b.Pause(ctx, s.ID); err != nil {
 		return fmt.Errorf("%s, but it could be neither kept nor paused: %w", reason, errors.Join(cause, err))
 	}
-	return fmt.Errorf(`%s. It is only paused, until "docker unpause %s", because it could not be kept: %w`, reason, s.Name, cause)
+	return fmt.Errorf(`%s. It is only paused, until "docker unpause %s", because it could not be kept whole: %w`, reason, s.Name, cause)
 }

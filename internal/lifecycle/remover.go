@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
@@ -50,7 +51,7 @@ type Outcome struct {
 	FreedBytes *int64
 	// Volumes are the anonymous volumes of a sandbox that was removed.
 	Volumes []sandbox.Volume
-	// Work is the work that a removed sandbox had, and says where it is now.
+	// Work is the work that a removed sandbox had, or that was saved before a stop. It says where that is now.
 	Work []sandbox.Work
 }
 
@@ -99,12 +100,13 @@ func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request 
 		return outcome
 	}
 	var saved saving
+	var savedBeforeStop bool
 	defer func() { r.resume(ctx, saved, &outcome) }()
 	for {
 		afterStop := outcome.Action == Stop
 		s, err := reader.reread(ctx, outcome.Sandbox, since, afterStop)
 		if errors.Is(err, sandbox.ErrGone) {
-			return Outcome{Sandbox: s, Action: Remove, Reason: sandbox.ErrGone.Error(), Err: r.removeRemains(ctx, s), Work: saved.work}
+			return Outcome{Sandbox: s, Action: Remove, Reason: sandbox.ErrGone.Error(), Err: r.removeRemains(ctx, s), Work: slices.Concat(outcome.Work, saved.work)}
 		}
 		if outcome.Sandbox, outcome.Err = s, err; err != nil {
 			return outcome
@@ -136,14 +138,20 @@ func (r Remover) recheckAndApply(ctx context.Context, reader *rereader, request 
 			continue
 		}
 
-		early, err := r.saveBeforeStop(ctx, s)
-		if outcome.Err = cmp.Or(err, r.claim.check()); outcome.Err != nil {
+		if stopMayDropFiles(s) && !savedBeforeStop {
+			if outcome.Work, outcome.Err = r.saveBeforeStop(ctx, s); outcome.Err != nil {
+				return outcome
+			}
+			savedBeforeStop, since = true, time.Now()
+			continue
+		}
+		if outcome.Err = r.claim.check(); outcome.Err != nil {
 			return outcome
 		}
 		if outcome.Err = stopOrPause(ctx, r.Backend, s); outcome.Err != nil {
 			return outcome
 		}
-		outcome.Action, outcome.Reason, outcome.Paused = Stop, withSavedWork(decision.Reason, early), s.AutoRemove
+		outcome.Action, outcome.Reason, outcome.Paused = Stop, decision.Reason, s.AutoRemove
 		if decision.Action == Stop {
 			return outcome
 		}
@@ -169,11 +177,12 @@ func (r Remover) saveAndRemove(ctx context.Context, decision Decision, saved *sa
 	}
 	// A graceful stop would let the sandbox do more work, after it has been saved.
 	decision.force = decision.force || saved.of != nil && s.Running()
-	if outcome.Err = r.remove(ctx, s, decision, saved.work); errors.Is(outcome.Err, backend.ErrChanged) {
+	work := slices.Concat(outcome.Work, saved.work)
+	if outcome.Err = r.remove(ctx, s, decision, work); errors.Is(outcome.Err, backend.ErrChanged) {
 		return false
 	} else if outcome.Err == nil {
 		*outcome = Outcome{
-			Sandbox: s, Action: Remove, Reason: decision.Reason, Work: saved.work,
+			Sandbox: s, Action: Remove, Reason: decision.Reason, Work: work,
 			FreedBytes: s.FreedBytes(r.VolumeSizes), Volumes: s.Volumes(r.VolumeSizes),
 		}
 	}

@@ -73,7 +73,7 @@ func (r Remover) stopOne(ctx context.Context, s backend.Sandbox) Outcome {
 	if err != nil {
 		return Outcome{Sandbox: s, Err: err}
 	}
-	return Outcome{Sandbox: s, Action: Stop, Reason: withSavedWork("stopped on request", early)}
+	return Outcome{Sandbox: s, Action: Stop, Reason: "stopped on request", Work: early}
 }
 
 // Finish removes a sandbox whose command has ended, unless it is to be kept. A running sandbox is left alone.

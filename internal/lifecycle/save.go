@@ -55,9 +55,12 @@ func (r Remover) saveWork(ctx context.Context, s backend.Sandbox) (done saving, 
 	return done, r.keepForWork(ctx, s, err)
 }
 
+// stopMayDropFiles is false of a sandbox that was created with --rm, since that is paused in place of a stop.
+func stopMayDropFiles(s backend.Sandbox) bool { return s.IsolatedBy != "" && !s.AutoRemove }
+
 // saveBeforeStop saves the work that a sandbox's runtime would drop when it stops. If that fails, it must run on.
 func (r Remover) saveBeforeStop(ctx context.Context, s backend.Sandbox) (work []sandbox.Work, err error) {
-	if s.IsolatedBy == "" || s.AutoRemove || r.Rules.Unsaved == sandbox.DiscardUnsaved {
+	if !stopMayDropFiles(s) || r.Rules.Unsaved == sandbox.DiscardUnsaved {
 		return nil, nil
 	}
 	found, err := r.keeper().Find(ctx, s)
@@ -74,14 +77,6 @@ func (r Remover) saveBeforeStop(ctx context.Context, s backend.Sandbox) (work []
 		return nil, r.keepForWork(ctx, s, fmt.Errorf("a stop may drop its files, and %w", err))
 	}
 	return work, nil
-}
-
-// withSavedWork adds to the reason for a stop what was saved before it.
-func withSavedWork(reason string, work []sandbox.Work) string {
-	if len(work) == 0 {
-		return reason
-	}
-	return reason + "; saved before the stop: " + sandbox.DescribeWork(work)
 }
 
 func (r Remover) keeper() workspace.Keeper {

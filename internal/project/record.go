@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/gitrepo"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/internal/config"
 	"github.com/docker-harness/docker-harness/internal/lifecycle/record"
 	"github.com/docker-harness/docker-harness/sandbox"

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/internal/workspace/git"
 	"github.com/docker-harness/docker-harness/sandbox"

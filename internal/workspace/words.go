@@ -37,12 +37,15 @@ func cannotSave(s backend.Sandbox, w sandbox.Work) error {
 	if w.Path == "" {
 		return fmt.Errorf("it may have unsaved work, but %s; the next removal tries again, and %s", w.Problem, toDiscard(s))
 	}
-	program := "docker"
-	if s.Node != "" {
-		program = "docker harness"
+	copyOut := "docker cp " + shellescape.Quote(s.ContainerName+":"+w.Path) + " ."
+	switch {
+	case s.Node != "":
+		copyOut = "docker harness" + strings.TrimPrefix(copyOut, "docker")
+	case s.IsolatedBy != "" && s.Running():
+		// The engine would copy the image's files there, and not the sandbox's.
+		copyOut = shellescape.QuoteCommand([]string{"docker", "exec", s.ContainerName, "tar", "-cC", w.Path, "."}) + " >work.tar"
 	}
-	return fmt.Errorf(`its work in %s cannot be saved, because %s; "%s cp %s ." copies it out, and %s`,
-		w.Path, w.Problem, program, shellescape.Quote(s.ContainerName+":"+w.Path), toDiscard(s))
+	return fmt.Errorf(`its work in %s cannot be saved, because %s; "%s" copies it out, and %s`, w.Path, w.Problem, copyOut, toDiscard(s))
 }
 
 // NotSaved is the reason to keep a sandbox that could not be read, with the way out.

@@ -51,7 +51,7 @@ func runStats(ctx context.Context, a *app, options statsOptions) error {
 	for i, s := range sites {
 		measured := usage.OnEngine(s.api, cfg.Project)
 		if a.cluster != nil {
-			measured = usage.OnCluster(a.cluster)
+			measured = usage.OnCluster(a.cluster, cfg.Project)
 		}
 		meters[i] = usage.NewMeter(measured, usage.MeterOptions{
 			Project: cfg.LimitsProject(), Names: options.names, Others: options.all,

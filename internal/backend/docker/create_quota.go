@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/moby/moby/client"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/startup"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // quotaRefusal matches the errors of the storage drivers that cannot set a quota. An engine's information does not say

@@ -1,8 +1,8 @@
 package docker
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -29,17 +30,11 @@ func (b *Backend) searchInside(ctx context.Context, s backend.Sandbox) ([]string
 
 func (b *Backend) runInside(ctx context.Context, s backend.Sandbox, command []string, stdout io.Writer) (err error) {
 	if s.State == sandbox.StatePaused {
-		return errors.New("it is paused, and its runtime shows its files only to a program that runs in it")
+		return fmt.Errorf(`its runtime shows its files only to a program that runs in it, which takes "docker unpause %s"`, s.Name)
 	}
 	ctx, progress := engine.NewStream(ctx)
 	defer func() { err = progress.End(err) }()
-	var stderr engine.FirstBytes
+	var stderr text.FirstBytes
 	code, err := engine.Exec(ctx, b.api, s.ID, client.ExecCreateOptions{Cmd: command, WorkingDir: "/"}, nil, io.MultiWriter(stdout, progress), &stderr)
-	switch {
-	case err != nil || code == 0:
-		return err
-	case code == 127:
-		return backend.ErrNoGit
-	}
-	return fmt.Errorf("a script in it exited with code %d: %s", code, stderr)
+	return cmp.Or(err, backend.ScriptError(code, stderr))
 }

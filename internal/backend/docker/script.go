@@ -1,8 +1,8 @@
 package docker
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"strings"
 
@@ -48,11 +48,8 @@ func emptyVolume(dir string) mount.Mount {
 
 func runScript(ctx context.Context, api client.APIClient, id string, stdout io.Writer) error {
 	stderr, code, err := engine.RunAttached(ctx, api, id, stdout)
-	switch {
-	case err != nil && strings.Contains(err.Error(), `exec: "sh"`), err == nil && code == 127:
+	if err != nil && strings.Contains(err.Error(), `exec: "sh"`) {
 		return backend.ErrNoGit
-	case err == nil && code != 0:
-		return fmt.Errorf("the container that runs git for it exited with code %d: %s", code, stderr)
 	}
-	return err
+	return cmp.Or(err, backend.ScriptError(code, stderr))
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 
 // runInAnyState is runScript for a sandbox whose command need not be running.
@@ -33,7 +34,7 @@ func (b *Backend) runInAnyState(ctx context.Context, id, script string, streams 
 // DescribeFile implements backend.FileCopier.
 func (b *Backend) DescribeFile(ctx context.Context, id, file string) (backend.File, error) {
 	const script = `cd /; if [ -L "./$1" ]; then printf l; readlink -f "./$1"; elif [ -d "./$1" ]; then printf d; elif [ -e "./$1" ]; then printf f; fi`
-	var output firstBytes
+	var output text.FirstBytes
 	if err := b.runInAnyState(ctx, id, script, remotecommand.StreamOptions{Stdout: &output}, file); err != nil || len(output) == 0 {
 		return backend.File{Target: file}, cmp.Or(err, fs.ErrNotExist)
 	}
@@ -87,7 +88,7 @@ func (b *Backend) unpackIn(ctx context.Context, id, dir string, write func(archi
 
 // UserIDs implements backend.FileCopier.
 func (b *Backend) UserIDs(ctx context.Context, id string) (uid, gid int, _ error) {
-	var output firstBytes
+	var output text.FirstBytes
 	if err := b.runInAnyState(ctx, id, "id -u && id -g", remotecommand.StreamOptions{Stdout: &output}); err != nil {
 		return 0, 0, err
 	}

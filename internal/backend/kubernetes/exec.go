@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/kubernetes/supervisor"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
 	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -125,24 +127,10 @@ func (b *Backend) EndExec(ctx context.Context, id, _, value string) error {
 
 // runScript runs one of the plugin's own scripts in a sandbox's container. If that exits with code 127, the error is backend.ErrNoGit.
 func (b *Backend) runScript(ctx context.Context, pod string, command []string, streams remotecommand.StreamOptions) error {
-	var stderr firstBytes
+	var stderr text.FirstBytes
 	if streams.Stderr = &stderr; streams.Stdin != nil {
 		command = slices.Concat(holdingOutput, command)
 	}
-	switch code, err := b.api.Exec(ctx, pod, sandboxContainer, command, streams); {
-	case err != nil || code == 0:
-		return err
-	case code == 127:
-		return backend.ErrNoGit
-	default:
-		return fmt.Errorf("a script in it exited with code %d: %s", code, strings.TrimSpace(string(stderr)))
-	}
-}
-
-// firstBytes keeps as much of what is written to it as an error message can use.
-type firstBytes []byte
-
-func (f *firstBytes) Write(p []byte) (int, error) {
-	*f = append(*f, p[:min(len(p), 2000-len(*f))]...)
-	return len(p), nil
+	code, err := b.api.Exec(ctx, pod, sandboxContainer, command, streams)
+	return cmp.Or(err, backend.ScriptError(code, stderr))
 }

@@ -4,14 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
-
-const reconnectPause = time.Second
 
 // Follow implements backend.Cluster.
 func (b *Backend) Follow(ctx context.Context, project string, follower backend.Follower) {
@@ -25,7 +24,8 @@ func (b *Backend) Follow(ctx context.Context, project string, follower backend.F
 		follower.Changed(s)
 	}
 	var version string
-	for wasLost := false; ctx.Err() == nil; _ = parallel.Sleep(ctx, reconnectPause) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: time.Second, Multiplier: 2, MaxInterval: 30 * time.Second}
+	for wasLost := false; ctx.Err() == nil; _ = parallel.Sleep(ctx, pauses.NextBackOff()) {
 		// This also shows whether the cluster answers, which a watch that ends at once does not.
 		latest, err := b.api.LatestVersion(ctx)
 		if err == nil && version == "" {
@@ -40,6 +40,8 @@ func (b *Backend) Follow(ctx context.Context, project string, follower backend.F
 		}
 		if wasLost = err != nil; wasLost {
 			version = ""
+		} else {
+			pauses.Reset()
 		}
 	}
 }

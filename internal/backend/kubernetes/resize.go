@@ -1,7 +1,6 @@
 package kubernetes
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,27 +36,42 @@ func (b *Backend) Resize(ctx context.Context, id string, limits sandbox.Limits) 
 	}
 
 	want, now := limitsIn(asked), before
-	want.NanoCPUs, want.MemoryBytes = cmp.Or(want.NanoCPUs, before.NanoCPUs), cmp.Or(want.MemoryBytes, before.MemoryBytes)
 	late := fmt.Errorf("its node %s has not changed the limits within %s", pod.Spec.NodeName, units.Duration(resizeTimeout))
 	waiting, cancel := context.WithTimeoutCause(ctx, resizeTimeout, late)
 	defer cancel()
 	err = b.await(waiting, id, func(pod *corev1.Pod) (bool, error) {
-		if now = limitsInForce(pod); now == want {
+		if now = limitsInForce(pod); onlyAsked(now, want) == want {
 			return true, nil
+		}
+		if onlyAsked(limitsIn(containerOf(pod).Resources), want) != want {
+			return false, errReplaced
 		}
 		return false, resizeRefusal(pod, generation)
 	})
-	if err == nil || errors.Is(err, sandbox.ErrGone) {
+	if err == nil || errors.Is(err, sandbox.ErrGone) || errors.Is(err, errReplaced) {
 		return now, err
 	}
 	// Otherwise the node would carry it out at some later time, and the pod would hold that much of its quota until then.
-	if _, undoErr := b.api.ResizePod(context.WithoutCancel(ctx), pod, sandboxContainer, resourcesOf(before)); undoErr != nil {
+	if _, undoErr := b.api.ResizePod(context.WithoutCancel(ctx), pod, sandboxContainer, resourcesOf(onlyAsked(before, want))); undoErr != nil {
 		return now, errors.Join(err, fmt.Errorf("the request could not be taken back: %w", undoErr))
 	}
 	if limits.NanoCPUs > 0 && before.NanoCPUs == 0 || limits.MemoryBytes > 0 && before.MemoryBytes == 0 {
 		return now, fmt.Errorf("%w. A pod's first limit cannot be taken back, so it will apply once the node can; set a lower one to replace it", err)
 	}
 	return now, err
+}
+
+var errReplaced = errors.New("someone else has set another limit meanwhile")
+
+// onlyAsked leaves out the limits that a request does not name, since another request may be changing those.
+func onlyAsked(limits, request sandbox.Limits) sandbox.Limits {
+	if request.NanoCPUs == 0 {
+		limits.NanoCPUs = 0
+	}
+	if request.MemoryBytes == 0 {
+		limits.MemoryBytes = 0
+	}
+	return limits
 }
 
 // resizeRefusal leaves out what the node has said about earlier requests.

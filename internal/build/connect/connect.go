@@ -9,7 +9,6 @@ import (
 	"net/url"
 
 	"github.com/containerd/errdefs"
-
 	buildkit "github.com/moby/buildkit/client"
 	"github.com/moby/moby/client"
 
@@ -31,14 +30,14 @@ func Engine(ctx context.Context, api client.APIClient, options ...buildkit.Clien
 	c, err = buildkit.New(ctx, "", append(options,
 		buildkit.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			conn, err := upgrade(ctx, "/grpc", "h2c", nil)
-			if isGone(err) {
+			if errdefs.IsNotFound(err) {
 				return dial(ctx, api.Dialer())
 			}
 			return conn, err
 		}),
 		buildkit.WithSessionDialer(func(ctx context.Context, protocol string, meta map[string][]string) (net.Conn, error) {
 			conn, err := upgrade(ctx, "/session", protocol, meta)
-			if isGone(err) {
+			if errdefs.IsNotFound(err) {
 				return c.Dialer()(ctx, protocol, meta)
 			}
 			return conn, err
@@ -49,8 +48,6 @@ func Engine(ctx context.Context, api client.APIClient, options ...buildkit.Clien
 	}
 	return c, nil
 }
-
-func isGone(err error) bool { return errdefs.IsNotFound(err) || errdefs.IsNotImplemented(err) }
 
 // Builder says how to reach a BuildKit daemon outside the engine. CA, Cert and Key are paths.
 type Builder struct{ Address, CA, Cert, Key, ServerName string }

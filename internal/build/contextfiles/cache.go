@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/moby/sys/atomicwriter"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // Cache is the path of a directory in which listings are stored. It only saves time and makes messages more exact,

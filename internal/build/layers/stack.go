@@ -3,11 +3,11 @@ package layers
 import (
 	"slices"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/moby/moby/api/types/image"
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/identity"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // stackedLayer is what an image says about one of its layers.

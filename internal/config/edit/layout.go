@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"go.yaml.in/yaml/v3"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 const usualIndent = "  "

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"go.yaml.in/yaml/v3"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // source is the text of a file. It turns the parser's lines and columns into offsets.

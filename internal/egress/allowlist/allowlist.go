@@ -13,10 +13,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"golang.org/x/net/idna"
 
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // OpenShell counts the refusals in a supervisor's log, or in the output of "openshell logs".

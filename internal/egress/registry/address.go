@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/egress/allowlist"
 )
 

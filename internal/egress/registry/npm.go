@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/config"
 )
 

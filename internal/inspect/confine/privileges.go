@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // dangerous maps the capabilities that lead out of a container, or act on the whole host, to their bits.

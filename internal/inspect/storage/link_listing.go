@@ -7,9 +7,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // linksScript prints "PATH NUL TARGET NEWLINE NUL" for each symbolic link on the file systems that it is given.

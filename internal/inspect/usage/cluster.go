@@ -12,6 +12,7 @@ import (
 
 type clusterSite struct {
 	cluster backend.Cluster
+	project string
 	pods    map[string]measuredPod
 }
 
@@ -21,8 +22,11 @@ type measuredPod struct {
 	last   sample
 }
 
-// OnCluster keeps a connection to each running sandbox, until the context of the Sample that opened it ends.
-func OnCluster(cluster backend.Cluster) Site { return &clusterSite{cluster: cluster} }
+// OnCluster keeps a connection to each of a project's running sandboxes, until the context of the Sample that opened it ends.
+// The sandboxes of other projects get no figures, since those take a command inside them.
+func OnCluster(cluster backend.Cluster, project string) Site {
+	return &clusterSite{cluster: cluster, project: project}
+}
 
 func (c *clusterSite) snapshot() Site { return c }
 
@@ -53,7 +57,7 @@ func (c *clusterSite) Sample(ctx context.Context, survey Survey) []Use {
 // measure leaves out a paused sandbox, in which the script that reads the counters would be paused too.
 func (c *clusterSite) measure(ctx context.Context, s sandbox.Sandbox) measuredPod {
 	now := measuredPod{last: sample{backend.Counters{MemoryKill: s.OOMKilled}, s.Started}}
-	if s.State != sandbox.StateRunning || s.Unreadable != nil {
+	if s.State != sandbox.StateRunning || s.Unreadable != nil || !s.BelongsTo(c.project) {
 		return now
 	}
 	reader := c.pods[s.ID].reader

@@ -33,7 +33,7 @@ func (e engineSite) snapshot() Site {
 
 func (e engineSite) Survey(ctx context.Context, query backend.Query) (Survey, error) {
 	read, err := containers.Read(ctx, e.api, query)
-	machine := Machine{Host: read.Host.Summary(), Name: read.Host.Name, Product: "Docker " + read.Host.ServerVersion, Engine: read.Host}
+	machine := Machine{Host: read.Host.Summary(), Name: read.Host.Name, Product: "engine " + read.Host.ServerVersion, Engine: read.Host}
 	return Survey{Machine: machine, Marks: read.Marks, Sandboxes: read.Sandboxes}, err
 }
 

@@ -4,14 +4,13 @@ import (
 	"context"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 	"github.com/moby/moby/client/pkg/versions"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 

@@ -34,7 +34,7 @@ type Survey struct {
 type Machine struct {
 	backend.Host
 
-	// Name is the engine's host name, or the cluster's name. Product is as in "Docker 28.5.2".
+	// Name is the engine's host name, or the cluster's name. Product is as in "engine 28.5.2".
 	Name, Product string
 	// Engine is empty on a cluster.
 	Engine engine.Host

@@ -5,13 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
-
 	"github.com/moby/moby/client"
 	"gotest.tools/v3/assert"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockertest"
+	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 )
 
 func TestTopOrdersAndAddsUpProcesses(t *testing.T) {

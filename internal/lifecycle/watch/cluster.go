@@ -18,8 +18,12 @@ type run struct {
 func (w *Watch) followCluster(ctx context.Context) {
 	began, runs := time.Now(), map[string]run{}
 	w.Cluster.Follow(ctx, w.Client.Project(), backend.Follower{
-		Connected: func() { w.catchUp(ctx) },
-		Lost:      w.reportLoss,
+		Connected: func() {
+			// Some of them may have been removed unseen.
+			began, runs = time.Now(), map[string]run{}
+			w.catchUp(ctx)
+		},
+		Lost: w.reportLoss,
 		Changed: func(s backend.Sandbox) {
 			last, now := runs[s.ID], run{s.Started, s.Exited()}
 			if runs[s.ID] = now; s.BeingRemoved() {

@@ -49,7 +49,7 @@ func newSource(ctx context.Context, options Options) *source {
 	options.Project = options.Project.Pinned()
 	s := &source{Options: options, ctx: ctx, refreshRequests: make(chan struct{}, 1), handOver: tea.Exec}
 	if options.Cluster != nil {
-		s.site, s.newBackend = usage.OnCluster(options.Cluster), func() backend.Backend { return options.Cluster }
+		s.site, s.newBackend = usage.OnCluster(options.Cluster, options.Project.Project), func() backend.Backend { return options.Cluster }
 	} else {
 		// The site gets no project, so that it runs no script in a sandbox. That would make the sandbox in use.
 		s.site, s.newBackend = usage.OnEngine(options.API, ""), func() backend.Backend { return docker.New(options.API) }

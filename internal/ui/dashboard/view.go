@@ -108,8 +108,10 @@ func (m *model) hints() string {
 		return fit(bold.Render("y")+" yes  "+bold.Render("↑↓")+" scroll  any other key: no", m.width)
 	case m.page != nil:
 		add(m.page.follows && !m.scroll.AtBottom(), "end follow again (the log is held still)")
-		add(m.tab == imagesTab && onEngine, "b build")
-		add(m.tab == diskTab && own && onEngine, "c clean")
+		if onEngine {
+			add(m.tab == imagesTab, "b build")
+			add(m.tab == diskTab && own, "c clean")
+		}
 		add(m.tab != sandboxesTab, "p prune", "r refresh")
 		add(true, "↑↓ scroll", "esc back")
 	default:

@@ -5,7 +5,6 @@ import (
 	"path"
 
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/build/buildflag"
 )
 

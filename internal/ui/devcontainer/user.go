@@ -2,7 +2,6 @@ package devcontainer
 
 import (
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/ui/scaffold"
 )
 

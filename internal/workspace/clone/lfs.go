@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 
 	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/workspace/git"
 )

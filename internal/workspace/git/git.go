@@ -13,9 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 )
 
 // ErrNoRepository matches the error of a directory that is not in a repository.

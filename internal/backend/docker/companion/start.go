@@ -17,6 +17,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/base/failure"
+	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -133,7 +134,7 @@ func (c Companion) checkReady(ctx context.Context, api client.APIClient, details
 	if ready.Command == nil {
 		return nil
 	}
-	var output engine.FirstBytes
+	var output text.FirstBytes
 	code, err := engine.Exec(ctx, api, c.ID, client.ExecCreateOptions{Cmd: ready.Command}, nil, &output, &output)
 	if err == nil && code != 0 {
 		err = errors.New(strings.TrimSuffix(fmt.Sprintf("its ready command exited with code %d: %s", code, output), ": "))

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -17,6 +15,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 

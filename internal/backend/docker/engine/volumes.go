@@ -8,14 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker-harness/docker-harness/internal/base/lazy"
-
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/api/types/volume"
 	"github.com/moby/moby/client"
 
+	"github.com/docker-harness/docker-harness/internal/base/lazy"
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 )
 
