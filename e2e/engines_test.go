@@ -34,7 +34,7 @@ func TestRootlessWithoutCgroupsGivesNoFalseFigure(t *testing.T) {
 
 	p.must("limits", "ls").says(warning, "1 (not enforced)").omits("32MiB", "above")
 	p.must("limits", "apply").says(warning).omits("is within")
-	p.harness("limits", "set", "--memory", "64m", name).exits(2).says(warning)
+	p.harness("limits", "set", "--memory", "64m", name).exits(1).says(warning)
 	p.must("sandboxes", "inspect", p.container("b")).omits("MemoryBytes")
 	p.must("stats", "--no-stream").says("an unknown amount", "has no cgroups").omits("%", "32MiB")
 	p.must("stats", "--no-stream", "--format", "json").omits("CPU", "Bytes", "PIDs")

@@ -93,7 +93,7 @@ func (u updater) setDisk(ctx context.Context, s subject, outcome *Outcome, bytes
 		mark.Fields[marks.If] = marks.IfOwn
 	}
 	// Earlier releases keep a sandbox that has this mark, so none is written where there is no limit to lift.
-	nothingToLift := bytes == 0 && old.Bytes == 0 && u.projectDisk == 0
+	nothingToLift := bytes == 0 && old.Bytes == 0 && (!u.asOwn || u.defaults.Caps[Disk] == 0)
 	if !nothingToLift && (bytes != old.Bytes || u.asOwn != old.Own) {
 		if _, err := marks.Put(ctx, u.place, mark, s.Marks.Of(marks.DiskLimit)); err != nil {
 			return err

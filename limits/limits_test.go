@@ -118,9 +118,9 @@ func TestSetNoticesALimitThatTheKernelLacks(t *testing.T) {
 	api := dockertest.New()
 	api.ChangeInfo(func(info *system.Info) { info.PidsLimit = false })
 	addSandbox(api, "box", container.Resources{})
-	outcome := set(t, api, "box", Change{Caps: Caps{PIDs: 50}})
-	assert.ErrorContains(t, outcome.Err, "the engine left pids at none instead of 50")
-	assert.Equal(t, len(outcome.Notes), 1)
+	outcome := set(t, api, "box", Change{Caps: Caps{PIDs: 50, CPUs: 1e9}})
+	assert.ErrorContains(t, outcome.Err, "cannot enforce these limits, so no sandbox has them: pids 50.")
+	assert.DeepEqual(t, outcome.After, Caps{CPUs: 1e9})
 }
 
 func TestSetRefusesBadRequests(t *testing.T) {

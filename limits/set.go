@@ -42,10 +42,10 @@ func (site Site) Set(ctx context.Context, project Project, names []string, chang
 		return nil, err
 	}
 	defaults := defaultsOf(project, survey)
-	if err := cmp.Or(site.place.check(change.Caps), defaults.Check(change.Caps), defaults.CheckEnforced(change.Caps)); err != nil {
+	if err := cmp.Or(site.place.check(change.Caps), defaults.Check(change.Caps)); err != nil {
 		return nil, err
 	}
-	u := updater{place: site.place, totals: defaults.Engine, force: change.Force, asOwn: true, projectDisk: defaults.Caps[Disk]}
+	u := updater{place: site.place, defaults: defaults, force: change.Force, asOwn: true}
 	if u.measurers, err = measurersFor(ctx, site.place, change.Caps, survey.host); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (site Site) SetDefaults(ctx context.Context, project Project, change Change
 		return Defaults{}, nil, err
 	}
 	old := defaultsOf(project, survey)
-	if err := cmp.Or(site.place.check(change.Caps), old.Check(change.Caps), old.CheckEnforced(change.Caps)); err != nil {
+	if err := cmp.Or(site.place.check(change.Caps), old.Check(change.Caps)); err != nil {
 		return old, nil, err
 	}
 	measurers, err := measurersFor(ctx, site.place, change.Caps, survey.host)
@@ -99,7 +99,7 @@ func (site Site) SetDefaults(ctx context.Context, project Project, change Change
 	if newOnly {
 		return defaults, nil, nil
 	}
-	u := updater{place: site.place, totals: defaults.Engine, force: change.Force, measurers: measurers}
+	u := updater{place: site.place, defaults: defaults, force: change.Force, measurers: measurers}
 	// A container whose image is gone may have inherited its labels, and so may not be a sandbox at all.
 	sandboxes := slices.DeleteFunc(survey.sandboxes, func(s subject) bool { return s.ImageGone })
 	return defaults, parallel.Map(site.place.Concurrency(), sandboxes, func(s subject) Outcome {
@@ -152,7 +152,7 @@ func (site Site) Apply(ctx context.Context, project Project, names []string, for
 	if len(over) == 0 {
 		return defaults, nil, nil
 	}
-	u := updater{place: site.place, totals: defaults.Engine, force: force}
+	u := updater{place: site.place, defaults: defaults, force: force}
 	if u.measurers, err = measurersFor(ctx, site.place, defaults.Caps, survey.host); err != nil {
 		return defaults, nil, err
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/units"
@@ -11,14 +13,11 @@ import (
 
 // updater changes the limits of existing sandboxes.
 type updater struct {
-	place place
-	// totals are the engine's CPUs and memory.
-	totals Caps
-	force  bool
+	place    place
+	defaults Defaults
+	force    bool
 	// asOwn records a disk limit as the sandbox's own, and not as the project's.
 	asOwn bool
-	// projectDisk is the disk limit that a sandbox gets unless it has its own.
-	projectDisk int64
 	// measurers say whether a disk limit will be enforced.
 	measurers backend.Measurers
 	// beforeUpdate, if it is set, runs just before the update is sent.
@@ -35,7 +34,9 @@ func (u updater) update(ctx context.Context, s subject, want Caps) Outcome {
 	if bytes, asked := want[Disk]; asked {
 		diskErr = u.setDisk(ctx, s, &outcome, bytes)
 	}
+	unenforced := u.defaults.CheckEnforced(want)
 	want = withoutDisk(want)
+	maps.DeleteFunc(want, func(r Resource, _ int64) bool { return slices.Contains(u.defaults.Unenforced, r) })
 	// If the memory limit is unsafe now, the other limits are still applied.
 	refusal := u.checkMemoryUse(ctx, s, outcome.Before[Memory], want[Memory])
 	if refusal != nil {
@@ -45,7 +46,7 @@ func (u updater) update(ctx context.Context, s subject, want Caps) Outcome {
 	if len(want) > 0 {
 		err = u.resize(ctx, s, &outcome, want)
 	}
-	outcome.Err = errors.Join(diskErr, refusal, err)
+	outcome.Err = errors.Join(diskErr, unenforced, refusal, err)
 	return outcome
 }
 
@@ -55,7 +56,7 @@ func (u updater) resize(ctx context.Context, s subject, outcome *Outcome, want C
 			return err
 		}
 	}
-	after, notes, err := u.place.resize(ctx, s, want, u.totals)
+	after, notes, err := u.place.resize(ctx, s, want, u.defaults.Engine)
 	if disk := outcome.After[Disk]; after != nil && disk != 0 {
 		after[Disk] = disk
 	}

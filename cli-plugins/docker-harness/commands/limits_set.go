@@ -94,6 +94,7 @@ func runLimitsChange(ctx context.Context, a *app, options limitsChangeOptions, n
 	if err == nil || len(outcomes) > 0 {
 		a.printf("Limits of project %s: %s", p.Project, defaults.Caps)
 		a.notes(defaults.Notes)
+		a.warn(defaults.CheckEnforced(defaults.Caps))
 		for _, r := range limits.Resources() {
 			value, given := options.Caps[r]
 			if given && value == 0 && defaults.Caps[r] != 0 {

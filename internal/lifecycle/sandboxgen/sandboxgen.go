@@ -47,9 +47,10 @@ func Sandbox(t *rapid.T) sandbox.Sandbox {
 			sandbox.LabelProject: cmp.Or(seldom(t, "project", "blog"), "shop"),
 			sandbox.LabelRole:    oneOf(t, "role", "", "coder", "architect"),
 		},
-		Manager:  seldom(t, "manager", sandbox.OpenShell),
-		Outdated: flag("outdated"),
-		Node:     rapid.SampledFrom([]string{"", "node1"}).Draw(t, "node"),
+		Manager:    seldom(t, "manager", sandbox.OpenShell),
+		Outdated:   flag("outdated"),
+		Node:       rapid.SampledFrom([]string{"", "node1"}).Draw(t, "node"),
+		IsolatedBy: rapid.SampledFrom([]string{"", "runsc"}).Draw(t, "runtime"),
 
 		State: oneOf(t, "state", sandbox.StateExited, sandbox.StateRunning, sandbox.StateCreated, sandbox.StatePaused,
 			sandbox.StateRestarting, sandbox.StateRemoving, sandbox.StateDead),

@@ -24,8 +24,14 @@ func TestInspectRefusesAnIncompleteDescription(t *testing.T) {
 }
 
 func TestWritableBytesTellsZeroFromUnknown(t *testing.T) {
-	assert.Equal(t, *WritableBytes(&container.InspectResponse{}), int64(0))
-	assert.Assert(t, WritableBytes(&container.InspectResponse{SizeRw: new(int64(-1))}) == nil)
+	sizeOf := func(reported *int64, runtime string) *int64 {
+		return WritableBytes(&container.InspectResponse{
+			SizeRw: reported, State: &container.State{Running: true}, HostConfig: &container.HostConfig{Runtime: runtime},
+		})
+	}
+	assert.Equal(t, *sizeOf(nil, "runc"), int64(0))
+	assert.Assert(t, sizeOf(new(int64(-1)), "runc") == nil)
+	assert.Assert(t, sizeOf(new(int64(1<<30)), "runsc") == nil)
 }
 
 func TestLogsHasBothStreamsWithOrWithoutATerminal(t *testing.T) {

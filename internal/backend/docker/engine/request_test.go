@@ -52,7 +52,7 @@ type overSSH struct{ client.APIClient }
 func (overSSH) DaemonHost() string { return "http://docker.example.com" }
 
 func TestMapKeepsTheOrderAndLimitsConcurrency(t *testing.T) {
-	for want, api := range map[int64]client.APIClient{32: dockertest.New(), 8: overSSH{}} {
+	for want, api := range map[int64]client.APIClient{32: dockertest.New(), 6: overSSH{}} {
 		synctest.Test(t, func(t *testing.T) {
 			items := make([]int, 100)
 			for i := range items {
