@@ -110,7 +110,7 @@ func TestEnginesInAVMOfTheirOwn(t *testing.T) {
 	p.checkStatus(orbStack.doctor()["network"], "info")
 	holder, err := os.ReadFile(filepath.Join(filepath.Dir(strings.TrimPrefix(e.host, "unix://")), "holder"))
 	assert.NilError(t, err)
-	p.try("nsenter", "-n", "-t", strings.TrimSpace(string(holder)), "sh", "-ec", "iptables -I FORWARD -j ACCEPT; iptables -t raw -I PREROUTING -j ACCEPT").exits(0)
+	p.try("nsenter", "-n", "-t", strings.TrimSpace(string(holder)), "sh", "-ec", "iptables -I DOCKER-USER -j ACCEPT; iptables -t raw -I PREROUTING -j ACCEPT").exits(0)
 	p.checkStatus(orbStack.doctor()["network"], "warn", "reached one on another network")
 	assert.Check(t, is.Len(strings.Fields(p.docker("ps", "-aq")), 1))
 	assert.Check(t, is.Equal(p.docker("network", "ls", "-q", "--filter", "label=harness.network.project"), ""))
