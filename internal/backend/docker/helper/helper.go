@@ -14,6 +14,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
@@ -76,6 +77,10 @@ func (id Identity) Create(
 	options := client.ContainerCreateOptions{Name: id.Name, Config: &config, HostConfig: &host}
 	created, err := engine.Call(ctx, api.ContainerCreate, options)
 	if err != nil {
+		// If only the answer was lost, the container exists and holds its image. A prune takes it if this fails too.
+		if !errdefs.IsNotFound(err) {
+			_ = remove()
+		}
 		return "", nil, fmt.Errorf("creating a container from %s: %w", config.Image, err)
 	}
 	return created.ID, remove, nil

@@ -1,12 +1,15 @@
 package helper
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"testing"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
 	"gotest.tools/v3/assert"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockertest"
@@ -98,4 +101,21 @@ func TestLeftoverImages(t *testing.T) {
 	_, images, err = Leftovers(t.Context(), api, "shop", time.Now())
 	assert.ErrorContains(t, err, "busy")
 	assert.Equal(t, len(images), 0)
+}
+
+// losesAnswers creates a container, and then fails as a broken connection would.
+type losesAnswers struct{ *dockertest.Engine }
+
+func (e losesAnswers) ContainerCreate(ctx context.Context, options client.ContainerCreateOptions) (client.ContainerCreateResult, error) {
+	e.AddContainer(dockertest.Container{Name: options.Name})
+	return client.ContainerCreateResult{}, cmp.Or(ctx.Err(), io.EOF)
+}
+
+func TestAHelperWhoseCreationGotNoAnswerIsRemoved(t *testing.T) {
+	api := losesAnswers{dockertest.New()}
+	_, _, err := NewContainer("shop", "doctor").Create(t.Context(), api, container.Config{}, container.HostConfig{})
+	assert.ErrorIs(t, err, io.EOF)
+	left, err := api.ContainerList(t.Context(), client.ContainerListOptions{All: true})
+	assert.NilError(t, err)
+	assert.Equal(t, len(left.Items), 0)
 }

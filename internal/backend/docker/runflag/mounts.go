@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/compose-spec/compose-go/v2/format"
 	"github.com/docker/cli/opts"
@@ -22,6 +23,10 @@ var volumeOptions = append([]string{"ro", "rw", "z", "Z", "nocopy", "consistent"
 
 // Volume reads a value of -v. A source that starts with a dot goes through resolve.
 func Volume(written string, resolve func(path string) string) (backend.Mount, error) {
+	// The parser would replace such bytes, and so name another directory.
+	if !utf8.ValidString(written) {
+		return backend.Mount{}, fmt.Errorf("the mount %q is not valid UTF-8, which the engine needs", written)
+	}
 	volume, err := format.ParseVolume(written)
 	if err != nil {
 		return backend.Mount{}, fmt.Errorf("the mount %q cannot be read: %w", written, err)

@@ -14,7 +14,7 @@ func inProject(relative string) string { return path.Join("/project", relative) 
 
 // A mount in harness.yaml is stored in its short form, and is read again for each sandbox.
 func FuzzVolume(f *testing.F) {
-	for _, seed := range []string{"./a:/b:ro,z", "/data", "login:~/.claude/", "name:~/../..", `C:\x:/y`, "aa:/b:", "::", "/:", "~:~"} {
+	for _, seed := range []string{"./a:/b:ro,z", "/data", "login:~/.claude/", "name:~/../..", `C:\x:/y`, "aa:/b:", "::", "/:", "~:~", ".\x9a:/b:ro"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, written string) {
