@@ -33,7 +33,11 @@ func runDashboard(ctx context.Context, a *app) error {
 		return err
 	}
 	api, _ := docker.API(b, "the dashboard")
-	if _, err := b.Host(engine.Brief(ctx)); client.IsErrConnectionFailed(err) || err != nil && a.cluster != nil {
+	if a.cluster != nil {
+		if _, err := a.cluster.Host(ctx); err != nil {
+			return cannotStart(err)
+		}
+	} else if _, err := engine.Call(ctx, api.Ping, client.PingOptions{}); client.IsErrConnectionFailed(err) {
 		return cannotStart(err)
 	}
 	// The dashboard handles signals itself, so that Ctrl-C in a build which it started ends only that build.

@@ -17,7 +17,7 @@ import (
 // counterTimeout is short, because one pod that does not answer holds up the figures of all.
 const counterTimeout = 5 * time.Second
 
-// counterReader keeps one shell open in a pod. An exec for each reading would cost the node a hundred times as much.
+// counterReader keeps one shell open in a pod. An exec for each reading would have the node start a process each time.
 // The metrics API needs a server in the cluster, and the kubelet's own figures need a permission that gives the whole node.
 type counterReader struct {
 	requests io.Writer

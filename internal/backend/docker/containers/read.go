@@ -50,13 +50,14 @@ func Read(ctx context.Context, api client.APIClient, query backend.Query) (Surve
 	if err != nil {
 		return Survey{}, err
 	}
+	host := survey.Host.Summary()
 	survey.Sandboxes = engine.Map(api, chosen, func(listed backend.Sandbox) Sandbox {
 		s, err := Inspect(ctx, api, listed, false)
 		if err != nil {
 			s.Unreadable = err
 		}
 		s.SetMarks(survey.Marks[s.ID], survey.Host.Now())
-		s.Limits = survey.Host.Summary().Enforced(s.Limits)
+		s.Limits = host.Enforced(s.Limits)
 		if s.BelongsTo(query.Project) && query.OnlyMarks == "" {
 			ReadLastOutput(ctx, api, &s.Sandbox, survey.Host.Now())
 		}
