@@ -15,7 +15,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/base/parallel"
 	"github.com/docker-harness/docker-harness/internal/base/text"
 	"github.com/docker-harness/docker-harness/internal/inspect/monitor"
-	"github.com/docker-harness/docker-harness/internal/lifecycle"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
@@ -31,11 +30,11 @@ type DiskLimitResult struct {
 // reason until [Client.Unkeep].
 func (c *Client) StopIfOverDiskLimit(ctx context.Context, name string) (DiskLimitResult, error) {
 	result := DiskLimitResult{Change: Unchanged}
-	s, _, err := c.find(ctx, name)
+	s, found, err := c.find(ctx, name)
 	if err != nil {
 		return result, err
 	}
-	if result.Reason, err = lifecycle.StopIfOverDiskLimit(ctx, c.backend, s); result.Reason == "" {
+	if result.Reason, err = c.remover(found.Host, found.rules).StopIfOverDiskLimit(ctx, s); result.Reason == "" {
 		return result, err
 	}
 	if result.Change = Stopped; s.AutoRemove {

@@ -16,11 +16,11 @@ import (
 
 // StopIfOverDiskLimit measures a sandbox that has just been read with its marks. If it is running and over its disk
 // limit, it is kept and then stopped, or paused if a stop would remove it. The result is empty unless that was done.
-func StopIfOverDiskLimit(ctx context.Context, b backend.Backend, s backend.Sandbox) (reason string, _ error) {
+func (r Remover) StopIfOverDiskLimit(ctx context.Context, s backend.Sandbox) (reason string, _ error) {
 	if s.State != sandbox.StateRunning || !s.NeedsMeasuring() {
 		return "", nil
 	}
-	meter, canMeasure := b.(backend.DiskMeter)
+	meter, canMeasure := r.Backend.(backend.DiskMeter)
 	if !canMeasure {
 		return "", failure.New(errors.ErrUnsupported, "a sandbox's disk space cannot be measured here")
 	}
@@ -34,19 +34,18 @@ func StopIfOverDiskLimit(ctx context.Context, b backend.Backend, s backend.Sandb
 	ctx = context.WithoutCancel(ctx)
 	// The mark comes first, because the run that sees the sandbox stop would otherwise remove it.
 	earlier := slices.DeleteFunc(s.Marks.Of(marks.Keep), func(m marks.Mark) bool { return m.Fields[marks.Disk] == "" })
-	keep, err := marks.Put(ctx, b, keepOverDiskLimit(s, size), earlier)
+	keep, err := marks.Put(ctx, r.Backend, keepOverDiskLimit(s, size), earlier)
 	if keep.ID == "" {
-		return "", pauseInstead(ctx, b, s, keep.Fields[marks.Reason], err)
+		return "", r.pauseInstead(ctx, s, keep.Fields[marks.Reason], err)
 	}
-	if _, err := (Remover{Backend: b}).saveBeforeStop(ctx, s); err != nil {
-		return "", pauseInstead(ctx, b, s, keep.Fields[marks.Reason], err)
-	}
-	if err := stopOrPause(ctx, b, s); err != nil {
+	if _, err := r.saveAndStop(ctx, s); errors.Is(err, sandbox.ErrUnsavedWork) {
+		return "", r.pauseInstead(ctx, s, keep.Fields[marks.Reason], err)
+	} else if err != nil {
 		return "", fmt.Errorf("%s: %w", keep.Fields[marks.Reason], err)
 	}
 	// It has gone on writing until it stopped, and the next start must allow for that.
 	if final, _ := meter.MeasureDisk(ctx, s.ID); final > size {
-		keep, err = marks.Put(ctx, b, keepOverDiskLimit(s, final), marks.Set{keep})
+		keep, err = marks.Put(ctx, r.Backend, keepOverDiskLimit(s, final), marks.Set{keep})
 	}
 	return keep.Fields[marks.Reason], err
 }
@@ -60,8 +59,8 @@ func keepOverDiskLimit(s backend.Sandbox, size int64) marks.Mark {
 }
 
 // pauseInstead is for a sandbox that a stop could harm: one that could not be marked, as on a full disk, or whose work could not be saved.
-func pauseInstead(ctx context.Context, b backend.Backend, s backend.Sandbox, reason string, cause error) error {
-	if err := b.Pause(ctx, s.ID); err != nil {
+func (r Remover) pauseInstead(ctx context.Context, s backend.Sandbox, reason string, cause error) error {
+	if err := r.Backend.Pause(ctx, s.ID); err != nil {
 		return fmt.Errorf("%s, but it could be neither kept nor paused: %w", reason, errors.Join(cause, err))
 	}
 	return fmt.Errorf(`%s. It is only paused, until "docker unpause %s", because it could not be kept whole: %w`, reason, s.Name, cause)

@@ -24,7 +24,7 @@ func (w *world) limited() {
 
 func (w *world) growTo(bytes int64) (reason string, _ error) {
 	w.SetSize("a", bytes)
-	return StopIfOverDiskLimit(w.Context(), w.Backend, w.get("a"))
+	return w.remover().StopIfOverDiskLimit(w.Context(), w.get("a"))
 }
 
 func (w *world) checkGrowth(bytes int64, want sandbox.State) {
@@ -103,4 +103,26 @@ func TestASandboxThatCannotBeMeasuredRunsOn(t *testing.T) {
 		assert.Check(w, is.ErrorIs(err, errEngine))
 		assert.Check(w, is.Equal(w.get("a").State, sandbox.StateRunning))
 	})
+}
+
+func TestADiskLimitDoesNotLetARuntimeDropWork(t *testing.T) {
+	for rule, want := range map[sandbox.UnsavedRule]struct {
+		state sandbox.State
+		saved int
+	}{
+		sandbox.SaveUnsaved:    {sandbox.StateExited, 1},
+		sandbox.KeepUnsaved:    {sandbox.StatePaused, 0},
+		sandbox.DiscardUnsaved: {sandbox.StateExited, 0},
+	} {
+		inWorld(t, func(w *world) {
+			w.rules.Unsaved = rule
+			w.limited()
+			w.Change("a", func(s *backend.Sandbox) { s.IsolatedBy = "runsc" })
+			w.giveWork("a")
+			_, err := w.growTo(200 * mib)
+			assert.Check(w, is.Equal(err != nil, want.state == sandbox.StatePaused), "%s: %v", rule, err)
+			assert.Check(w, is.Equal(w.get("a").State, want.state), rule)
+			assert.Check(w, is.Equal(w.savedFiles(), want.saved), rule)
+		})
+	}
 }

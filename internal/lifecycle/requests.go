@@ -66,9 +66,7 @@ func (r Remover) stopOne(ctx context.Context, s backend.Sandbox) Outcome {
 	case !s.Running():
 		return Outcome{Sandbox: s, Action: Stop, Reason: "it was not running"}
 	default:
-		if early, err = r.saveBeforeStop(ctx, s); err == nil {
-			err = stopOrPause(ctx, r.Backend, s)
-		}
+		early, err = r.saveAndStop(ctx, s)
 	}
 	if err != nil {
 		return Outcome{Sandbox: s, Err: err}

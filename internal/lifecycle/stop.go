@@ -9,6 +9,16 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
+// saveAndStop is stopOrPause for a sandbox whose verdict does not matter, so that it need not be read again after the saving.
+// If its work cannot be saved, it runs on, and the error matches sandbox.ErrUnsavedWork.
+func (r Remover) saveAndStop(ctx context.Context, s backend.Sandbox) ([]sandbox.Work, error) {
+	work, err := r.saveBeforeStop(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return work, stopOrPause(ctx, r.Backend, s)
+}
+
 // stopOrPause ends a sandbox's work and keeps its files. A sandbox that a stop would remove is paused instead.
 func stopOrPause(ctx context.Context, b backend.Backend, s backend.Sandbox) error {
 	// The mark keeps the exit code from counting as a failure. On a full disk, the stop matters more than that.
