@@ -44,13 +44,33 @@ func TestGoExampleAsAModuleOfItsOwn(t *testing.T) {
 	p.must("limits", "ls", "--format", "{{.PIDs}}").says("77")
 }
 
-func TestTheClientBuildsRunsAndPrunes(t *testing.T) {
-	// The client runs in this process, which therefore needs the project's own Docker settings and state directory.
-	p := newProject(t)
+// setEnvOf gives the project's own Docker settings and state directory to a client that runs in the test's process.
+func setEnvOf(t *testing.T, p *project) {
 	for _, variable := range p.env {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}
+}
+
+func TestTheClientDoesNotKeepLoggingInOverSSH(t *testing.T) {
+	p := newProject(t)
+	p.createSandboxes(12)
+	remote, logins := p.overSSH()
+	setEnvOf(t, remote)
+	c, err := harness.Open(harness.Options{Dir: p.dir, Project: p.name})
+	assert.NilError(t, err)
+	for range 5 {
+		listed, err := c.List(t.Context(), harness.ListOptions{})
+		assert.NilError(t, err)
+		assert.Check(t, is.Len(listed, 12))
+	}
+	assert.Check(t, logins() <= 10, "%d logins", logins())
+	assert.Check(t, c.Close())
+}
+
+func TestTheClientBuildsRunsAndPrunes(t *testing.T) {
+	p := newProject(t)
+	setEnvOf(t, p)
 	p.write("Dockerfile", "FROM "+base+"\nARG HARNESS_VERSION\nENV V=$HARNESS_VERSION\n")
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()

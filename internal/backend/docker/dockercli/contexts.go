@@ -4,7 +4,7 @@ import (
 	"os"
 
 	"github.com/docker/cli/cli/command"
-	"github.com/docker/cli/cli/connhelper"
+	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/cli/cli/context/docker"
 	"github.com/docker/cli/cli/context/store"
 	cliflags "github.com/docker/cli/cli/flags"
@@ -36,20 +36,24 @@ func connectWith(cli command.Cli, context string, standard func() (client.APICli
 	if err != nil {
 		return nil, err
 	}
-	ssh, _ := connhelper.GetConnectionHelper(endpoint.Host)
-	// Only the standard client reads DOCKER_CUSTOM_HEADERS.
-	if ssh != nil && os.Getenv("DOCKER_CUSTOM_HEADERS") == "" {
-		api, err := client.New(append(options,
-			engine.KeepLogins(ssh),
-			client.WithHTTPHeaders(cli.ConfigFile().HTTPHeaders),
-			client.WithUserAgent(command.UserAgent()),
-		)...)
-		return engine.ShareLogins(api), err
-	}
-	if _, err := client.New(options...); err != nil {
+	api, err := client.New(options...)
+	if err != nil {
 		return nil, err
 	}
+	if wouldLogInTooOften(api) {
+		return withFewLogins(api, cli.ConfigFile())
+	}
 	return standard()
+}
+
+// wouldLogInTooOften is false with DOCKER_CUSTOM_HEADERS, because only the standard client reads that.
+func wouldLogInTooOften(api client.APIClient) bool {
+	return engine.IsOverSSH(api) && os.Getenv("DOCKER_CUSTOM_HEADERS") == ""
+}
+
+func withFewLogins(api client.APIClient, file *configfile.ConfigFile) (client.APIClient, error) {
+	return engine.NewSSHClient(api.Dialer(), client.WithHost(api.DaemonHost()), client.WithAPIVersionFromEnv(),
+		client.WithHTTPHeaders(file.HTTPHeaders), client.WithUserAgent(command.UserAgent()))
 }
 
 func endpointOf(contexts store.Reader, name string) (docker.Endpoint, error) {

@@ -33,7 +33,11 @@ func (s Settings) Connect() (client.APIClient, error) {
 	flags, options := pflag.NewFlagSet("docker", pflag.ContinueOnError), cliflags.NewClientOptions()
 	options.InstallFlags(flags)
 	options.SetDefaultOptions(flags)
-	return command.NewAPIClientFromFlags(options, s.file)
+	api, err := command.NewAPIClientFromFlags(options, s.file)
+	if err == nil && wouldLogInTooOften(api) {
+		return withFewLogins(api, s.file)
+	}
+	return api, err
 }
 
 // RegistryAuth returns the encoded credentials with which the engine pulls or pushes an image.

@@ -6,12 +6,8 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// ShareLogins returns a client whose short requests take turns, however many parts of a command send them.
+// queued is a client whose short requests take turns, however many parts of a command send them.
 // A limit on all connections would not do, because streams such as events and logs would keep the others waiting for ever.
-func ShareLogins(api client.APIClient) client.APIClient {
-	return queued{api, make(chan struct{}, maxConcurrencyOverSSH)}
-}
-
 type queued struct {
 	client.APIClient
 
