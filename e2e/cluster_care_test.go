@@ -79,6 +79,26 @@ func clusterWatch(_ *testing.T, n tenant) {
 	watch.signal(os.Interrupt).omits("failure")
 }
 
+func clusterAnotherProjectIsLeftAlone(t *testing.T, n tenant) {
+	neighbour := n
+	neighbour.project = n.with("HARNESS_PROJECT=" + newProjectName())
+	theirs, own := neighbour.idle("theirs", "", "--ttl", "0"), n.idle("own", "")
+	limitOf := func(pod string) string {
+		return n.kubectl("get", "pod", pod, "-o", "jsonpath={.spec.containers[0].resources.limits.memory}")
+	}
+	n.harness("limits", "set", "--memory", "96m", theirs).exits(1).says("belongs to project")
+	n.must("limits", "set", "--default", "--memory", "96m").says(own).omits(theirs)
+	n.must("limits", "ls").says(own).omits(theirs)
+	n.must("stats", "--no-stream").says(own).omits(theirs)
+
+	n.must("sandboxes", "release", own)
+	watch := n.background("watch")
+	watch.await(own + ": removed")
+	watch.signal(os.Interrupt).omits(theirs)
+	assert.Check(t, is.Equal(limitOf(theirs), ""))
+	neighbour.must("exec", theirs, "true")
+}
+
 func clusterDashboard(_ *testing.T, n tenant) {
 	n.newRepository()
 	name := n.idle("coder", "commit one", "--clone", "--memory", "64m")

@@ -51,6 +51,7 @@ func TestCluster(t *testing.T) {
 			"Limits":                          clusterLimits,
 			"Stats":                           clusterStats,
 			"Watch":                           clusterWatch,
+			"AnotherProjectIsLeftAlone":       clusterAnotherProjectIsLeftAlone,
 			"Dashboard":                       clusterDashboard,
 			"TheCronJobKeepsWork":             clusterTheCronJobKeepsWork,
 			"RequestsDoNotGrowWithThePods":    clusterRequestsDoNotGrowWithThePods,

@@ -59,9 +59,7 @@ func ReadDefaults(ctx context.Context, api client.APIClient, project Project) (D
 // DefaultsOn is ReadDefaults for a back end whose host and marks have been read already.
 // It is for package harness: other modules cannot name the types of its arguments.
 func DefaultsOn(host backend.Host, index marks.Index, project Project) Defaults {
-	defaults := resolve(project.Configured, recordedLimits(index.Project()), totalsOf(host))
-	defaults.Unenforced = unenforcedOn(host)
-	return defaults
+	return resolve(project.Configured, recordedLimits(index.Project()), host)
 }
 
 func unenforcedOn(host backend.Host) []Resource {
@@ -87,8 +85,8 @@ func defaultsOf(project Project, survey survey) Defaults {
 func totalsOf(host backend.Host) Caps { return Caps{CPUs: host.NanoCPUs, Memory: host.MemoryBytes} }
 
 // resolve lays the recorded limits over the configured ones, and lowers any that exceeds the engine's total.
-func resolve(configured, recorded, totals Caps) Defaults {
-	d := Defaults{Caps: Caps{}, Recorded: recorded, Engine: totals}
+func resolve(configured, recorded Caps, host backend.Host) Defaults {
+	d := Defaults{Caps: Caps{}, Recorded: recorded, Engine: totalsOf(host), Unenforced: unenforcedOn(host)}
 	maps.Copy(d.Caps, configured)
 	maps.Copy(d.Caps, recorded)
 	for _, r := range Resources() {

@@ -94,8 +94,7 @@ func (site Site) SetDefaults(ctx context.Context, project Project, change Change
 	if err := replaceMark(ctx, site.place, mark, survey.marks.Project(), recorded); err != nil {
 		return old, nil, fmt.Errorf("recording the project's limits: %w", err)
 	}
-	defaults := resolve(project.Configured, recorded, totalsOf(survey.host))
-	defaults.Unenforced = old.Unenforced
+	defaults := resolve(project.Configured, recorded, survey.host)
 	if newOnly {
 		return defaults, nil, nil
 	}

@@ -19,8 +19,6 @@ type Cluster interface {
 	CheckSpec(spec Spec) error
 	// CheckLimits is CheckSpec for limits alone.
 	CheckLimits(limits sandbox.Limits) error
-	// Streams says whether a sandbox has a terminal, and whether its input is open.
-	Streams(ctx context.Context, id string) (Streams, error)
 	// Attach connects to a sandbox's command, and returns its exit code. If ctx ends first, the command runs on.
 	Attach(ctx context.Context, id string, attachment Attachment) (int, error)
 	// Signal sends a signal such as "INT" to a sandbox's command.

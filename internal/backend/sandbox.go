@@ -44,6 +44,9 @@ type Sandbox struct {
 	SetUp bool
 }
 
+// ExitKilled is the exit code of a process that SIGKILL has ended.
+const ExitKilled = 137
+
 // Facts returns the part that is public, and that a verdict is judged from.
 func (s Sandbox) Facts() sandbox.Sandbox { return s.Sandbox }
 

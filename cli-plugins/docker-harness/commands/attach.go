@@ -36,7 +36,7 @@ func newAttachCommand(a *app) *cobra.Command {
 			return a.returnTo(cmd.Context(), c, args[0], harness.AttachOptions{Connect: func(ctx context.Context, s sandbox.Sandbox) error {
 				if a.cluster != nil {
 					how := podAttachment{Streams: backend.Streams{OpenStdin: !options.NoStdin}, detachKeys: options.DetachKeys}
-					return a.returnToPod(ctx, s.ID, how, options.Proxy)
+					return a.returnToPod(ctx, s, how, options.Proxy)
 				}
 				return a.attachToRunning(ctx, s, options)
 			}})

@@ -130,21 +130,21 @@ func (a *app) stopPod(ctx context.Context, id string) error {
 }
 
 // returnToPod is attachToRunning on a cluster. Ctrl-C in a sandbox that has no terminal is passed on if passSignals is set.
-func (a *app) returnToPod(ctx context.Context, id string, how podAttachment, passSignals bool) error {
-	has, err := a.cluster.Streams(ctx, id)
+func (a *app) returnToPod(ctx context.Context, s sandbox.Sandbox, how podAttachment, passSignals bool) error {
+	pod, err := a.cluster.Inspect(ctx, backend.Sandbox{Sandbox: s}, backend.InspectOptions{})
 	if err != nil {
 		return err
 	}
-	how.Terminal, how.OpenStdin = has.Terminal, how.OpenStdin && has.OpenStdin
+	how.Terminal, how.OpenStdin = pod.Terminal, how.OpenStdin && pod.OpenStdin
 	if err := a.In().CheckTty(how.OpenStdin, how.Terminal); err != nil {
 		return err
 	}
 	if how.start {
-		return a.startAttachedToPod(ctx, id, how.Streams, outlivesTerminal(how.Streams))
+		return a.startAttachedToPod(ctx, s.ID, how.Streams, outlivesTerminal(how.Streams))
 	}
-	err = a.attachToPod(ctx, id, how)
+	err = a.attachToPod(ctx, s.ID, how)
 	if passSignals && errors.Is(context.Cause(a.signals), errCtrlC) {
-		a.warn(a.cluster.Signal(context.WithoutCancel(ctx), id, "INT"))
+		a.warn(a.cluster.Signal(context.WithoutCancel(ctx), s.ID, "INT"))
 	}
 	return err
 }
@@ -158,26 +158,28 @@ func (a *app) execInPod(ctx context.Context, id, user string, env []string, o ex
 	if err := a.In().CheckTty(o.openStdin, o.terminal); err != nil {
 		return 0, err
 	}
-	sizes, restore, err := a.lendTerminal(ctx, o.openStdin)
+	exec.Stdin, exec.Stdout = o.Stdin, a.Out()
+	return a.execOnTerminal(ctx, id, exec, o.openStdin)
+}
+
+func (a *app) execOnTerminal(ctx context.Context, id string, exec backend.Exec, withInput bool) (exitCode int, _ error) {
+	sizes, restore, err := a.lendTerminal(ctx, withInput)
 	if err != nil {
 		return 0, err
 	}
 	defer restore()
-	exec.Stdin, exec.Stdout, exec.Terminal = o.Stdin, a.Out(), sizes
+	exec.Terminal = sizes
 	return a.cluster.Exec(ctx, id, exec)
 }
 
-func (a *app) shellInStoppedPod(ctx context.Context, id string, command []string, terminal bool) error {
+func (a *app) shellInStoppedPod(ctx context.Context, id string, command []string, terminal bool) (err error) {
 	exec := backend.Exec{Command: command, Stdin: a.In(), Stdout: a.Out(), Stderr: a.Err(), EvenIfStopped: true}
+	var code int
 	if terminal {
-		sizes, restore, err := a.lendTerminal(ctx, true)
-		if err != nil {
-			return err
-		}
-		defer restore()
-		exec.Terminal = sizes
+		code, err = a.execOnTerminal(ctx, id, exec, true)
+	} else {
+		code, err = a.cluster.Exec(ctx, id, exec)
 	}
-	code, err := a.cluster.Exec(ctx, id, exec)
 	switch {
 	case err != nil:
 		return interruptedOr(ctx, err)

@@ -55,7 +55,7 @@ func runStartAttached(ctx context.Context, a *app, names []string, openStdin boo
 	connect := func(ctx context.Context, s sandbox.Sandbox) error {
 		api, notDocker := docker.API(b, "start")
 		if notDocker != nil {
-			return a.returnToPod(ctx, s.ID, podAttachment{Streams: backend.Streams{OpenStdin: openStdin}, start: true}, true)
+			return a.returnToPod(ctx, s, podAttachment{Streams: backend.Streams{OpenStdin: openStdin}, start: true}, true)
 		}
 		details, err := engine.Inspect(ctx, api, s.ID)
 		if err != nil {

@@ -52,7 +52,7 @@ func (b *Backend) Remove(ctx context.Context, id string, force bool) error {
 		if e.Running() && !force {
 			return errors.New("the sandbox is running")
 		}
-		b.exit(e, exitKilled)
+		b.exit(e, backend.ExitKilled)
 		b.remove(e)
 		return nil
 	}))

@@ -19,7 +19,6 @@ import (
 // The exit codes of a command that was stopped, and of one that was killed.
 const (
 	exitTerminated = 143
-	exitKilled     = 137
 )
 
 // Create implements backend.Backend.

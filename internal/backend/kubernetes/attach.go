@@ -13,15 +13,6 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/kubernetes/supervisor"
 )
 
-// Streams implements backend.Cluster.
-func (b *Backend) Streams(ctx context.Context, id string) (backend.Streams, error) {
-	pod, err := b.pod(ctx, id)
-	if err != nil {
-		return backend.Streams{}, err
-	}
-	return backend.Streams{Terminal: containerOf(pod).TTY, OpenStdin: containerOf(pod).Stdin}, nil
-}
-
 // lastOutputDelay is how long the output may still arrive after the pod has shown that the command has ended.
 const lastOutputDelay = 2 * time.Second
 

@@ -15,9 +15,6 @@ import (
 	"github.com/docker-harness/docker-harness/sandbox"
 )
 
-// exitKilled is what a shell reports for a command that was ended by SIGKILL.
-const exitKilled = 137
-
 // describe reads a pod as a sandbox, except for its variables. It leaves the marks to be applied with SetMarks.
 func describe(pod *corev1.Pod, now time.Time) backend.Sandbox {
 	creation, creationErr := decode[creationRecord](pod, annotationSandbox)
@@ -107,7 +104,7 @@ func endingOf(pod *corev1.Pod, run runRecord) (_ endingRecord, hasEnded bool) {
 			return endingRecord{reported, exit.FinishedAt.Time}, true
 		}
 	}
-	status, killed := statusOf(pod, sandboxContainer), supervisor.Ending{Run: run.Run, ExitCode: exitKilled}
+	status, killed := statusOf(pod, sandboxContainer), supervisor.Ending{Run: run.Run, ExitCode: backend.ExitKilled}
 	if exit := lastExitOf(status); run.Run > 0 && exit != nil && (status.State.Running == nil || status.RestartCount > run.Restarts) {
 		killed.OutOfMemory = exit.Reason == "OOMKilled"
 		return endingRecord{killed, exit.FinishedAt.Time}, true

@@ -41,7 +41,7 @@ func TestWhatAPodSaysAboutItsSandbox(t *testing.T) {
 		"the report is nonsense":   {change: reported("2 lots"), verdict: sandbox.InUse},
 		"this run has ended":       {change: reported("2 3"), verdict: sandbox.LeftOver, code: 3},
 		"it timed out":             {change: reported("2 0 timed-out"), verdict: sandbox.LeftOver, code: sandbox.ExitTimedOut},
-		"its whole container was killed": {verdict: sandbox.LeftOver, code: exitKilled, outOfMemory: true, change: func(pod *corev1.Pod) {
+		"its whole container was killed": {verdict: sandbox.LeftOver, code: backend.ExitKilled, outOfMemory: true, change: func(pod *corev1.Pod) {
 			pod.Status.ContainerStatuses[1].RestartCount = 1
 			pod.Status.ContainerStatuses[1].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "OOMKilled"}
 		}},

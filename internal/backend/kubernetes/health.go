@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/backend/kubernetes/kubeapi"
@@ -51,19 +50,11 @@ func (b *Backend) MissingPermissions(ctx context.Context) (missing []string, _ e
 
 // Quotas implements backend.Cluster. It leaves out services, and the quotas that apply only to some pods.
 func (b *Backend) Quotas(ctx context.Context, limits sandbox.Limits) (all []backend.Quota, _ error) {
-	one := *resource.NewQuantity(1, resource.DecimalSI)
-	need := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
-	add := func(prefix string, list corev1.ResourceList) {
-		for name, amount := range list {
-			key := corev1.ResourceName(prefix + string(name))
-			amount.Add(need[key])
-			need[key] = amount
-		}
-	}
-	for _, resources := range []corev1.ResourceRequirements{resourcesOf(limits), reporterResources()} {
-		add("limits.", resources.Limits)
-		add("requests.", resources.Requests)
-		add("", resources.Requests)
+	need := requestsOf(containersWith(limits))
+	need["count/pods"] = need[corev1.ResourcePods]
+	for _, c := range containersWith(limits) {
+		addTo(need, "limits.", c.Resources.Limits)
+		addTo(need, "requests.", c.Resources.Requests)
 	}
 	err := kubeapi.List(ctx, b.api, "resourcequotas", "", func(page *corev1.ResourceQuotaList) {
 		for _, quota := range page.Items {

@@ -43,7 +43,7 @@ func (b *Backend) Room(ctx context.Context, project string, limits sandbox.Limit
 	if room.OnlyOwnNamespace = apierrors.IsForbidden(err); room.OnlyOwnNamespace {
 		err = kubeapi.List(ctx, b.api, kubeapi.Pods, "", subtract)
 	}
-	need := requestsOf([]corev1.Container{{Resources: resourcesOf(limits)}, {Resources: reporterResources()}})
+	need := requestsOf(containersWith(limits))
 	for _, left := range free {
 		fit := left.Pods().Value()
 		for name, each := range need {
@@ -58,10 +58,20 @@ func (b *Backend) Room(ctx context.Context, project string, limits sandbox.Limit
 func requestsOf(containers []corev1.Container) corev1.ResourceList {
 	sum := corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(1, resource.DecimalSI)}
 	for _, c := range containers {
-		for name, amount := range c.Resources.Requests {
-			amount.Add(sum[name])
-			sum[name] = amount
-		}
+		addTo(sum, "", c.Resources.Requests)
 	}
 	return sum
+}
+
+// containersWith returns the resources of the two containers that every sandbox has.
+func containersWith(limits sandbox.Limits) []corev1.Container {
+	return []corev1.Container{{Resources: resourcesOf(limits)}, {Resources: reporterResources()}}
+}
+
+// addTo adds amounts to a sum, in which their names have a prefix.
+func addTo(sum corev1.ResourceList, prefix corev1.ResourceName, amounts corev1.ResourceList) {
+	for name, amount := range amounts {
+		amount.Add(sum[prefix+name])
+		sum[prefix+name] = amount
+	}
 }

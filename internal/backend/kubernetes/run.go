@@ -49,7 +49,7 @@ func (b *Backend) Start(ctx context.Context, id string) error {
 		}
 		// A very short command can end, and have this script killed, before the script has exited.
 		code, err := b.api.Exec(ctx, pod.Name, sandboxContainer, supervisor.Start(run.Run), noStreams)
-		if err == nil && code != 0 && code != exitKilled {
+		if err == nil && code != 0 && code != backend.ExitKilled {
 			err = fmt.Errorf("the script that starts it exited with code %d", code)
 		}
 		if apierrors.IsForbidden(err) {

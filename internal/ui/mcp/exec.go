@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker-harness/docker-harness/internal/backend"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 	"github.com/docker-harness/docker-harness/sandbox"
 )
@@ -132,7 +133,7 @@ func (b *box) report(ctx context.Context, c *command) (answer, error) {
 	default:
 		status = fmt.Sprintf("Exit code: %d", c.exitCode)
 	}
-	wasKilled := ended && c.err == nil && c.exitCode == exitKilled
+	wasKilled := ended && c.err == nil && c.exitCode == backend.ExitKilled
 	lines := append([]string{status}, b.newTroubles(ctx, wasKilled)...)
 	if output, _ := c.output.take(); output != "" {
 		lines = append(lines, "Output:", output)

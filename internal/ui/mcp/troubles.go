@@ -12,9 +12,6 @@ import (
 	"github.com/docker-harness/docker-harness/limits"
 )
 
-// exitKilled is the exit code of a process that SIGKILL has ended.
-const exitKilled = 137
-
 // troubles is what has gone wrong in a sandbox, and has not been told to the model yet.
 type troubles struct {
 	mutex sync.Mutex
