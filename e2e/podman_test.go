@@ -72,6 +72,9 @@ func TestPodmanIsOnlyRead(t *testing.T) {
 	p.checkStatus(checks["engine"], "ok", podman)
 	assert.Check(t, !strings.Contains(checks["engine"].Detail, "Docker"), checks["engine"].Detail)
 
+	_, size, _ := strings.Cut(checks["disk"].Detail, " free of ")
+	size, _, _ = strings.Cut(size, " ")
+	p.must("df").says(" free of " + size + " on")
 	p.checkStatus(checks["buildkit"], "fail", podman+" has no BuildKit")
 
 	// With a harness.yaml, the first mark that a command writes is that of the project's rules.

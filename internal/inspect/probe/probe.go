@@ -84,7 +84,8 @@ func parse(out string) (Reading, error) {
 			case seen.Total <= 0:
 			case fields[len(fields)-1] == "/":
 				r.root = seen
-			default:
+			// Podman keeps a container's settings in memory.
+			case fields[0] != "tmpfs":
 				r.data = seen
 			}
 		case len(fields) > 1:
