@@ -107,9 +107,13 @@ func (c *Client) waitForMemory(ctx context.Context, spec backend.Spec, created *
 	}
 	var once sync.Once
 	created.admission = admission
-	return admission.Wait(ctx, func(memory backend.Memory) {
+	err := admission.Wait(ctx, func(memory backend.Memory) {
 		once.Do(func() { c.notifyf(Info, "Waiting for %s of memory; %s", units.Memory(admission.Need), memory) })
 	})
+	if errors.Is(err, engine.ErrNoCgroups) {
+		return fmt.Errorf("--wait cannot be used here, because %w", err)
+	}
+	return err
 }
 
 func (c *Client) warnOfLackOfMemory(ctx context.Context, p *preparation, count int) {

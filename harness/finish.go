@@ -80,7 +80,8 @@ func (c *Client) Finish(ctx context.Context, name string, options FinishOptions)
 	if outcome.Err == nil {
 		c.addWork(ctx, &ending, outcome, remover)
 	}
-	if ending.NoWork {
+	// Whoever runs a sandbox without a checkout has been warned at its start.
+	if s.CheckoutPath() != "" {
 		c.warnOfLostFiles(outcome.Sandbox)
 	}
 	return ending, errors.Join(outcome.Err, remover.History.Err())

@@ -85,6 +85,11 @@ func (c *Client) FetchWork(ctx context.Context, selection Selection) ([]sandbox.
 	}
 	c.warnOfLostFiles(holders.sandboxes...)
 	keeper := c.keeper()
+	// The oldest goes first and the sandboxes go last, so that a later state of the same work replaces an earlier one.
+	var fromStore []sandbox.Work
+	for _, saved := range slices.Backward(holders.saved) {
+		fromStore = append(fromStore, keeper.FetchSaved(ctx, saved))
+	}
 	all := slices.Concat(parallel.Map(c.backend.Concurrency(), holders.sandboxes, func(s backend.Sandbox) []sandbox.Work {
 		work, err := keeper.Fetch(ctx, s)
 		if err != nil {
@@ -98,10 +103,7 @@ func (c *Client) FetchWork(ctx context.Context, selection Selection) ([]sandbox.
 	for _, fetched := range holders.fetched {
 		all = append(all, fetched.Work)
 	}
-	// The oldest goes first, so that a later state of the same work replaces it.
-	for _, saved := range slices.Backward(holders.saved) {
-		all = append(all, keeper.FetchSaved(ctx, saved))
-	}
+	all = append(all, fromStore...)
 	slices.SortStableFunc(all, func(a, b sandbox.Work) int { return compareNames(a.Name, b.Name) })
 	return all, cmp.Or(context.Cause(ctx), problemsIn(all))
 }

@@ -68,7 +68,9 @@ func (c *Client) findWorkNamed(ctx context.Context, name string, allSaved []work
 		if len(saved) > 0 && saved[0].ID != s.ID {
 			c.notifyf(Note, "an earlier sandbox called %s has saved work too. To get that, give its ID: %.12s", name, saved[0].ID)
 		}
-		return workHolders{sandboxes: survey.Sandboxes}, nil
+		// What was saved before a stop is no longer in a sandbox whose runtime drops files.
+		saved = slices.DeleteFunc(c.ownSavedWork(allSaved), func(w workspace.Saved) bool { return w.ID != s.ID || s.IsolatedBy == "" })
+		return workHolders{sandboxes: survey.Sandboxes, saved: saved}, nil
 	}
 	if !errors.Is(err, sandbox.ErrNotFound) && !client.IsErrConnectionFailed(err) {
 		return workHolders{}, err

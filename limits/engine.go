@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -58,7 +59,9 @@ func (e enginePlace) resize(ctx context.Context, s subject, want, totals Caps) (
 	result, err := engine.CallOn(ctx, e.api.ContainerUpdate, s.ID, client.ContainerUpdateOptions{Resources: &r.settings})
 	if err != nil {
 		if s.IsolatedBy != "" && s.Running() {
-			err = fmt.Errorf("its runtime %s may not be able to change limits while it runs: %w", s.IsolatedBy, err)
+			// runsc answers with the whole of its help.
+			cause, _, _ := strings.Cut(err.Error(), ": Usage:")
+			err = fmt.Errorf(`its runtime %s did not change its limits, so give them to a new sandbox, as with "run --memory" (%s)`, s.IsolatedBy, cause)
 		}
 		return withoutDisk(OfLimits(s.Limits)), nil, fmt.Errorf("updating it: %w", err)
 	}

@@ -118,7 +118,9 @@ func (site Site) SetDefaults(ctx context.Context, project Project, change Change
 			delete(own, r)
 		}
 		outcome := u.update(ctx, s, want)
-		outcome.Notes = append(outcome.Notes, notes...)
+		if outcome.Err == nil {
+			outcome.Notes = append(outcome.Notes, notes...)
+		}
 		if own = withoutDisk(own); outcome.Err == nil && !maps.Equal(own, ownCgroupLimits(s)) {
 			outcome.Err = replaceMark(ctx, site.place, s.NewMark(marks.Limits), s.Marks, own)
 		}

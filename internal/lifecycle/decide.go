@@ -122,10 +122,14 @@ func commandEnded(rules sandbox.Rules) Decider {
 		if s.EndedByStop() {
 			return Decision{Reason: "it was stopped on request, and a stop removes nothing"}
 		}
+		reason := "its command ended"
 		if s.TimedOut || s.SetupFailed {
-			return Decision{Action: Remove, Reason: s.HowItEnded()}
+			reason = s.HowItEnded()
 		}
-		return Decision{Action: Remove, Reason: "its command ended"}
+		if lost := s.LostFiles(); lost != "" {
+			reason += "; " + lost
+		}
+		return Decision{Action: Remove, Reason: reason}
 	}
 }
 

@@ -30,7 +30,9 @@ func (a *app) printEnding(ending harness.Ending) {
 			a.printNextSteps(w)
 		}
 	}
-	if ending.NoWork {
+	if ending.NoWork && s.LostFiles() != "" {
+		a.notef("%s left no work in its checkout, so no branch was made.", s.Name)
+	} else if ending.NoWork {
 		a.notef("%s left no work, so no branch was made.", s.Name)
 	}
 	switch {

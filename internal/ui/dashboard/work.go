@@ -42,6 +42,8 @@ func (m *model) workLine(e entry, width int) string {
 		if !reading.unfetched() {
 			figures += " · fetched"
 		}
+	case e.LostFiles() != "":
+		figures = "no work in its volumes"
 	}
 	branch := ""
 	if reading.Branch != "" {
@@ -77,7 +79,7 @@ func (s *source) diff(ctx context.Context, p loadedProject, e entry) (page, erro
 	var notices []string
 	all, err := s.clientWithNotices(p, &notices).DiffWork(ctx, e.ID, &patch, harness.DiffOptions{})
 	if len(all) == 0 {
-		return page{lines: []string{plain(e.Name + " has no work.")}}, err
+		return page{lines: append(notices, plain(e.Name+" has no work."))}, err
 	}
 	shown := page{lines: notices, styleOf: diffStyle}
 	for _, w := range all {
