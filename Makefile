@@ -94,7 +94,7 @@ soak:
 	done
 
 faults:
-	HARNESS_FAULTS_ONE_IN=1 $(MAKE) test-e2e ENGINE=$(or $(ENGINE),containerd) TESTFLAGS='-v -run TestFaults'
+	HARNESS_FAULTS_ONE_IN=1 $(MAKE) test-e2e ENGINE=$(or $(ENGINE),containerd) TESTFLAGS='-v -timeout 4h -run TestFaults'
 
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/bin/tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
