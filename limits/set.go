@@ -103,7 +103,7 @@ func (site Site) SetDefaults(ctx context.Context, project Project, change Change
 	sandboxes := slices.DeleteFunc(survey.sandboxes, func(s subject) bool { return s.ImageGone })
 	return defaults, parallel.Map(site.place.Concurrency(), sandboxes, func(s subject) Outcome {
 		want, own, current := Caps{}, ownLimits(s), describe(s, old).Caps
-		var notes []string
+		var replaced []Resource
 		for r, value := range change.Caps {
 			_, isOwn := own[r]
 			// Removing the project's limit must not remove a limit that the sandbox got from somewhere else.
@@ -112,14 +112,16 @@ func (site Site) SetDefaults(ctx context.Context, project Project, change Change
 				continue
 			}
 			if isOwn {
-				notes = append(notes, fmt.Sprintf("this replaces its own %s limit of %s", r, r.Format(current[r])))
+				replaced = append(replaced, r)
 			}
 			want[r] = defaults.Caps[r]
 			delete(own, r)
 		}
 		outcome := u.update(ctx, s, want)
-		if outcome.Err == nil {
-			outcome.Notes = append(outcome.Notes, notes...)
+		for _, r := range replaced {
+			if outcome.Err == nil || outcome.After[r] == want[r] {
+				outcome.Notes = append(outcome.Notes, fmt.Sprintf("this replaces its own %s limit of %s", r, r.Format(current[r])))
+			}
 		}
 		if own = withoutDisk(own); outcome.Err == nil && !maps.Equal(own, ownCgroupLimits(s)) {
 			outcome.Err = replaceMark(ctx, site.place, s.NewMark(marks.Limits), s.Marks, own)
