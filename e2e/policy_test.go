@@ -6,7 +6,7 @@ import "testing"
 const widenFromInside = `sed -i 's/env: \[/env: [SHOP_SECRET, /' /workspace/harness.yaml`
 
 func TestASandboxCannotWidenTheNextOnesPolicyUnseen(t *testing.T) {
-	p := parallel(t).with("SHOP_SECRET=made-up-value").withBase("  env: [SHOP_KEY]", "network: {allow: [api.example.com]}")
+	p := parallelWithMounts(t).with("SHOP_SECRET=made-up-value").withBase("  env: [SHOP_KEY]", "network: {allow: [api.example.com]}")
 	p.must("run", "--network", "none", "-v", ".:/workspace", "sh", "-c",
 		widenFromInside+"; sed -i 's/api.example.com/&, new.example.com/' /workspace/harness.yaml").
 		says("would give the next sandbox more: sandboxes.env adds SHOP_SECRET")
@@ -25,7 +25,7 @@ func TestASandboxCannotWidenTheNextOnesPolicyUnseen(t *testing.T) {
 }
 
 func TestAWiderPolicyIsApprovedAtTheTerminal(t *testing.T) {
-	p := parallel(t).with("SHOP_SECRET=made-up-value").withBase("  env: [SHOP_KEY]")
+	p := parallelWithMounts(t).with("SHOP_SECRET=made-up-value").withBase("  env: [SHOP_KEY]")
 	id := p.must("run", "-d", "-v", ".:/workspace", "sh", "-c", widenFromInside).lines()[0]
 	p.docker("wait", id)
 	p.docker("rm", id)
@@ -34,7 +34,7 @@ func TestAWiderPolicyIsApprovedAtTheTerminal(t *testing.T) {
 }
 
 func TestASandboxThatIsStartedAgainCanWidenThePolicy(t *testing.T) {
-	p := parallel(t).withBase("  env: [SHOP_KEY]")
+	p := parallelWithMounts(t).withBase("  env: [SHOP_KEY]")
 	name := p.container("a")
 	p.must("run", "--keep", "--name", name, "-v", ".:/workspace", "sh", "-c", "if [ -e /ran ]; then "+widenFromInside+"; fi; touch /ran")
 	p.must("run", "true")

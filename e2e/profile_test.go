@@ -13,7 +13,7 @@ func (p *project) namedVolumes() []string {
 }
 
 func TestHarnessYAMLDescribesTheSandbox(t *testing.T) {
-	p := parallel(t).withBase(
+	p := parallelWithMounts(t).withBase(
 		`  command: sh -c 'cat /notes/today; df -k /dev/shm'`,
 		`  mounts: ["./notes:/notes:ro"]`,
 		"  shm-size: 200m",
@@ -102,7 +102,7 @@ func TestASetupOrATimeoutNeedsAShell(t *testing.T) {
 }
 
 func TestASandboxCannotGiveTheNextOneAMount(t *testing.T) {
-	p := parallel(t).withBase(`  mounts: [".:/project"]`, "  timeout: 1h")
+	p := parallelWithMounts(t).withBase(`  mounts: [".:/project"]`, "  timeout: 1h")
 	p.must("run", "sh", "-c", `sed -i 's|1h|2h|; s|"]|", "/etc:/host"]|' /project/harness.yaml; echo '  ports: ["0.0.0.0::22"]' >>/project/harness.yaml`)
 	p.harness("run", "true").exits(125).says("write to /etc", "publishes 0.0.0.0::22", "timeout was 1h", "project approve")
 }

@@ -61,6 +61,15 @@ func parallel(t *testing.T) *project {
 	return newProject(t)
 }
 
+// parallelWithMounts is parallel for a test in which a sandbox reads or writes the project's own files.
+func parallelWithMounts(t *testing.T) *project {
+	t.Helper()
+	if os.Getenv("HARNESS_TEST_FLAVOUR") == "vm" {
+		t.Skip("the emulated engine does not have this machine's files")
+	}
+	return parallel(t)
+}
+
 func (p *project) cleanUp() {
 	if p.alone {
 		return

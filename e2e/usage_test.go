@@ -195,7 +195,7 @@ func TestCleanSparesWhatOnlyLooksRemovable(t *testing.T) {
 }
 
 func TestCleanListsItsPathsAndSparesWhatIsWorkedInOrLinked(t *testing.T) {
-	p := parallel(t)
+	p := parallelWithMounts(t)
 	const awkward = "/tmp/odd\n\x1b[2J name"
 	name := p.runningScript("a", `
 		mkdir -p /tmp/job/src/deep /tmp/venv/bin /tmp/v2 /tmp/junk /root/.npm/a /root/.cache/go-build "$AWKWARD"

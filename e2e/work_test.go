@@ -180,7 +180,7 @@ func TestEveryRemovalSavesWork(t *testing.T) {
 }
 
 func TestWorkInRepositoriesThatAreOnlyPartlyInTheSandbox(t *testing.T) {
-	p := parallel(t)
+	p := parallelWithMounts(t)
 	p.write("Dockerfile", "FROM "+gitImage+"\nRUN "+strings.ReplaceAll(ownRepository, "echo two >two", "commit gone")+"\n")
 	p = p.newRepository()
 	p.build()
