@@ -49,6 +49,21 @@ func TestRemoteEngines(t *testing.T) {
 	}
 }
 
+func TestTheDetachKeysWorkOverPlainTCP(t *testing.T) {
+	p := parallel(t).withBase()
+	remote, name := p.withRelay(func(http.ResponseWriter, *http.Request) bool { return false }), p.container("a")
+	detach := func(from *terminal) result { return from.await("# ").send("\x10").send("\x11").wait() }
+	detach(remote.terminal("run", "-it", "--name", name)).exits(0).says("Detached from")
+	detach(remote.terminal("attach", name).send("\r")).exits(0).says("Detached from")
+	detach(remote.terminal("exec", "-it", name, "sh")).exits(detach(p.terminal("exec", "-it", name, "sh")).code)
+	p.checkVerdict(p.sandboxes("--min-age", "0")["a"], "in-use", "no owner")
+
+	// The end of the input still arrives.
+	cat := remote.command(plugin, "run", "-i", "--network", "none", "cat")
+	cat.Stdin = strings.NewReader("there and back")
+	p.start(cat).wait().exits(0).says("there and back")
+}
+
 func TestPollingOverSSHDoesNotKeepLoggingIn(t *testing.T) {
 	p := parallel(t)
 	p.createSandboxes(12)

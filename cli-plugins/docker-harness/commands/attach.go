@@ -5,9 +5,7 @@ import (
 	"errors"
 
 	"github.com/docker/cli/cli"
-	"github.com/docker/cli/cli/command"
 	clicontainer "github.com/docker/cli/cli/command/container"
-	"github.com/moby/moby/client"
 	"github.com/moby/term"
 	"github.com/spf13/cobra"
 
@@ -78,9 +76,8 @@ func (a *app) attachToRunning(ctx context.Context, s sandbox.Sandbox, options cl
 	// Until this context ends, RunAttach goes on resizing the sandbox's terminal, even after it has returned.
 	attached, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
-	go func() {
-		ended <- clicontainer.RunAttach(attached, cliForOneAttachment{a, attachmentClient{a.Client(), attached}}, s.ID, &options)
-	}()
+	forOneAttachment := cliWithClient{a, attachmentClient{detachableClient{a.Client()}, attached}}
+	go func() { ended <- clicontainer.RunAttach(attached, forOneAttachment, s.ID, &options) }()
 	interrupted := ctx.Done()
 	for {
 		select {
@@ -98,34 +95,4 @@ func (a *app) attachToRunning(ctx context.Context, s sandbox.Sandbox, options cl
 			return context.Cause(ctx)
 		}
 	}
-}
-
-type cliForOneAttachment struct {
-	command.Cli
-
-	api attachmentClient
-}
-
-func (c cliForOneAttachment) Client() client.APIClient { return c.api }
-
-// attachmentClient ends an attachment together with its context. By itself, RunAttach would go on printing the sandbox's
-// output until the sandbox has stopped, which would be over the dashboard.
-type attachmentClient struct {
-	client.APIClient
-
-	attached context.Context
-}
-
-func (c attachmentClient) ContainerAttach(
-	ctx context.Context, id string, options client.ContainerAttachOptions,
-) (client.ContainerAttachResult, error) {
-	result, err := c.APIClient.ContainerAttach(ctx, id, options)
-	if err == nil {
-		context.AfterFunc(c.attached, result.Close)
-	}
-	return result, err
-}
-
-func (c attachmentClient) ContainerWait(_ context.Context, id string, options client.ContainerWaitOptions) client.ContainerWaitResult {
-	return c.APIClient.ContainerWait(c.attached, id, options)
 }

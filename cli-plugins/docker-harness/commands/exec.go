@@ -114,7 +114,7 @@ func (a *app) execAsDocker(ctx context.Context, id, user string, env []string, o
 	exec := clicontainer.NewExecOptions()
 	exec.Interactive, exec.TTY, exec.Detach = o.openStdin, o.terminal, o.detach
 	exec.Command, exec.User, exec.Workdir, exec.Env = o.Command, user, o.WorkingDir, *opts.NewListOptsRef(&env, nil)
-	err = clicontainer.RunExec(ctx, a, id, exec)
+	err = clicontainer.RunExec(ctx, a.cliForTerminal(), id, exec)
 	if status, isExit := errors.AsType[cli.StatusError](err); isExit && status.StatusCode > 0 {
 		return status.StatusCode, nil
 	}

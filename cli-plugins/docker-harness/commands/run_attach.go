@@ -98,7 +98,7 @@ func (a *app) startAttached(ctx context.Context, api client.APIClient, id string
 			_ = a.terminate(attached, api, id)
 		}
 	})()
-	return clicontainer.RunStart(attached, a, &clicontainer.StartOptions{
+	return clicontainer.RunStart(attached, a.cliForTerminal(), &clicontainer.StartOptions{
 		Attach: true, OpenStdin: s.OpenStdin, Containers: []string{id},
 	})
 }
