@@ -22,7 +22,7 @@ func TestPresetsAreListed(t *testing.T) {
 }
 
 func TestAllowingAHostApprovesNothingElse(t *testing.T) {
-	p := parallel(t).withBase("  env: [SHOP_KEY]", "network:", "  allow:", "    - a.example.com # ours")
+	p := parallelWithMounts(t).withBase("  env: [SHOP_KEY]", "network:", "  allow:", "    - a.example.com # ours")
 	id := p.must("run", "-d", "--network", "none", "-v", ".:/workspace", "sleep", "3600").lines()[0]
 	p.must("network", "allow", "b.example.com", "pypi")
 	assert.Check(t, is.Contains(p.read("harness.yaml"), "  presets: [pypi]\n  allow:\n    - a.example.com # ours\n    - b.example.com\n"))

@@ -64,10 +64,15 @@ func parallel(t *testing.T) *project {
 // parallelWithMounts is parallel for a test in which a sandbox reads or writes the project's own files.
 func parallelWithMounts(t *testing.T) *project {
 	t.Helper()
-	if os.Getenv("HARNESS_TEST_FLAVOUR") == "vm" {
-		t.Skip("the emulated engine does not have this machine's files")
-	}
+	notOnEmulatedEngine(t, "it does not have this machine's files")
 	return parallel(t)
+}
+
+func notOnEmulatedEngine(t *testing.T, reason string) {
+	t.Helper()
+	if os.Getenv("HARNESS_TEST_FLAVOUR") == "vm" {
+		t.Skip("this runs on every engine but the emulated one, because " + reason)
+	}
 }
 
 func (p *project) cleanUp() {

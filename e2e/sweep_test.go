@@ -36,6 +36,7 @@ type sweep struct {
 }
 
 func sweepProject(t *testing.T) *project {
+	notOnEmulatedEngine(t, "its ordinary answers take longer than the timeout of a request that is made to stall")
 	allowLongSweep(t)
 	return parallel(t)
 }

@@ -77,7 +77,7 @@ func TestWhatVerifyCannotReadIsUnknown(t *testing.T) {
 }
 
 func TestVerifyWarnsOfAWritableGitDirectory(t *testing.T) {
-	p := parallel(t).withBase()
+	p := parallelWithMounts(t).withBase()
 	p.git("init", "-q")
 	p.git("commit", "-q", "--allow-empty", "-m", "first")
 	p.git("worktree", "add", "-q", "../trees/fix")

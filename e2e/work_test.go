@@ -75,7 +75,7 @@ func (p *project) work(flags ...string) []workRow {
 }
 
 func TestWorkComesBackAtTheEndOfARun(t *testing.T) {
-	p := parallel(t).withRepository("workspace: clone")
+	p := parallelWithMounts(t).withRepository("workspace: clone")
 	p.git("config", "user.name", "A User")
 	p.write("README", "changed")
 	p.write("sub/.keep", "")
