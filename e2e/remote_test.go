@@ -72,8 +72,9 @@ func TestPollingOverSSHDoesNotKeepLoggingIn(t *testing.T) {
 	until(t, "six passes are done", func() bool {
 		return strings.Count(watch.stdout.String()+watch.stderr.String(), "Nothing to prune") >= 6
 	})
-	// Six carry the short requests, and a few more the streams of events.
-	assert.Check(t, logins() <= 10, "%d logins", logins())
+	// Six carry the short requests, three the streams of events, and one the marks that are written meanwhile.
+	// A few more may be begun for a request that another connection then takes.
+	assert.Check(t, logins() <= 14, "%d logins", logins())
 }
 
 func TestDoctorOverSSHDoesNotLogInForEachSandbox(t *testing.T) {
