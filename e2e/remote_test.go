@@ -78,6 +78,7 @@ func TestPollingOverSSHDoesNotKeepLoggingIn(t *testing.T) {
 }
 
 func TestDoctorOverSSHDoesNotLogInForEachSandbox(t *testing.T) {
+	notOnEmulatedEngine(t, "QEMU's forwarded port queues only one connection, and resets some of 24 that come at once")
 	p := parallel(t)
 	p.withBase("limits: {memory: 1g, pids: 100}")
 	p.must("run", "-d", "--count", "24", "--network", "none", "sleep", "3600")
