@@ -80,7 +80,7 @@ func (c *Client) Finish(ctx context.Context, name string, options FinishOptions)
 	if outcome.Err == nil {
 		c.addWork(ctx, &ending, outcome, remover)
 	}
-	// Whoever runs a sandbox without a checkout has been warned at its start.
+	// The report on its checkout must not pass for a report on all its work.
 	if s.CheckoutPath() != "" {
 		c.warnOfLostFiles(outcome.Sandbox)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/docker-harness/docker-harness/internal/backend/docker/containers"
 	"github.com/docker-harness/docker-harness/internal/backend/docker/engine"
 	"github.com/docker-harness/docker-harness/internal/backend/marks"
+	"github.com/docker-harness/docker-harness/internal/base/failure"
 	"github.com/docker-harness/docker-harness/internal/base/units"
 )
 
@@ -61,7 +62,7 @@ func (e enginePlace) resize(ctx context.Context, s subject, want, totals Caps) (
 		if s.IsolatedBy != "" && s.Running() {
 			// runsc answers with the whole of its help.
 			cause, _, _ := strings.Cut(err.Error(), ": Usage:")
-			err = fmt.Errorf(`its runtime %s did not change its limits, so give them to a new sandbox, as with "run --memory" (%s)`, s.IsolatedBy, cause)
+			err = failure.New(err, `its runtime %s did not change its limits, so give them to a new sandbox, as with "run --memory" (%s)`, s.IsolatedBy, cause)
 		}
 		return withoutDisk(OfLimits(s.Limits)), nil, fmt.Errorf("updating it: %w", err)
 	}
