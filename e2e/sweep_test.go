@@ -36,7 +36,7 @@ type sweep struct {
 }
 
 func sweepProject(t *testing.T) *project {
-	notOnEmulatedEngine(t, "its ordinary answers take longer than the timeout of a request that is made to stall")
+	notOnEmulatedEngine(t, "a single sweep can take twenty minutes there")
 	allowLongSweep(t)
 	return parallel(t)
 }
