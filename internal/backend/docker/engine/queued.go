@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"io"
 
 	"github.com/moby/moby/client"
 )
@@ -72,4 +74,49 @@ func (q queued) VolumeList(ctx context.Context, o client.VolumeListOptions) (cli
 func (q queued) ImageInspect(ctx context.Context, ref string, o ...client.ImageInspectOption) (client.ImageInspectResult, error) {
 	defer q.takeTurn(ctx)()
 	return q.APIClient.ImageInspect(ctx, ref, o...)
+}
+
+func (q queued) ImageHistory(ctx context.Context, ref string, o ...client.ImageHistoryOption) (client.ImageHistoryResult, error) {
+	defer q.takeTurn(ctx)()
+	return q.APIClient.ImageHistory(ctx, ref, o...)
+}
+
+func (q queued) VolumeInspect(ctx context.Context, name string, o client.VolumeInspectOptions) (client.VolumeInspectResult, error) {
+	defer q.takeTurn(ctx)()
+	return q.APIClient.VolumeInspect(ctx, name, o)
+}
+
+func (q queued) ServerVersion(ctx context.Context, o client.ServerVersionOptions) (client.ServerVersionResult, error) {
+	defer q.takeTurn(ctx)()
+	return q.APIClient.ServerVersion(ctx, o)
+}
+
+func (q queued) ExecCreate(ctx context.Context, id string, o client.ExecCreateOptions) (client.ExecCreateResult, error) {
+	defer q.takeTurn(ctx)()
+	return q.APIClient.ExecCreate(ctx, id, o)
+}
+
+func (q queued) ExecInspect(ctx context.Context, id string, o client.ExecInspectOptions) (client.ExecInspectResult, error) {
+	defer q.takeTurn(ctx)()
+	return q.APIClient.ExecInspect(ctx, id, o)
+}
+
+func (q queued) ContainerTop(ctx context.Context, id string, o client.ContainerTopOptions) (client.ContainerTopResult, error) {
+	defer q.takeTurn(ctx)()
+	return q.APIClient.ContainerTop(ctx, id, o)
+}
+
+// ContainerStats reads a single sample to its end during the turn, because its connection is not free until then.
+func (q queued) ContainerStats(ctx context.Context, id string, o client.ContainerStatsOptions) (client.ContainerStatsResult, error) {
+	if o.Stream {
+		return q.APIClient.ContainerStats(ctx, id, o)
+	}
+	defer q.takeTurn(ctx)()
+	result, err := q.APIClient.ContainerStats(ctx, id, o)
+	if err != nil {
+		return result, err
+	}
+	defer result.Body.Close()
+	sample, err := io.ReadAll(result.Body)
+	return client.ContainerStatsResult{Body: io.NopCloser(bytes.NewReader(sample))}, err
 }
