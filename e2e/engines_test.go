@@ -96,6 +96,7 @@ func TestGVisorSaysWhatCannotBeKnown(t *testing.T) {
 	p.hasOnBranch(p.branch("clone"), "a")
 	p.must("history", p.container("clone")).says(lost)
 	p.must(p.cloneArgs("empty", "true")...).says(lost, "no work in its checkout")
+	p.must("run", "-v", "/data", "true").says("files outside its mounts")
 	p.harness("run", "--timeout", "1s", "sleep", "3600").exits(124).says("timed out")
 	p.write("harness.yaml", "sandboxes: {image: '"+gitImage+"', setup: 'true'}")
 	p.must("run", "-d", "sleep", "3600")

@@ -144,8 +144,13 @@ func (c *Client) report(ctx context.Context, created backend.Created, p *prepara
 		p.background.Go(warnIfStale)
 	}
 	c.notes(created.Notes)
-	if runtime := created.Sandbox.IsolatedBy; runtime != "" && p.creation.Checkout == nil && len(p.creation.Mounts) == 0 {
-		c.notifyf(Warning, "the runtime %s may drop all of this sandbox's files when it stops. Work is safe in a volume, as with --clone.", runtime)
+	// A sandbox with a checkout is told of this at its end, with the report on its work.
+	if runtime := created.Sandbox.IsolatedBy; runtime != "" && p.creation.Checkout == nil {
+		if len(p.creation.Mounts) == 0 {
+			c.notifyf(Warning, "the runtime %s may drop all of this sandbox's files when it stops. Work is safe in a volume, as with --clone.", runtime)
+		} else {
+			c.notifyf(Note, "the runtime %s may drop this sandbox's files outside its mounts when it stops.", runtime)
+		}
 	}
 	c.checkDiskLimitOfNew(ctx, created.Sandbox, p.options)
 	for _, problem := range created.Problems {
