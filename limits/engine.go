@@ -59,9 +59,8 @@ func (e enginePlace) resize(ctx context.Context, s subject, want, totals Caps) (
 	r := translate(s.settings, want, totals)
 	result, err := engine.CallOn(ctx, e.api.ContainerUpdate, s.ID, client.ContainerUpdateOptions{Resources: &r.settings})
 	if err != nil {
-		if s.IsolatedBy != "" && s.Running() {
-			// runsc answers with the whole of its help.
-			cause, _, _ := strings.Cut(err.Error(), ": Usage:")
+		// runsc has no command for an update, and answers with the whole of its help.
+		if cause, _, isHelp := strings.Cut(err.Error(), ": Usage:"); isHelp && s.IsolatedBy != "" {
 			err = failure.New(err, `its runtime %s did not change its limits, so give them to a new sandbox, as with "run --memory" (%s)`, s.IsolatedBy, cause)
 		}
 		return withoutDisk(OfLimits(s.Limits)), nil, fmt.Errorf("updating it: %w", err)
