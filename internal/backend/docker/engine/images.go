@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cenkalti/backoff/v5"
@@ -13,16 +14,26 @@ import (
 // LabelImageProject is on each image that a project builds, and on the images that are derived from those.
 const LabelImageProject = "harness.image.project"
 
-// Images lists every image, including untagged parents.
-// It retries on "not found", because the containerd store fails the whole listing if an image is removed meanwhile.
-func Images(ctx context.Context, api client.APIClient) ([]image.Summary, error) {
-	list, err := backoff.Retry(ctx, func() (client.ImageListResult, error) {
-		list, err := Call(ctx, api.ImageList, client.ImageListOptions{All: true})
-		if err != nil && !strings.Contains(err.Error(), "not found") && !strings.Contains(err.Error(), "does not exist") {
+// imageChanged is in the containerd store's answer if an image is removed or tagged while the engine reads it.
+const imageChanged = "data changed during operation"
+
+// retryOn sends a request again at once if its error has one of the phrases. The engine gives these errors no type of their own.
+func retryOn[R any](ctx context.Context, phrases []string, send func(context.Context) (R, error)) (R, error) {
+	return backoff.Retry(ctx, func() (R, error) {
+		result, err := Do(ctx, send)
+		if err != nil && !slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) }) {
 			err = backoff.Permanent(err)
 		}
-		return list, err
+		return result, err
 	}, backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(10))
+}
+
+// Images lists every image, including untagged parents.
+// The containerd store fails the whole listing with "not found" if an image is removed meanwhile.
+func Images(ctx context.Context, api client.APIClient) ([]image.Summary, error) {
+	list, err := retryOn(ctx, []string{"not found", "does not exist", imageChanged}, func(ctx context.Context) (client.ImageListResult, error) {
+		return api.ImageList(ctx, client.ImageListOptions{All: true})
+	})
 	if err != nil {
 		return nil, fmt.Errorf("listing images: %w", err)
 	}
@@ -31,7 +42,7 @@ func Images(ctx context.Context, api client.APIClient) ([]image.Summary, error) 
 
 // InspectImage reads an image by reference or ID.
 func InspectImage(ctx context.Context, api client.APIClient, ref string) (image.InspectResponse, error) {
-	result, err := Do(ctx, func(ctx context.Context) (client.ImageInspectResult, error) {
+	result, err := retryOn(ctx, []string{imageChanged}, func(ctx context.Context) (client.ImageInspectResult, error) {
 		return api.ImageInspect(ctx, ref)
 	})
 	return result.InspectResponse, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/containerd/errdefs"
 	"gotest.tools/v3/assert"
 
 	"github.com/docker-harness/docker-harness/internal/backend/docker/dockertest"
@@ -39,4 +40,17 @@ func TestImagesRetriesWhenAnImageDisappears(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnImageThatGoesAsItIsInspectedIsNotFound(t *testing.T) {
+	api := dockertest.New()
+	api.Before("ImageInspect", func(context.Context, string) error {
+		if len(api.Calls("ImageInspect")) == 1 {
+			return errors.New("consistency error: data changed during operation, retry")
+		}
+		return nil
+	})
+	_, err := InspectImage(t.Context(), api, "gone")
+	assert.ErrorType(t, err, errdefs.IsNotFound)
+	assert.Equal(t, len(api.Calls("ImageInspect")), 2)
 }
