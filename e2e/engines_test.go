@@ -86,6 +86,16 @@ func TestGVisorSaysWhatCannotBeKnown(t *testing.T) {
 	assert.Assert(t, is.Len(fetched, 1))
 	p.hasOnBranch(fetched[0], "other")
 
+	// What a sandbox has now replaces what an earlier stop saved.
+	again := p.container("again")
+	p.must("run", "-d", "--name", again, "-v", "/data", "sh", "-ec", commitFunction+
+		"word=first; [ ! -e /data/ran ] || word=second; touch /data/ran; git init -q /other; cd /other; commit $word; echo ready $word; exec sleep 3600")
+	p.awaitLog(again, "ready first")
+	p.must("sandboxes", "stop", again).says("/other")
+	p.docker("start", again)
+	p.awaitLog(again, "ready second")
+	p.hasOnBranch(p.must("work", "fetch", again).lines()[0], "second")
+
 	p.docker("kill", start("lost"))
 	const lost = "may have dropped the files"
 	p.checkVerdict(p.sandboxes()["lost"], "left-over", lost)
