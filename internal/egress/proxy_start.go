@@ -31,7 +31,7 @@ func startProxy(ctx context.Context, api client.APIClient, proxy *container.Insp
 		}
 	}
 	// If the first lines have been rotated out of the log, a request shows the same thing.
-	return awaitLine(ctx, api, proxy, proxy.State.StartedAt, listeningLine+"|(?m)^TCP_")
+	return awaitLine(ctx, api, proxy, engine.SinceLastStop(proxy), listeningLine+"|(?m)^TCP_")
 }
 
 // reloadProxy makes a running proxy read its configuration again. Its open connections stay open.

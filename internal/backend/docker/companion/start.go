@@ -119,7 +119,7 @@ func exitError(details *container.InspectResponse) error {
 func (c Companion) checkReady(ctx context.Context, api client.APIClient, details *container.InspectResponse, ready readiness) error {
 	if c.Service == "" {
 		var log strings.Builder
-		err := engine.Logs(ctx, api, details, client.ContainerLogsOptions{Since: details.State.StartedAt}, &log)
+		err := engine.Logs(ctx, api, details, client.ContainerLogsOptions{Since: engine.SinceLastStop(details)}, &log)
 		if err == nil && !strings.Contains(log.String(), "listening") {
 			err = errors.New("it is not listening")
 		}

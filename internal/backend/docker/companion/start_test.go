@@ -2,9 +2,15 @@ package companion
 
 import (
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
 	"gotest.tools/v3/assert"
 	is "gotest.tools/v3/assert/cmp"
+
+	"github.com/docker-harness/docker-harness/internal/backend/docker/dockertest"
 )
 
 func TestOnlyAListenerThatTheSandboxCanReachCounts(t *testing.T) {
@@ -20,4 +26,19 @@ func TestOnlyAListenerThatTheSandboxCanReachCounts(t *testing.T) {
 		table := "  sl  local_address rem_address   st tx_queue\n   0: " + row + " 00000000:00000000\n"
 		assert.Check(t, is.Equal(listensOutside(table), want), row)
 	}
+}
+
+// Engine 20.10 records a container's start after the lines that it prints at once.
+func TestARelayIsReadyOnceItHasLoggedSoInItsPresentRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := dockertest.New()
+		relay := Companion{Summary: container.Summary{ID: api.AddContainer(dockertest.Container{Started: time.Now().Add(time.Second)})}}
+		api.Log(relay.ID, "listening")
+		assert.NilError(t, relay.start(t.Context(), api))
+
+		time.Sleep(time.Minute)
+		_, err := api.ContainerStop(t.Context(), relay.ID, client.ContainerStopOptions{})
+		assert.NilError(t, err)
+		assert.ErrorContains(t, relay.start(t.Context(), api), "it is not listening")
+	})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
@@ -37,4 +38,13 @@ func CopyLogs(
 		_, err = stdcopy.StdCopy(stdout, stderr, stream)
 	}
 	return err
+}
+
+// SinceLastStop returns the Since option that selects all that a running container has logged since it was started.
+// Its start time cannot serve: older engines record that once the process runs, often after its first lines.
+func SinceLastStop(c *container.InspectResponse) string {
+	if strings.HasPrefix(c.State.FinishedAt, "0001-") {
+		return ""
+	}
+	return c.State.FinishedAt
 }
