@@ -77,7 +77,12 @@ func TestSoakNoticesABrokenRule(t *testing.T) {
 func newSoak(t *testing.T) *soak {
 	t.Parallel()
 	allowLongRun(t)
-	e := newThrowawayOf(t, cmp.Or(os.Getenv("HARNESS_TEST_FLAVOUR"), "containerd"))
+	flavour := cmp.Or(os.Getenv("HARNESS_TEST_FLAVOUR"), "containerd")
+	if flavour == "old" {
+		// If Engine 20.10 is killed while it removes a network, it can panic at every start after that.
+		flavour = "classic"
+	}
+	e := newThrowawayOf(t, flavour)
 	// A command that is killed leaves its temporary files behind.
 	open := e.project().newRepository().with("TMPDIR=" + t.TempDir())
 	open.loadGitImage()
