@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/moby/moby/client"
 
@@ -107,9 +106,10 @@ func planRemains(
 				return engine.RemoveImage(ctx, api, image.ID)
 			})
 		}
+		// Networks are judged first. If a sandbox goes in between, its network must not be in the plan without its services.
 		err = cmp.Or(
+			second.addNetworks(ctx, api, project, survey),
 			first.addCompanions(ctx, api, project, survey, going),
-			second.addNetworks(ctx, api, project, survey.Host.Now()),
 			second.addVolumesOfServices(ctx, api, project, going),
 		)
 		if err != nil {
@@ -127,14 +127,17 @@ func planRemains(
 	return []stage{first, second}, nil
 }
 
-func (st *remainsStage) addNetworks(ctx context.Context, api client.APIClient, project string, now time.Time) error {
+func (st *remainsStage) addNetworks(ctx context.Context, api client.APIClient, project string, survey backend.Survey) error {
 	state, err := egress.Read(ctx, api, project)
 	if err != nil {
 		return err
 	}
-	unused, err := state.Unused(ctx, now)
+	unused, err := state.Unused(ctx, survey.Host.Now())
 	for _, n := range unused {
-		st.add(Network, n.ID, n.Name, "its sandbox is gone", func(ctx context.Context) error { return state.Remove(ctx, n) })
+		// The services of a sandbox that has gone since the survey are left to the next prune, so its network is too.
+		if !slices.ContainsFunc(survey.Sandboxes, func(s backend.Sandbox) bool { return state.NetworkOf(s.Labels).ID == n.ID }) {
+			st.add(Network, n.ID, n.Name, "its sandbox is gone", func(ctx context.Context) error { return state.Remove(ctx, n) })
+		}
 	}
 	for _, proxy := range state.Proxies {
 		if !state.Needs(proxy) {

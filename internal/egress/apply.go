@@ -55,7 +55,7 @@ func (s State) Apply(ctx context.Context, changes []Change, store refusal.Store)
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(changes[a].Want.Role, changes[b].Want.Role) })
 	for _, i := range order {
 		change := changes[i]
-		proxy, served := s.proxyOf(s.networkOf(change.Sandbox.Labels).Name)
+		proxy, served := s.proxyOf(s.NetworkOf(change.Sandbox.Labels).Name)
 		others := staying[proxy.ID]
 		if served && proxy.first != nil && (others == nil || proxy.after(changes[others[0]]).proxyName() == proxy.after(change).proxyName()) {
 			staying[proxy.ID] = append(others, i)
@@ -67,7 +67,7 @@ func (s State) Apply(ctx context.Context, changes []Change, store refusal.Store)
 	stuck := map[string]error{}
 	for _, i := range moving {
 		if results[i] = s.move(ctx, changes[i]); results[i].Err != nil {
-			proxy, _ := s.proxyOf(s.networkOf(changes[i].Sandbox.Labels).Name)
+			proxy, _ := s.proxyOf(s.NetworkOf(changes[i].Sandbox.Labels).Name)
 			stuck[proxy.ID] = fmt.Errorf("it shares its proxy with %s, which could not be moved to another", changes[i].Sandbox.Name)
 		}
 	}
@@ -96,7 +96,7 @@ func (s State) Apply(ctx context.Context, changes []Change, store refusal.Store)
 
 // equipForSSH is for a sandbox whose allowlist gets its first rule with a port.
 func (s State) equipForSSH(ctx context.Context, change Change) error {
-	n := s.networkOf(change.Sandbox.Labels)
+	n := s.NetworkOf(change.Sandbox.Labels)
 	if old, _ := s.proxyOf(n.Name); !n.closed || !hasOtherPorts(change.Want.Allow) || old.first != nil && hasOtherPorts(old.Allow) {
 		return nil
 	}
@@ -213,7 +213,7 @@ func (s State) load(ctx context.Context, p Proxy, next Gate) error {
 // move attaches a sandbox to the proxy that a new sandbox would get.
 func (s State) move(ctx context.Context, change Change) Applied {
 	box, next := change.Sandbox, Gate{Project: s.project, Proxy: change.Want}
-	n := s.networkOf(box.Labels)
+	n := s.NetworkOf(box.Labels)
 	if n.ID == "" {
 		return Applied{Err: errors.New("its network is gone")}
 	}

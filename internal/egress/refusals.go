@@ -40,7 +40,7 @@ func (s State) Refusals(ctx context.Context, sandboxes []containers.Sandbox, sto
 		case box.Project() != s.project:
 			jobs = append(jobs, func() { r.Refusals, r.Err = RefusalsOf(ctx, s.api, box.Project(), box, "") })
 		default:
-			stored, n := store.Load(box.ID), s.networkOf(box.Labels)
+			stored, n := store.Load(box.ID), s.NetworkOf(box.Labels)
 			tally := refusal.NewTally(stored.Refusals)
 			r.Refusals = tally.List(box.Name)
 			if stored.ReadTo.IsZero() {

@@ -48,8 +48,8 @@ func list(ctx context.Context, api client.APIClient, project string) (State, err
 	return s, err
 }
 
-// networkOf returns the own network of the sandbox with these labels. It is zero if there is none.
-func (s State) networkOf(labels map[string]string) Network {
+// NetworkOf returns the own network of the sandbox with these labels. It is zero if there is none.
+func (s State) NetworkOf(labels map[string]string) Network {
 	if n, exists := s.networks[containers.NetworkName(labels)]; exists {
 		return n
 	}
@@ -58,7 +58,7 @@ func (s State) networkOf(labels map[string]string) Network {
 
 // ProxyOf returns the proxy that serves a sandbox.
 func (s State) ProxyOf(box containers.Sandbox) (Proxy, bool) {
-	return s.proxyOf(s.networkOf(box.Labels).Name)
+	return s.proxyOf(s.NetworkOf(box.Labels).Name)
 }
 
 // proxyOf returns the proxy that is attached to a network.
@@ -114,7 +114,7 @@ func (s State) detachProxy(ctx context.Context, n Network) error {
 // StartProxy starts the proxy of a sandbox if that has stopped. Only Apply can replace one that is gone.
 func StartProxy(ctx context.Context, api client.APIClient, labels map[string]string) error {
 	s, err := list(ctx, api, labels[sandbox.LabelProject])
-	proxy, served := s.proxyOf(s.networkOf(labels).Name)
+	proxy, served := s.proxyOf(s.NetworkOf(labels).Name)
 	if err != nil || !served {
 		return err
 	}
@@ -128,7 +128,7 @@ func StartProxy(ctx context.Context, api client.APIClient, labels map[string]str
 // Close removes the network of a sandbox that is gone, and also its proxy if no other sandbox needs it.
 func Close(ctx context.Context, api client.APIClient, labels map[string]string) error {
 	s, err := list(ctx, api, labels[sandbox.LabelProject])
-	n := s.networkOf(labels)
+	n := s.NetworkOf(labels)
 	if err != nil || n.ID == "" {
 		return err
 	}
