@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"runtime/debug"
 	"strings"
@@ -49,7 +48,7 @@ func limitsOf(t testing.TB) timeLimits {
 	topLevelName, _, _ := strings.Cut(t.Name(), "/")
 	_, isLong := longTests.Load(topLevelName)
 	_, isBenchmark := t.(*testing.B)
-	if isLong || isBenchmark || os.Getenv("HARNESS_TEST_FLAVOUR") == "vm" {
+	if isLong || isBenchmark || onEmulatedEngine() {
 		return longLimits
 	}
 	return normalLimits

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -87,7 +88,13 @@ func TestAnAgentOnTheHostHandsWorkToASandbox(t *testing.T) {
 	server.exec("a", "git branch -D side; rm long")
 
 	server.exec("a", "tail /dev/zero").says("Exit code: 137", "Out of memory", "64MiB")
-	server.call("exec", "a", toolArguments{"command": "echo begun; sleep 601 | cat", "timeout_seconds": 5}).exits(1).says("timed out after 5s", "begun")
+	seconds := 5
+	if onEmulatedEngine() {
+		// The command has to start before it times out.
+		seconds = 45
+	}
+	server.call("exec", "a", toolArguments{"command": "echo begun; sleep 601 | cat", "timeout_seconds": seconds}).
+		exits(1).says(fmt.Sprintf("timed out after %ds", seconds), "begun")
 	ctx, cancel := context.WithCancel(t.Context())
 	go server.CallTool(ctx, &sdk.CallToolParams{Name: "exec", Arguments: toolArguments{"sandbox": p.container("a"), "command": "sleep 602 | cat"}}) //nolint:errcheck // It is cancelled.
 	server.call("exec", "a", toolArguments{"command": "sleep 603 | cat", "background": true}).says("Command 1")

@@ -70,10 +70,12 @@ func parallelWithMounts(t *testing.T) *project {
 
 func notOnEmulatedEngine(t *testing.T, reason string) {
 	t.Helper()
-	if os.Getenv("HARNESS_TEST_FLAVOUR") == "vm" {
+	if onEmulatedEngine() {
 		t.Skip("this runs on every engine but the emulated one, because " + reason)
 	}
 }
+
+func onEmulatedEngine() bool { return os.Getenv("HARNESS_TEST_FLAVOUR") == "vm" }
 
 func (p *project) cleanUp() {
 	if p.alone {
