@@ -24,13 +24,21 @@ func (c clusterPlace) survey(ctx context.Context, query backend.Query) (survey, 
 }
 
 func (c clusterPlace) memoryInUse(ctx context.Context, id string) (int64, error) {
-	reader := c.OpenCounters(ctx, id)
-	defer reader.Close()
-	counters, err := reader.Read(ctx)
+	counters, err := c.readCounters(ctx, id)
+	if err != nil {
+		// The end of a sandbox's command kills the shell that reads the counters. The pod stays, so another one can answer.
+		counters, err = c.readCounters(ctx, id)
+	}
 	if err == nil && counters.MemoryBytes == 0 {
 		err = errors.New("its runtime does not show it")
 	}
 	return counters.MemoryBytes, err
+}
+
+func (c clusterPlace) readCounters(ctx context.Context, id string) (backend.Counters, error) {
+	reader := c.OpenCounters(ctx, id)
+	defer reader.Close()
+	return reader.Read(ctx)
 }
 
 func (c clusterPlace) resize(ctx context.Context, s subject, want, _ Caps) (Caps, []string, error) {
