@@ -44,7 +44,8 @@ func (p *project) createSandboxes(n int, command ...string) []string {
 }
 
 func TestNoCommandAsksSandboxBySandbox(t *testing.T) {
-	const sandboxes = 32
+	// A prune waits up to about 30 times however many there are, if a slow engine leaves it alone with the last sandbox.
+	const sandboxes = 40
 	p := parallel(t)
 	p.write("harness.yaml", "limits: {pids: 64}")
 	ids := p.createSandboxes(sandboxes, "sh", "-c", idleScript)
