@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -136,6 +138,26 @@ func TestServicesGoWithTheirSandboxAfterACrash(t *testing.T) {
 	p.detached("brief", "true")
 	until(t, "watch has stopped the service", func() bool { return len(p.companions()) == 0 })
 	watch.signal(os.Interrupt)
+}
+
+func TestAPrunesLateStopLeavesARestartedServiceRunning(t *testing.T) {
+	p := parallel(t).withBase("services: {db: {image: '" + base + "', command: sleep 3600}}")
+	name := p.detached("a", idleScript)
+	p.must("sandboxes", "keep", name)
+	p.docker("kill", name)
+
+	var stops atomic.Int32
+	p.withRelay(func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/stop") {
+			stops.Add(1)
+			assert.Check(t, is.Equal(p.harness("sandboxes", "start", name).code, 0))
+		}
+		return false
+	}).must("prune", "-f", "--min-age", "0")
+	assert.Check(t, is.Equal(stops.Load(), int32(1)))
+	assert.Check(t, p.isRunning(name))
+	assert.Check(t, is.Len(p.companions(), 1))
+	p.must("sandboxes", "rm", "-f", name)
 }
 
 func TestAServiceThatDoesNotStartLeavesNothing(t *testing.T) {

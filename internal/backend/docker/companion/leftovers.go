@@ -30,32 +30,55 @@ func OfProject(ctx context.Context, api client.APIClient, project string) ([]Com
 
 // Need asks the engine about the companion's sandbox. With an error, it is Needed.
 func (c Companion) Need(ctx context.Context, api client.APIClient) (Need, error) {
+	need, _, err := c.judge(ctx, api)
+	return need, err
+}
+
+// judge is Need. With SandboxStopped, it also returns when the companion was started.
+func (c Companion) judge(ctx context.Context, api client.APIClient) (need Need, started time.Time, err error) {
 	served, err := engine.Inspect(ctx, api, c.SandboxID)
 	if errdefs.IsNotFound(err) {
-		return SandboxGone, nil
+		return SandboxGone, started, nil
 	}
 	if err != nil || served.State.Running || !c.Running() {
-		return Needed, err
+		return Needed, started, err
 	}
-	own, err := engine.Inspect(ctx, api, c.ID)
-	if err != nil {
-		return Needed, engine.IgnoreNotFound(err)
+	if started, err = c.lastStart(ctx, api); started.IsZero() {
+		return Needed, started, err
 	}
 	// A time that cannot be read is zero, as that of a sandbox which has not run yet is.
-	finished, _ := time.Parse(time.RFC3339Nano, served.State.FinishedAt)
-	started, _ := time.Parse(time.RFC3339Nano, own.State.StartedAt)
-	if finished.After(started) && !started.IsZero() {
-		return SandboxStopped, nil
+	if finished, _ := time.Parse(time.RFC3339Nano, served.State.FinishedAt); finished.After(started) {
+		return SandboxStopped, started, nil
 	}
-	return Needed, nil
+	return Needed, started, nil
+}
+
+// lastStart is zero if the companion is gone, or if the time cannot be read.
+func (c Companion) lastStart(ctx context.Context, api client.APIClient) (time.Time, error) {
+	own, err := engine.Inspect(ctx, api, c.ID)
+	if err != nil {
+		return time.Time{}, engine.IgnoreNotFound(err)
+	}
+	started, _ := time.Parse(time.RFC3339Nano, own.State.StartedAt)
+	return started, nil
 }
 
 // StopIfUnneeded stops the companion if its sandbox has stopped or is gone, and reports whether that was so.
 func (c Companion) StopIfUnneeded(ctx context.Context, api client.APIClient) (bool, error) {
-	if need, err := c.Need(ctx, api); need == Needed {
+	need, judged, err := c.judge(ctx, api)
+	if need == Needed {
 		return false, err
 	}
-	return true, c.Stop(ctx, api)
+	if err := c.Stop(ctx, api); err != nil || need == SandboxGone {
+		return true, err
+	}
+	// A stop cannot name the run that it is meant for. If someone has started the companion afresh meanwhile,
+	// to start its sandbox again, the stop may have ended that run, and has to be undone.
+	ctx = context.WithoutCancel(ctx)
+	if started, err := c.lastStart(ctx, api); !started.After(judged) {
+		return true, err
+	}
+	return false, engine.IgnoreNotFound(c.launch(ctx, api))
 }
 
 // Volume is a volume that was made for a service.

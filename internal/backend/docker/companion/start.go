@@ -63,6 +63,10 @@ func StartAll(ctx context.Context, api client.APIClient, s backend.Sandbox) erro
 	defer fail(nil)
 	engine.Map(api, all, func(c Companion) error {
 		err := c.start(ctx, api)
+		// A prune may have decided to stop the previous run, and its request may have reached this one.
+		if s.Exited() && errors.Is(err, errExited) {
+			err = c.start(ctx, api)
+		}
 		if err != nil {
 			fail(failure.New(sandbox.ErrServiceFailed, "%s did not start: %w", c, err))
 		}
@@ -71,9 +75,18 @@ func StartAll(ctx context.Context, api client.APIClient, s backend.Sandbox) erro
 	return context.Cause(ctx)
 }
 
-func (c Companion) start(ctx context.Context, api client.APIClient) error {
+// errExited marks the failure of a companion that ended before it was ready.
+var errExited = errors.New("it exited")
+
+// launch starts the companion, and does not wait until it is ready.
+func (c Companion) launch(ctx context.Context, api client.APIClient) error {
 	// An abandoned request could start the container while its caller is removing it.
-	if _, err := engine.CallOn(engine.Slow(context.WithoutCancel(ctx)), api.ContainerStart, c.ID, client.ContainerStartOptions{}); err != nil {
+	_, err := engine.CallOn(engine.Slow(context.WithoutCancel(ctx)), api.ContainerStart, c.ID, client.ContainerStartOptions{})
+	return err
+}
+
+func (c Companion) start(ctx context.Context, api client.APIClient) error {
+	if err := c.launch(ctx, api); err != nil {
 		return err
 	}
 	ready := readiness{Timeout: engine.Timeout(engine.Slow(ctx))}
@@ -106,7 +119,11 @@ func (c Companion) start(ctx context.Context, api client.APIClient) error {
 	if waiting.Err() != nil {
 		err = fmt.Errorf("it was not ready within %s (ready-timeout), because %s", units.Duration(ready.Timeout), obstacle)
 	}
-	return c.withLog(ctx, api, last, err)
+	err = c.withLog(ctx, api, last, err)
+	if last != nil && !last.State.Running {
+		return failure.WithKind(errExited, err)
+	}
+	return err
 }
 
 func exitError(details *container.InspectResponse) error {
