@@ -95,7 +95,8 @@ func (c Companion) start(ctx context.Context, api client.APIClient) error {
 			return fmt.Errorf("its label %s cannot be read: %w", labelReady, err)
 		}
 	}
-	waiting, cancel := context.WithTimeout(ctx, ready.Timeout)
+	deadline := time.Now().Add(ready.Timeout)
+	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	var last *container.InspectResponse
 	obstacle := "it gave no answer"
@@ -108,7 +109,8 @@ func (c Companion) start(ctx context.Context, api client.APIClient) error {
 		if last = details; !details.State.Running {
 			return struct{}{}, backoff.Permanent(exitError(details))
 		}
-		if err = c.checkReady(waiting, api, details, ready); err != nil && waiting.Err() == nil {
+		// A connection can time out at the deadline before the context says that it has passed.
+		if err = c.checkReady(waiting, api, details, ready); err != nil && time.Now().Before(deadline) {
 			obstacle = err.Error()
 		}
 		return struct{}{}, err
@@ -116,7 +118,7 @@ func (c Companion) start(ctx context.Context, api client.APIClient) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	if waiting.Err() != nil {
+	if !time.Now().Before(deadline) {
 		err = fmt.Errorf("it was not ready within %s (ready-timeout), because %s", units.Duration(ready.Timeout), obstacle)
 	}
 	err = c.withLog(ctx, api, last, err)
