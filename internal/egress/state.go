@@ -186,7 +186,9 @@ func (s State) Dismiss(ctx context.Context, name string) error {
 // has created its network before, and so is seen. Any later one makes a new proxy.
 func (s State) retire(ctx context.Context, proxy Proxy) error {
 	// The engine refuses to rename a container that is being removed. Engine 20.10 also says "not found" of one that has just crashed.
-	if err := rename(ctx, s.api, proxy.ID, withSuffix(proxy.Name)); err != nil && !errdefs.IsConflict(err) && !errdefs.IsNotFound(err) {
+	// If a removal overtakes the renaming, Engine 28 complains of a missing directory instead.
+	err := rename(ctx, s.api, proxy.ID, withSuffix(proxy.Name))
+	if err != nil && !errdefs.IsConflict(err) && !errdefs.IsNotFound(err) && !engine.IsGoing(ctx, s.api, proxy.ID) {
 		return fmt.Errorf("removing the proxy: %w", err)
 	}
 	now, err := list(ctx, s.api, s.project)

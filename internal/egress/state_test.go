@@ -54,6 +54,21 @@ func TestDismissLeavesAProxyForASandboxThatComesMeanwhile(t *testing.T) {
 	}
 }
 
+func TestAFailedRenamingCountsOnlyIfTheProxyStays(t *testing.T) {
+	for _, removedMeanwhile := range []bool{false, true} {
+		f := newFixture(t)
+		f.start("a")
+		f.Before("ContainerRename", func(_ context.Context, id string) error {
+			if removedMeanwhile {
+				f.RemoveContainer(id)
+			}
+			return errors.New("invalid output path")
+		})
+		err := f.end("a")
+		assert.Check(t, (err == nil) == removedMeanwhile, "%v", err)
+	}
+}
+
 func TestDismissLeavesAContainerThatInheritedAProxysLabels(t *testing.T) {
 	f := newFixture(t)
 	f.AddContainer(dockertest.Container{Name: "copy", Labels: f.gate.proxyOptions("original").Config.Labels})

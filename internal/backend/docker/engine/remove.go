@@ -26,6 +26,12 @@ func waitUntilRemoved(ctx context.Context, api client.APIClient, id string) erro
 	return IgnoreNotFound(err)
 }
 
+// IsGoing reports whether a container is known to be gone, or to be being removed.
+func IsGoing(ctx context.Context, api client.APIClient, id string) bool {
+	details, err := Inspect(ctx, api, id)
+	return errdefs.IsNotFound(err) || err == nil && details.State.Status == container.StateRemoving
+}
+
 // RemoveNetwork removes a network. When two processes remove it at once, the slower one can get
 // several different errors. So an error counts only if the network is still there.
 func RemoveNetwork(ctx context.Context, api client.APIClient, id string) error {
