@@ -105,10 +105,16 @@ func (s State) detachProxy(ctx context.Context, n Network) error {
 	}
 	options := client.NetworkDisconnectOptions{Container: proxy.ID, Force: true}
 	_, err := engine.CallOn(ctx, s.api.NetworkDisconnect, n.ID, options)
-	if err != nil && !errdefs.IsNotFound(err) && !strings.Contains(err.Error(), "is not connected") {
+	if s.hasFailed(ctx, proxy, err) && !strings.Contains(err.Error(), "is not connected") {
 		return fmt.Errorf("detaching its proxy: %w", err)
 	}
 	return nil
+}
+
+// hasFailed reports whether a step in clearing a proxy away has really failed. Another process may be removing the same proxy, and
+// engines have many words for that: Engine 28 can even complain of a missing directory.
+func (s State) hasFailed(ctx context.Context, proxy Proxy, err error) bool {
+	return err != nil && !errdefs.IsNotFound(err) && !engine.IsGoing(ctx, s.api, proxy.ID)
 }
 
 // StartProxy starts the proxy of a sandbox if that has stopped. Only Apply can replace one that is gone.
@@ -186,9 +192,8 @@ func (s State) Dismiss(ctx context.Context, name string) error {
 // has created its network before, and so is seen. Any later one makes a new proxy.
 func (s State) retire(ctx context.Context, proxy Proxy) error {
 	// The engine refuses to rename a container that is being removed. Engine 20.10 also says "not found" of one that has just crashed.
-	// If a removal overtakes the renaming, Engine 28 complains of a missing directory instead.
 	err := rename(ctx, s.api, proxy.ID, withSuffix(proxy.Name))
-	if err != nil && !errdefs.IsConflict(err) && !errdefs.IsNotFound(err) && !engine.IsGoing(ctx, s.api, proxy.ID) {
+	if !errdefs.IsConflict(err) && s.hasFailed(ctx, proxy, err) {
 		return fmt.Errorf("removing the proxy: %w", err)
 	}
 	now, err := list(ctx, s.api, s.project)
@@ -197,8 +202,8 @@ func (s State) retire(ctx context.Context, proxy Proxy) error {
 	}
 	i := slices.IndexFunc(now.Proxies, func(p Proxy) bool { return p.ID == proxy.ID })
 	if i >= 0 && now.Needs(now.Proxies[i]) {
-		if err := rename(ctx, s.api, proxy.ID, proxy.Name); !isNameTaken(err) {
-			return engine.IgnoreNotFound(err)
+		if err := rename(ctx, s.api, proxy.ID, proxy.Name); !isNameTaken(err) && s.hasFailed(ctx, proxy, err) {
+			return err
 		}
 		return nil
 	}

@@ -54,18 +54,34 @@ func TestDismissLeavesAProxyForASandboxThatComesMeanwhile(t *testing.T) {
 	}
 }
 
-func TestAFailedRenamingCountsOnlyIfTheProxyStays(t *testing.T) {
-	for _, removedMeanwhile := range []bool{false, true} {
-		f := newFixture(t)
-		f.start("a")
-		f.Before("ContainerRename", func(_ context.Context, id string) error {
-			if removedMeanwhile {
-				f.RemoveContainer(id)
-			}
-			return errors.New("invalid output path")
-		})
-		err := f.end("a")
-		assert.Check(t, (err == nil) == removedMeanwhile, "%v", err)
+func TestAFailedRequestAboutAProxyCountsOnlyIfTheProxyStays(t *testing.T) {
+	for _, step := range []struct {
+		name, method string
+		call         int
+	}{
+		{"detaching it", "NetworkDisconnect", 1},
+		{"taking its name away", "ContainerRename", 1},
+		{"giving its name back", "ContainerRename", 2},
+	} {
+		for _, removedMeanwhile := range []bool{false, true} {
+			f, calls := newFixture(t), 0
+			f.start("a")
+			proxy := f.state().Proxies[0]
+			f.Before(step.method, func(ctx context.Context, _ string) error {
+				if calls++; calls < step.call {
+					// The proxy gets its name back because of this network.
+					waiting := Network{Name: "harness-net-b", closed: true, labels: map[string]string{labelNetworkProxy: proxy.Name}}
+					return waiting.create(ctx, f, f.gate.Project, f.gate.Subnet, subnetBits)
+				}
+				if removedMeanwhile {
+					f.RemoveContainer(proxy.ID)
+				}
+				return errors.New("invalid output path")
+			})
+			err := f.end("a")
+			assert.Check(t, calls == step.call, "%s: %d calls", step.name, calls)
+			assert.Check(t, (err == nil) == removedMeanwhile, "%s: %v", step.name, err)
+		}
 	}
 }
 
