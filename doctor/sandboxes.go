@@ -86,8 +86,8 @@ func (c *checker) checkProcessLimits(ctx context.Context) Result {
 		err   error
 	}
 	samples := engine.Map(c.api, limited, func(s containers.Sandbox) sample {
-		stats, err := engine.Stats(ctx, c.api, s.ID)
-		return sample{int64(stats.PidsStats.Current), engine.IgnoreNotFound(err)}
+		stats, err := engine.StatsOfListed(ctx, c.api, s.ID)
+		return sample{int64(stats.PidsStats.Current), err}
 	})
 	var affected []string
 	for i, s := range limited {

@@ -1,8 +1,10 @@
 package usage
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -52,6 +54,27 @@ func TestOnceMeasuresTheProjectAndHowManyMoreFit(t *testing.T) {
 		assert.NilError(t, err)
 		assert.ErrorContains(t, reading.Capacity.Err, "no cgroup")
 	})
+}
+
+func TestAContainerThatEndsWhileItIsSampledLeavesItsRoom(t *testing.T) {
+	for _, answer := range []error{io.EOF, nil} {
+		api := dockertest.New()
+		addSandbox(api, "ours", "shop", 2<<30, 1<<30)
+		addSandbox(api, "theirs", "other", 0, 2<<30)
+		theirs, err := engine.Inspect(t.Context(), api, "theirs")
+		assert.NilError(t, err)
+		api.Before("ContainerStats", func(_ context.Context, id string) error {
+			if id != theirs.ID || !api.HasContainer("theirs") {
+				return nil
+			}
+			api.RemoveContainer(id)
+			return answer
+		})
+		reading, err := NewMeter(OnEngine(api, "shop"), MeterOptions{Project: limits.Project{Name: "shop"}, WithCapacity: true}).Next(t.Context())
+		assert.NilError(t, err)
+		assert.NilError(t, reading.Capacity.Err)
+		assert.Equal(t, reading.Capacity.Memory.Used, int64(1<<30))
+	}
 }
 
 func TestNextGoesOnAfterANamedSandboxIsRemoved(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
@@ -50,11 +49,6 @@ func measureRoom(ctx context.Context, api client.APIClient, host engine.Host, us
 	return readRoom(ctx, api, host, nil, math.MaxInt64, known)
 }
 
-func stillRuns(ctx context.Context, api client.APIClient, id string) bool {
-	details, err := engine.Inspect(ctx, api, id)
-	return !errdefs.IsNotFound(err) && (err != nil || details.State.Running)
-}
-
 func readRoom(
 	ctx context.Context, api client.APIClient, host engine.Host,
 	filters client.Filters, enough int64, known map[string]int64,
@@ -92,11 +86,7 @@ func readRoom(
 		if used, ok := known[t.id]; ok {
 			return sample{used: used}
 		}
-		stats, err := engine.Stats(ctx, api, t.id)
-		// A container that is removed while it is sampled gives any of several errors.
-		if err != nil && !stillRuns(ctx, api, t.id) {
-			err = nil
-		}
+		stats, err := engine.StatsOfListed(ctx, api, t.id)
 		return sample{engine.MemoryInUse(stats.MemoryStats), err}
 	})
 	for i, s := range samples {

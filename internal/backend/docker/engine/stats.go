@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
@@ -23,6 +24,17 @@ func Stats(ctx context.Context, api client.APIClient, id string) (container.Stat
 		err = json.NewDecoder(result.Body).Decode(&stats)
 		return stats, err
 	})
+}
+
+// StatsOfListed is Stats for a container that may have ended since it was listed. One that is gone reads as not running.
+func StatsOfListed(ctx context.Context, api client.APIClient, id string) (container.StatsResponse, error) {
+	stats, err := Stats(ctx, api, id)
+	// A container that is removed while it is sampled gives any of several errors, such as an empty answer.
+	// A second sample tells that from a real failure. An inspection would not, because a Snapshot repeats the earlier one.
+	if _, silent := errors.AsType[TimeoutError](err); IgnoreNotFound(err) != nil && !silent {
+		stats, err = Stats(ctx, api, id)
+	}
+	return stats, IgnoreNotFound(err)
 }
 
 // MemoryInUse returns the figure that "docker stats" shows: the usage minus the inactive file cache.
